@@ -1,0 +1,231 @@
+//! Compound operations spelled in simpler ones. These spellings are their meaning.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use smallvec::SmallVec;
+
+use super::op::Meaning;
+use super::{Builder, Mode, Node, Op, Value};
+
+pub(super) type Expansion = fn(&mut Speller<'_>, &[Value]) -> Value;
+
+/// A compound operation, or a lane-wise one on matrices, one step simpler; `None` for any other node.
+pub fn expand(builder: &mut dyn Builder, node: Node) -> Option<Value> {
+    if let Meaning::Compound(expansion) = node.op.meaning() {
+        return Some(expansion(&mut Speller { builder, mode: node.mode }, node.args()));
+    }
+    (node.op.is_lanewise() && node.ty.is_matrix()).then(|| {
+        let columns = (0..node.ty.columns).map(|index| {
+            let mut column = node.map(|arg| builder.column(arg, index));
+            column.ty.columns = 1;
+            builder.add(column)
+        });
+        let columns: SmallVec<[Value; 4]> = columns.collect();
+        builder.mat(&columns)
+    })
+}
+
+/// Adds `node` as scalar operations, gathered by `vec` and `mat`. Lane-wise compounds are expanded too,
+/// unless `keep` holds for them.
+pub fn scalarize(builder: &mut dyn Builder, node: Node, keep: &dyn Fn(Op) -> bool) -> Value {
+    Scalarizer { builder, keep }.add(node)
+}
+
+struct Scalarizer<'a> {
+    builder: &'a mut dyn Builder,
+    keep: &'a dyn Fn(Op) -> bool,
+}
+
+impl Builder for Scalarizer<'_> {
+    fn node(&self, value: Value) -> Node {
+        self.builder.node(value)
+    }
+
+    fn intern(&mut self, node: Node) -> Value {
+        let kept = node.op.is_lanewise() && !node.ty.is_matrix() && (self.keep)(node.op);
+        if let Some(expanded) = if kept { None } else { expand(self, node) } {
+            return expanded;
+        }
+        if !node.op.is_lanewise() || node.ty.is_scalar() {
+            return self.builder.intern(node);
+        }
+        let lanes = (0..node.ty.lanes).map(|lane| {
+            let mut scalar = node.map(|arg| self.builder.lane(arg, lane));
+            scalar.ty.lanes = 1;
+            self.builder.intern(scalar)
+        });
+        let lanes: SmallVec<[Value; 4]> = lanes.collect();
+        self.builder.vec(&lanes)
+    }
+}
+
+/// A builder with the mode of the operation being expanded.
+pub(super) struct Speller<'a> {
+    builder: &'a mut dyn Builder,
+    mode: Mode,
+}
+
+impl Speller<'_> {
+    fn op<const N: usize>(&mut self, op: Op, args: [Value; N]) -> Value {
+        self.builder.op(op, &args, self.mode)
+    }
+
+    fn float_like(&mut self, like: Value, number: f64) -> Value {
+        self.builder.float(self.builder.ty(like), number)
+    }
+
+    fn scaled(&mut self, value: Value, factor: f64) -> Value {
+        let factor = self.float_like(value, factor);
+        self.op(Op::Fmul, [value, factor])
+    }
+
+    /// Sums from the last pair to the first, as Mesa does, so that a last factor of 1 costs nothing.
+    fn sum_of_products(&mut self, left: &[Value], right: &[Value]) -> Value {
+        let last = left.len() - 1;
+        let mut sum = self.op(Op::Fmul, [left[last], right[last]]);
+        for index in (0..last).rev() {
+            let product = self.op(Op::Fmul, [left[index], right[index]]);
+            sum = self.op(Op::Fadd, [product, sum]);
+        }
+        sum
+    }
+
+    fn columns(&mut self, matrix: Value) -> Vec<Value> {
+        (0..self.builder.ty(matrix).columns).map(|index| self.builder.column(matrix, index)).collect()
+    }
+
+    fn cells(&mut self, matrix: Value) -> Vec<Vec<Value>> {
+        self.columns(matrix).into_iter().map(|column| self.builder.scalars(column).to_vec()).collect()
+    }
+
+    /// The signed minor that leaves out one column and one row.
+    fn cofactor(&mut self, cells: &[Vec<Value>], column: usize, row: usize) -> Value {
+        let mut minor = cells.to_vec();
+        minor.remove(column);
+        minor.iter_mut().for_each(|cells| _ = cells.remove(row));
+        let value = self.determinant(&minor);
+        if (column + row) % 2 == 1 { self.op(Op::Fneg, [value]) } else { value }
+    }
+
+    fn determinant(&mut self, cells: &[Vec<Value>]) -> Value {
+        if cells.len() == 1 {
+            return cells[0][0];
+        }
+        let cofactors: Vec<Value> = (0..cells.len()).map(|row| self.cofactor(cells, 0, row)).collect();
+        self.sum_of_products(&cells[0], &cofactors)
+    }
+}
+
+pub(super) fn modulo(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let quotient = s.op(Op::Fdiv, [args[0], args[1]]);
+    let whole = s.op(Op::Ffloor, [quotient]);
+    let multiple = s.op(Op::Fmul, [args[1], whole]);
+    s.op(Op::Fsub, [args[0], multiple])
+}
+
+pub(super) fn mix(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let one = s.float_like(args[2], 1.0);
+    let rest = s.op(Op::Fsub, [one, args[2]]);
+    s.sum_of_products(&args[..2], &[rest, args[2]])
+}
+
+pub(super) fn exp(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let exponent = s.scaled(args[0], LOG2_E);
+    s.op(Op::Fexp2, [exponent])
+}
+
+pub(super) fn log(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let binary = s.op(Op::Flog2, [args[0]]);
+    s.scaled(binary, LN_2)
+}
+
+pub(super) fn step(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let below = s.op(Op::Flt, [args[1], args[0]]);
+    let (zero, one) = (s.float_like(args[0], 0.0), s.float_like(args[0], 1.0));
+    s.op(Op::Bcsel, [below, zero, one])
+}
+
+pub(super) fn smoothstep(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let (offset, width) = (s.op(Op::Fsub, [args[2], args[0]]), s.op(Op::Fsub, [args[1], args[0]]));
+    let ratio = s.op(Op::Fdiv, [offset, width]);
+    let t = s.op(Op::Fsat, [ratio]);
+    let (slope, three) = (s.scaled(t, -2.0), s.float_like(t, 3.0));
+    let linear = s.op(Op::Fadd, [slope, three]);
+    let quadratic = s.op(Op::Fmul, [t, linear]);
+    s.op(Op::Fmul, [t, quadratic])
+}
+
+pub(super) fn dot(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let (left, right) = (s.builder.scalars(args[0]), s.builder.scalars(args[1]));
+    s.sum_of_products(&left, &right)
+}
+
+pub(super) fn length(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let squared = s.op(Op::Fdot, [args[0], args[0]]);
+    s.op(Op::Fsqrt, [squared])
+}
+
+pub(super) fn distance(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let difference = s.op(Op::Fsub, [args[0], args[1]]);
+    length(s, &[difference])
+}
+
+pub(super) fn normalize(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let squared = s.op(Op::Fdot, [args[0], args[0]]);
+    let scale = s.op(Op::Frsq, [squared]);
+    s.op(Op::Fmul, [args[0], scale])
+}
+
+pub(super) fn cross(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let products = [([1, 2, 0], [2, 0, 1]), ([2, 0, 1], [1, 2, 0])].map(|(left, right)| {
+        let factors = [s.builder.swizzle(args[0], &left), s.builder.swizzle(args[1], &right)];
+        s.op(Op::Fmul, factors)
+    });
+    s.op(Op::Fsub, products)
+}
+
+pub(super) fn reflect(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let along = s.op(Op::Fdot, [args[0], args[1]]);
+    let twice = s.scaled(along, -2.0);
+    let offset = s.op(Op::Fmul, [args[1], twice]);
+    s.op(Op::Fadd, [offset, args[0]])
+}
+
+pub(super) fn matrix_product(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let (left, right) = (s.columns(args[0]), s.columns(args[1]));
+    if let [row] = left[..] {
+        let dots: Vec<Value> = right.iter().map(|&column| s.op(Op::Fdot, [row, column])).collect();
+        return s.builder.vec(&dots);
+    }
+    let columns = right.iter().map(|&column| {
+        let weights = s.builder.scalars(column);
+        s.sum_of_products(&left, &weights)
+    });
+    let columns: Vec<Value> = columns.collect();
+    s.builder.mat(&columns)
+}
+
+pub(super) fn transpose(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let cells = s.cells(args[0]);
+    let row = |index: usize| cells.iter().map(|column| column[index]).collect::<Vec<Value>>();
+    let rows: Vec<Value> = (0..cells[0].len()).map(|index| s.builder.vec(&row(index))).collect();
+    s.builder.mat(&rows)
+}
+
+pub(super) fn determinant(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let cells = s.cells(args[0]);
+    s.determinant(&cells)
+}
+
+pub(super) fn inverse(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let cells = s.cells(args[0]);
+    let determinant = s.determinant(&cells);
+    let scale = s.op(Op::Frcp, [determinant]);
+    let columns = (0..cells.len()).map(|row| {
+        let cofactors: Vec<Value> = (0..cells.len()).map(|column| s.cofactor(&cells, column, row)).collect();
+        let adjugate = s.builder.vec(&cofactors);
+        s.op(Op::Fmul, [adjugate, scale])
+    });
+    let columns: Vec<Value> = columns.collect();
+    s.builder.mat(&columns)
+}

@@ -1,0 +1,35 @@
+//! The intermediate form: SSA, in which effects and control flow stay in order in a skeleton, and pure
+//! arithmetic floats free in a hash-consed [`Graph`].
+
+mod builder;
+mod cfg;
+mod compound;
+mod eval;
+mod function;
+mod graph;
+mod mode;
+mod node;
+mod op;
+mod scalar;
+mod schedule;
+mod signature;
+mod types;
+mod verify;
+
+pub use builder::Builder;
+pub use cfg::Cfg;
+pub use compound::{expand, scalarize};
+pub use eval::{Lanes, evaluate, evaluate_lane};
+pub use function::{
+    Block, BlockId, Definition, Exit, Function, Inst, InstKind, Leaf, Memory, Merge, Origin, Phi, Shader, Slot, Stage,
+    Terminator,
+};
+pub use graph::Graph;
+pub use mode::{Freedoms, Mode};
+pub use node::{Node, Swizzle, Value};
+pub use op::{Op, Properties};
+pub use scalar::Scalar;
+pub use schedule::{Schedule, Step};
+pub use signature::{Operand, Shape, Signature};
+pub use types::{Kind, Type};
+pub use verify::{Malformed, verify};

@@ -1,0 +1,334 @@
+//! The operation table: each operation's name, types, properties and meaning. Names and meanings are NIR's;
+//! those that NIR lacks (matrices, and GLSL's geometric functions) follow GLSL.std.450.
+
+use super::compound::{self, Expansion};
+use super::{Operand, Scalar, Shape, Signature, Type};
+
+bitflags::bitflags! {
+    /// What passes need to know about an operation, besides its meaning.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Properties: u8 {
+        /// The first two operands may be swapped.
+        const COMMUTATIVE = 1;
+        /// Its nodes carry a float [`Mode`](super::Mode).
+        const MODE = 1 << 1;
+        /// Undefined behaviour in SPIR-V on some inputs, so it stays below the branch that guards it.
+        const GUARDED = 1 << 2;
+        /// A last-bit change of an operand can move the result by a whole step.
+        const STEPPED = 1 << 3;
+        /// It only names or moves values.
+        const STRUCTURE = 1 << 4;
+    }
+}
+
+/// How an operation's result is found.
+#[derive(Clone, Copy)]
+pub(super) enum Meaning {
+    /// From each lane's floats, then rounded to the result's size.
+    Real(fn(f64, f64) -> f64),
+    /// From each lane's bits, then cut to the result's size. `None` is undefined.
+    Bits(fn(&[Scalar]) -> Option<u64>),
+    /// As a graph of simpler operations.
+    Compound(Expansion),
+    /// By moving lanes.
+    Moves,
+}
+
+const F: Operand = Operand::Float;
+const I: Operand = Operand::Int;
+const L: Operand = Operand::Logic;
+const A: Operand = Operand::Any;
+const FLIPPED: Operand = Operand::Flipped;
+const B: Operand = Operand::Sized(Type::BOOL);
+const F16: Operand = Operand::Sized(Type::float(16));
+const F32: Operand = Operand::Sized(Type::F32);
+const F64: Operand = Operand::Sized(Type::float(64));
+const I8: Operand = Operand::Sized(Type::int(8));
+const I16: Operand = Operand::Sized(Type::int(16));
+const I32: Operand = Operand::Sized(Type::I32);
+const I64: Operand = Operand::Sized(Type::int(64));
+
+macro_rules! operations {
+    ($($op:ident $name:literal $shape:ident($($operand:ident),*) -> $result:ident [$($property:ident)*] $meaning:expr;)*) => {
+        /// A pure operation.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Op {
+            $(#[doc = concat!("`", $name, "`")] $op,)*
+        }
+
+        impl Op {
+            /// Every operation, in the order of `op as usize`.
+            pub const ALL: &[Op] = &[$(Op::$op),*];
+
+            /// The name in rules, cost models and NIR.
+            pub const fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+
+            /// The operation of that name.
+            pub fn from_name(name: &str) -> Option<Op> {
+                match name {
+                    $($name => Some(Op::$op),)*
+                    "fdot2" | "fdot3" | "fdot4" => Some(Op::Fdot),
+                    "vec2" | "vec3" | "vec4" => Some(Op::Vec),
+                    _ => None,
+                }
+            }
+
+            /// The operand and result types.
+            pub fn signature(self) -> &'static Signature {
+                static TABLE: &[Signature] =
+                    &[$(Signature { operands: &[$($operand),*], result: $result, shape: Shape::$shape }),*];
+                &TABLE[self as usize]
+            }
+
+            /// Whether the operation has all these properties.
+            pub fn has(self, properties: Properties) -> bool {
+                static TABLE: &[Properties] = &[$(Properties::empty()$(.union(Properties::$property))*),*];
+                TABLE[self as usize].contains(properties)
+            }
+
+            pub(super) fn meaning(self) -> Meaning {
+                use Meaning::{Bits, Compound, Moves, Real};
+                match self {
+                    $(Op::$op => $meaning,)*
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    Const "const" Special() -> A [STRUCTURE] Moves;
+    Input "input" Special() -> A [STRUCTURE] Moves;
+    Undef "undef" Special() -> A [STRUCTURE] Moves;
+    Vec "vec" Special(A) -> A [STRUCTURE] Moves;
+    Swizzle "swizzle" Special(A) -> A [STRUCTURE] Moves;
+    Mat "mat" Special(F) -> F [STRUCTURE] Moves;
+    Column "column" Special(F) -> F [STRUCTURE] Moves;
+    Bitcast "bitcast" Lanewise(A) -> FLIPPED [] Bits(|x| Some(x[0].bits));
+    Bcsel "bcsel" Lanewise(B, A, A) -> A [] Bits(|x| Some(if x[0].bits == 1 { x[1].bits } else { x[2].bits }));
+
+    Fneg "fneg" Lanewise(F) -> F [] Real(|a, _| -a);
+    Fabs "fabs" Lanewise(F) -> F [] Real(|a, _| a.abs());
+    Fsat "fsat" Lanewise(F) -> F [MODE] Real(|a, _| if a > 0.0 { a.min(1.0) } else { 0.0 });
+    Fsign "fsign" Lanewise(F) -> F [MODE] Real(|a, _| if a.is_nan() { 0.0 } else if a == 0.0 { a } else { a.signum() });
+    Fadd "fadd" Lanewise(F, F) -> F [MODE COMMUTATIVE] Real(|a, b| a + b);
+    Fsub "fsub" Lanewise(F, F) -> F [MODE] Real(|a, b| a - b);
+    Fmul "fmul" Lanewise(F, F) -> F [MODE COMMUTATIVE] Real(|a, b| a * b);
+    Fmulz "fmulz" Lanewise(F32, F32) -> F32 [MODE COMMUTATIVE] Real(|a, b| if a == 0.0 || b == 0.0 { 0.0 } else { a * b });
+    Ffma "ffma" Lanewise(F, F, F) -> F [MODE COMMUTATIVE] Bits(|x| Some(fused(x[0], x[1], x[2])));
+    Ffmaz "ffmaz" Lanewise(F32, F32, F32) -> F32 [MODE COMMUTATIVE] Bits(|x| Some(fused_zero_wins(x)));
+    Fdiv "fdiv" Lanewise(F, F) -> F [MODE] Real(|a, b| a / b);
+    Frcp "frcp" Lanewise(F) -> F [MODE] Real(|a, _| 1.0 / a);
+    Fsqrt "fsqrt" Lanewise(F) -> F [MODE] Real(|a, _| a.sqrt());
+    Frsq "frsq" Lanewise(F) -> F [MODE] Real(|a, _| 1.0 / a.sqrt());
+    Fexp2 "fexp2" Lanewise(F) -> F [MODE] Real(|a, _| libm::exp2(a));
+    Flog2 "flog2" Lanewise(F) -> F [MODE] Real(|a, _| libm::log2(a));
+    Fpow "fpow" Lanewise(F, F) -> F [MODE] Bits(|x| power(x[0], x[1]));
+    Fsin "fsin" Lanewise(F) -> F [MODE] Real(|a, _| libm::sin(a));
+    Fcos "fcos" Lanewise(F) -> F [MODE] Real(|a, _| libm::cos(a));
+    Fmin "fmin" Lanewise(F, F) -> F [MODE COMMUTATIVE] Real(minimum);
+    Fmax "fmax" Lanewise(F, F) -> F [MODE COMMUTATIVE] Real(|a, b| -minimum(-a, -b));
+    Ffloor "ffloor" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a.floor());
+    Fceil "fceil" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a.ceil());
+    Ftrunc "ftrunc" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a.trunc());
+    FroundEven "fround_even" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a.round_ties_even());
+    Ffract "ffract" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a - a.floor());
+    Flt "flt" Lanewise(F, F) -> B [MODE] Bits(|x| truth(x[0].float() < x[1].float()));
+    Fge "fge" Lanewise(F, F) -> B [MODE] Bits(|x| truth(x[0].float() >= x[1].float()));
+    Feq "feq" Lanewise(F, F) -> B [MODE COMMUTATIVE] Bits(|x| truth(x[0].float() == x[1].float()));
+    Fneu "fneu" Lanewise(F, F) -> B [MODE COMMUTATIVE] Bits(|x| truth(x[0].float() != x[1].float()));
+
+    Fmod "fmod" Lanewise(F, F) -> F [MODE STEPPED] Compound(compound::modulo);
+    Flrp "flrp" Lanewise(F, F, F) -> F [MODE] Compound(compound::mix);
+    Fexp "fexp" Lanewise(F) -> F [MODE] Compound(compound::exp);
+    Flog "flog" Lanewise(F) -> F [MODE] Compound(compound::log);
+    Fstep "fstep" Lanewise(F, F) -> F [MODE] Compound(compound::step);
+    Fsmoothstep "fsmoothstep" Lanewise(F, F, F) -> F [MODE] Compound(compound::smoothstep);
+    Fdot "fdot" Reduce(F, F) -> F [MODE COMMUTATIVE] Compound(compound::dot);
+    Flength "flength" Reduce(F) -> F [MODE] Compound(compound::length);
+    Fdistance "fdistance" Reduce(F, F) -> F [MODE] Compound(compound::distance);
+    Fnormalize "fnormalize" Whole(F) -> F [MODE] Compound(compound::normalize);
+    Fcross "fcross" Whole(F, F) -> F [MODE] Compound(compound::cross);
+    Freflect "freflect" Whole(F, F) -> F [MODE] Compound(compound::reflect);
+    Fmatmul "fmatmul" Special(F, F) -> F [MODE] Compound(compound::matrix_product);
+    Ftranspose "ftranspose" Special(F) -> F [] Compound(compound::transpose);
+    Fdeterminant "fdeterminant" Special(F) -> F [MODE] Compound(compound::determinant);
+    Finverse "finverse" Special(F) -> F [MODE] Compound(compound::inverse);
+
+    Ineg "ineg" Lanewise(I) -> I [] Bits(|x| Some(x[0].bits.wrapping_neg()));
+    Iabs "iabs" Lanewise(I) -> I [] Bits(|x| Some(x[0].signed().unsigned_abs()));
+    Isign "isign" Lanewise(I) -> I [] Bits(|x| Some(x[0].signed().signum() as u64));
+    Iadd "iadd" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(x[0].bits.wrapping_add(x[1].bits)));
+    Isub "isub" Lanewise(I, I) -> I [] Bits(|x| Some(x[0].bits.wrapping_sub(x[1].bits)));
+    Imul "imul" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(x[0].bits.wrapping_mul(x[1].bits)));
+    Udiv "udiv" Lanewise(I, I) -> I [GUARDED] Bits(|x| x[0].bits.checked_div(x[1].bits));
+    Umod "umod" Lanewise(I, I) -> I [GUARDED] Bits(|x| x[0].bits.checked_rem(x[1].bits));
+    Idiv "idiv" Lanewise(I, I) -> I [GUARDED] Bits(|x| signed_division(x, |a, b| a / b));
+    Irem "irem" Lanewise(I, I) -> I [GUARDED] Bits(|x| signed_division(x, |a, b| a % b));
+    Imod "imod" Lanewise(I, I) -> I [GUARDED] Bits(|x| signed_division(x, |a, b| (a % b + b) % b));
+    Imin "imin" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(x[0].signed().min(x[1].signed()) as u64));
+    Imax "imax" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(x[0].signed().max(x[1].signed()) as u64));
+    Umin "umin" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(x[0].bits.min(x[1].bits)));
+    Umax "umax" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(x[0].bits.max(x[1].bits)));
+    Inot "inot" Lanewise(L) -> L [] Bits(|x| Some(!x[0].bits));
+    Iand "iand" Lanewise(L, L) -> L [COMMUTATIVE] Bits(|x| Some(x[0].bits & x[1].bits));
+    Ior "ior" Lanewise(L, L) -> L [COMMUTATIVE] Bits(|x| Some(x[0].bits | x[1].bits));
+    Ixor "ixor" Lanewise(L, L) -> L [COMMUTATIVE] Bits(|x| Some(x[0].bits ^ x[1].bits));
+    Ishl "ishl" Lanewise(I, I32) -> I [] Bits(|x| Some(x[0].bits << shift_count(x)));
+    Ishr "ishr" Lanewise(I, I32) -> I [] Bits(|x| Some((x[0].signed() >> shift_count(x)) as u64));
+    Ushr "ushr" Lanewise(I, I32) -> I [] Bits(|x| Some(x[0].bits >> shift_count(x)));
+    Ieq "ieq" Lanewise(L, L) -> B [COMMUTATIVE] Bits(|x| truth(x[0].bits == x[1].bits));
+    Ine "ine" Lanewise(L, L) -> B [COMMUTATIVE] Bits(|x| truth(x[0].bits != x[1].bits));
+    Ilt "ilt" Lanewise(I, I) -> B [] Bits(|x| truth(x[0].signed() < x[1].signed()));
+    Ige "ige" Lanewise(I, I) -> B [] Bits(|x| truth(x[0].signed() >= x[1].signed()));
+    Ult "ult" Lanewise(I, I) -> B [] Bits(|x| truth(x[0].bits < x[1].bits));
+    Uge "uge" Lanewise(I, I) -> B [] Bits(|x| truth(x[0].bits >= x[1].bits));
+    ExtractU8 "extract_u8" Lanewise(I, I) -> I [] Bits(|x| field(x[0], x[1].bits.checked_mul(8)?, 8, false));
+    ExtractI8 "extract_i8" Lanewise(I, I) -> I [] Bits(|x| field(x[0], x[1].bits.checked_mul(8)?, 8, true));
+    ExtractU16 "extract_u16" Lanewise(I, I) -> I [] Bits(|x| field(x[0], x[1].bits.checked_mul(16)?, 16, false));
+    ExtractI16 "extract_i16" Lanewise(I, I) -> I [] Bits(|x| field(x[0], x[1].bits.checked_mul(16)?, 16, true));
+    Ubfe "ubfe" Lanewise(I32, I32, I32) -> I32 [] Bits(|x| masked_field(x, false));
+    Ibfe "ibfe" Lanewise(I32, I32, I32) -> I32 [] Bits(|x| masked_field(x, true));
+    UbitfieldExtract "ubitfield_extract" Lanewise(I, I32, I32) -> I [] Bits(|x| field(x[0], x[1].bits, x[2].bits, false));
+    IbitfieldExtract "ibitfield_extract" Lanewise(I, I32, I32) -> I [] Bits(|x| field(x[0], x[1].bits, x[2].bits, true));
+
+    F2f16 "f2f16" Lanewise(F) -> F16 [MODE] Real(|a, _| a);
+    F2f32 "f2f32" Lanewise(F) -> F32 [MODE] Real(|a, _| a);
+    F2f64 "f2f64" Lanewise(F) -> F64 [MODE] Real(|a, _| a);
+    F2i8 "f2i8" Lanewise(F) -> I8 [GUARDED STEPPED] Bits(|x| truncate(x[0], i8::MIN.into(), i8::MAX.into()));
+    F2i16 "f2i16" Lanewise(F) -> I16 [GUARDED STEPPED] Bits(|x| truncate(x[0], i16::MIN.into(), i16::MAX.into()));
+    F2i32 "f2i32" Lanewise(F) -> I32 [GUARDED STEPPED] Bits(|x| truncate(x[0], i32::MIN.into(), i32::MAX.into()));
+    F2i64 "f2i64" Lanewise(F) -> I64 [GUARDED STEPPED] Bits(|x| truncate(x[0], i64::MIN.into(), i64::MAX.into()));
+    F2u8 "f2u8" Lanewise(F) -> I8 [GUARDED STEPPED] Bits(|x| truncate(x[0], 0, u8::MAX.into()));
+    F2u16 "f2u16" Lanewise(F) -> I16 [GUARDED STEPPED] Bits(|x| truncate(x[0], 0, u16::MAX.into()));
+    F2u32 "f2u32" Lanewise(F) -> I32 [GUARDED STEPPED] Bits(|x| truncate(x[0], 0, u32::MAX.into()));
+    F2u64 "f2u64" Lanewise(F) -> I64 [GUARDED STEPPED] Bits(|x| truncate(x[0], 0, u64::MAX.into()));
+    I2f16 "i2f16" Lanewise(I) -> F16 [] Bits(|x| to_float(x[0].signed().into(), 16));
+    I2f32 "i2f32" Lanewise(I) -> F32 [] Bits(|x| to_float(x[0].signed().into(), 32));
+    I2f64 "i2f64" Lanewise(I) -> F64 [] Bits(|x| to_float(x[0].signed().into(), 64));
+    U2f16 "u2f16" Lanewise(I) -> F16 [] Bits(|x| to_float(x[0].bits.into(), 16));
+    U2f32 "u2f32" Lanewise(I) -> F32 [] Bits(|x| to_float(x[0].bits.into(), 32));
+    U2f64 "u2f64" Lanewise(I) -> F64 [] Bits(|x| to_float(x[0].bits.into(), 64));
+    I2i8 "i2i8" Lanewise(I) -> I8 [] Bits(sign_extend);
+    I2i16 "i2i16" Lanewise(I) -> I16 [] Bits(sign_extend);
+    I2i32 "i2i32" Lanewise(I) -> I32 [] Bits(sign_extend);
+    I2i64 "i2i64" Lanewise(I) -> I64 [] Bits(sign_extend);
+    U2u8 "u2u8" Lanewise(I) -> I8 [] Bits(zero_extend);
+    U2u16 "u2u16" Lanewise(I) -> I16 [] Bits(zero_extend);
+    U2u32 "u2u32" Lanewise(I) -> I32 [] Bits(zero_extend);
+    U2u64 "u2u64" Lanewise(I) -> I64 [] Bits(zero_extend);
+    B2f16 "b2f16" Lanewise(B) -> F16 [] Bits(|x| to_float(x[0].bits.into(), 16));
+    B2f32 "b2f32" Lanewise(B) -> F32 [] Bits(|x| to_float(x[0].bits.into(), 32));
+    B2f64 "b2f64" Lanewise(B) -> F64 [] Bits(|x| to_float(x[0].bits.into(), 64));
+    B2i8 "b2i8" Lanewise(B) -> I8 [] Bits(zero_extend);
+    B2i16 "b2i16" Lanewise(B) -> I16 [] Bits(zero_extend);
+    B2i32 "b2i32" Lanewise(B) -> I32 [] Bits(zero_extend);
+    B2i64 "b2i64" Lanewise(B) -> I64 [] Bits(zero_extend);
+}
+
+impl Op {
+    /// Whether each lane of the result is computed alone.
+    pub fn is_lanewise(self) -> bool {
+        self.signature().shape == Shape::Lanewise
+    }
+
+    /// Whether [`expand`](super::expand) spells it in simpler operations.
+    pub fn is_compound(self) -> bool {
+        matches!(self.meaning(), Meaning::Compound(_))
+    }
+
+    /// Whether it is a constant, an input or an undef.
+    pub fn is_leaf(self) -> bool {
+        matches!(self, Op::Const | Op::Input | Op::Undef)
+    }
+
+    /// The conversion of a family (`"u2u"`, `"b2f"`, ...) that gives `bits` bits.
+    pub fn conversion(family: &str, bits: u8) -> Option<Op> {
+        let gives_bits = |op: &Op| matches!(op.signature().result, Operand::Sized(ty) if ty.bits == bits);
+        Op::ALL.iter().copied().filter(gives_bits).find(|op| op.name().starts_with(family))
+    }
+}
+
+impl std::fmt::Display for Op {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+fn truth(holds: bool) -> Option<u64> {
+    Some(holds.into())
+}
+
+/// Ignores a NaN, and puts -0 below +0.
+fn minimum(a: f64, b: f64) -> f64 {
+    if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_le()) { a } else { b }
+}
+
+fn fused(a: Scalar, b: Scalar, c: Scalar) -> u64 {
+    let result = match a.ty.bits {
+        32 => libm::fmaf(a.float() as f32, b.float() as f32, c.float() as f32).into(),
+        _ => libm::fma(a.float(), b.float(), c.float()),
+    };
+    Scalar::from_float(a.ty, result).bits
+}
+
+fn fused_zero_wins(x: &[Scalar]) -> u64 {
+    let zero = Scalar::new(x[0].ty, 0);
+    if x[0].float() == 0.0 || x[1].float() == 0.0 { fused(zero, zero, x[2]) } else { fused(x[0], x[1], x[2]) }
+}
+
+/// GLSL leaves a negative base undefined, and a zero one unless the exponent is positive.
+fn power(base: Scalar, exponent: Scalar) -> Option<u64> {
+    let (x, y) = (base.float(), exponent.float());
+    let undefined = x < 0.0 || (x == 0.0 && y <= 0.0);
+    (!undefined).then(|| Scalar::from_float(base.ty, libm::pow(x.abs(), y)).bits)
+}
+
+/// Undefined for a zero divisor, and where the quotient overflows.
+fn signed_division(x: &[Scalar], divide: fn(i128, i128) -> i128) -> Option<u64> {
+    let (a, b) = (i128::from(x[0].signed()), i128::from(x[1].signed()));
+    (b != 0 && a / b < 1 << (x[0].ty.bits - 1)).then(|| divide(a, b) as u64)
+}
+
+fn shift_count(x: &[Scalar]) -> u64 {
+    x[1].bits & u64::from(x[0].ty.bits - 1)
+}
+
+/// Undefined past the width.
+fn field(base: Scalar, offset: u64, count: u64, signed: bool) -> Option<u64> {
+    if offset.checked_add(count)? > base.ty.bits.into() {
+        return None;
+    }
+    if count == 0 {
+        return Some(0);
+    }
+    let field = Scalar::new(Type::int(count as u8), base.bits >> offset);
+    Some(if signed { field.signed() as u64 } else { field.bits })
+}
+
+/// Takes five bits of the offset and of the count, and stops at the top of the word.
+fn masked_field(x: &[Scalar], signed: bool) -> Option<u64> {
+    let offset = x[1].bits & 31;
+    field(x[0], offset, (x[2].bits & 31).min(32 - offset), signed)
+}
+
+/// Undefined for NaN and outside `min..=max`.
+fn truncate(x: Scalar, min: i128, max: i128) -> Option<u64> {
+    let whole = x.float() as i128;
+    (!x.is_nan() && (min..=max).contains(&whole)).then_some(whole as u64)
+}
+
+fn to_float(integer: i128, bits: u8) -> Option<u64> {
+    let rounded = if bits == 32 { f64::from(integer as f32) } else { integer as f64 };
+    Some(Scalar::from_float(Type::float(bits), rounded).bits)
+}
+
+fn sign_extend(x: &[Scalar]) -> Option<u64> {
+    Some(x[0].signed() as u64)
+}
+
+fn zero_extend(x: &[Scalar]) -> Option<u64> {
+    Some(x[0].bits)
+}

@@ -1,0 +1,1 @@
+//! Coalescing, and the listing.

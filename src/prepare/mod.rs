@@ -1,0 +1,1 @@
+//! Variable promotion and inlining.

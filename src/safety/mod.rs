@@ -1,0 +1,1 @@
+//! Float freedoms that are unsafe to use.
