@@ -2,6 +2,7 @@
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 
+pub mod diagnostic;
 pub mod facts;
 pub mod interpret;
 pub mod ir;
