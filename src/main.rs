@@ -1,1 +1,5 @@
-fn main() {}
+//! The `eggshade` binary.
+
+fn main() -> std::process::ExitCode {
+    eggshade::cli::main()
+}

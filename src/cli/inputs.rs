@@ -1,0 +1,106 @@
+//! Turning INPUT arguments into named shaders.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::output::is_stream;
+use super::{Error, Result};
+use crate::Format;
+
+/// Endings that mark a file in a directory as a shader, so that a damaged one is reported and not passed over.
+const SHADER_EXTENSIONS: [&str; 4] = ["spv", "spirv", "wgsl", "nir"];
+
+/// One shader, not yet read.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// What reports call it: its path inside the directory that was given, or else the argument itself.
+    pub name: String,
+    /// Where it is; `-` for standard input.
+    pub path: PathBuf,
+    /// Where it goes under an output directory.
+    pub mirrored: PathBuf,
+}
+
+impl Input {
+    /// A file, or `-`.
+    pub fn file(path: &Path) -> Self {
+        let name = if is_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() };
+        Self { name, path: path.to_owned(), mirrored: path.file_name().unwrap_or_default().into() }
+    }
+
+    /// Its content. A file past the size limit is refused without being read to its end.
+    pub fn read(&self) -> Result<Vec<u8>> {
+        let bytes = self.first_bytes(crate::MAX_INPUT_BYTES + 1).map_err(|error| self.error(error))?;
+        if bytes.len() > crate::MAX_INPUT_BYTES {
+            return Err(self.error(crate::Error::TooLarge));
+        }
+        Ok(bytes)
+    }
+
+    /// A failure that names this file.
+    pub fn error(&self, cause: impl std::fmt::Display) -> Error {
+        Error::about(self.location(), cause)
+    }
+
+    /// The name for messages: a path that opens from the current directory.
+    pub fn location(&self) -> String {
+        if is_stream(&self.path) { self.name.clone() } else { self.path.display().to_string() }
+    }
+
+    fn first_bytes(&self, count: usize) -> io::Result<Vec<u8>> {
+        let source: Box<dyn Read> =
+            if is_stream(&self.path) { Box::new(io::stdin()) } else { Box::new(File::open(&self.path)?) };
+        let mut bytes = Vec::new();
+        source.take(count as u64).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn is_shader(&self) -> bool {
+        let extension = self.path.extension().unwrap_or_default();
+        SHADER_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+            || self.first_bytes(size_of::<u32>()).is_ok_and(|start| Format::is_spirv(&start))
+    }
+}
+
+/// The shaders in some files and directories, in a fixed order. A directory gives its SPIR-V files under any name,
+/// and its `.wgsl` and `.nir` files.
+pub fn collect(arguments: &[PathBuf]) -> Result<Vec<Input>> {
+    let mut inputs = Vec::new();
+    for argument in arguments {
+        if is_stream(argument) || !argument.is_dir() {
+            inputs.push(Input::file(argument));
+            continue;
+        }
+        let found = in_directory(argument)?;
+        if found.is_empty() {
+            return Err(Error::about(argument.display(), "no SPIR-V, .wgsl or .nir file in this directory"));
+        }
+        inputs.extend(found);
+    }
+    Ok(inputs)
+}
+
+fn in_directory(directory: &Path) -> Result<Vec<Input>> {
+    let mut inputs = Vec::new();
+    for entry in WalkDir::new(directory).follow_links(true).sort_by_file_name() {
+        // What cannot be walked is listed too, so that it fails alone when it is read.
+        let (path, unreadable) = match entry {
+            Ok(entry) if entry.file_type().is_file() => (entry.into_path(), false),
+            Err(error) if error.loop_ancestor().is_none() => {
+                let path = error.path().unwrap_or(directory);
+                (path.to_owned(), path.is_dir())
+            }
+            _ => continue,
+        };
+        let mirrored = path.strip_prefix(directory)?.to_owned();
+        let name = mirrored.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+        let input = Input { name, path, mirrored };
+        if unreadable || input.is_shader() {
+            inputs.push(input);
+        }
+    }
+    Ok(inputs)
+}

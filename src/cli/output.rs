@@ -1,0 +1,92 @@
+//! Writing results: whole or not at all, and quietly when the reader has gone.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Once, RwLock};
+
+use super::{Error, Result};
+
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+/// Held for reading while a temporary file exists. An interrupt takes it for writing before it ends the process.
+static WRITING: RwLock<()> = RwLock::new(());
+
+/// Whether a path is `-`, which stands for a standard stream.
+pub fn is_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Writes to standard output, adding no newline. A closed pipe is no error. Use this, never `println!`.
+pub fn print(content: impl AsRef<[u8]>) -> Result {
+    pour(io::stdout().lock(), content.as_ref()).map_err(|error| Error::about("standard output", error))
+}
+
+/// Writes a line to standard error. Use this, never `eprintln!`, which panics on a closed pipe.
+pub fn note(line: impl Display) {
+    // There is nowhere left to report a failure.
+    io::stderr().write_all(format!("{line}\n").as_bytes()).ok();
+}
+
+/// Writes a file, or standard output for `-`. A failure or an interrupt leaves an existing file as it was.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result {
+    if is_stream(path) {
+        return print(content);
+    }
+    let content = content.as_ref();
+    match fs::metadata(path) {
+        Ok(old) if old.is_file() => replace(path, content, Some(old.permissions())),
+        // A device or a pipe must not be renamed over.
+        Ok(_) => fs::File::options().write(true).open(path).and_then(|file| pour(file, content)),
+        Err(error) if error.kind() == ErrorKind::NotFound => replace(path, content, None),
+        Err(error) => Err(error),
+    }
+    .map_err(|error| Error::about(path.display(), error))
+}
+
+fn pour(mut stream: impl Write, content: &[u8]) -> io::Result<()> {
+    match stream.write_all(content).and_then(|()| stream.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+fn replace(path: &Path, content: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
+    let path = behind_links(path);
+    finish_writes_on_interrupt();
+    let _writing = WRITING.read();
+    // `File::create_new` gives the permissions that the user's umask asks for.
+    let mut temporary = tempfile::Builder::new()
+        .prefix(".eggshade-")
+        .make_in(path.parent().unwrap_or(&path), |name| fs::File::create_new(name))?;
+    temporary.as_file_mut().write_all(content)?;
+    if let Some(permissions) = permissions {
+        temporary.as_file().set_permissions(permissions)?;
+    }
+    temporary.persist(path)?;
+    Ok(())
+}
+
+/// The file that a chain of links leads to, which need not exist. `fs::metadata` has already refused a loop.
+fn behind_links(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    while let Ok(target) = fs::read_link(&path) {
+        path.pop();
+        path.push(target);
+    }
+    path
+}
+
+fn finish_writes_on_interrupt() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        // This declines where the caller ignores a signal, as `nohup` does. Then the rename alone protects the file.
+        ctrlc::try_set_handler(|| {
+            let _idle = WRITING.write();
+            std::process::exit(INTERRUPTED)
+        })
+        .ok();
+    });
+}

@@ -1,0 +1,12 @@
+//! The `targets` command.
+
+use super::{Error, Result};
+
+/// Its arguments.
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+/// Runs it.
+pub fn run(_args: Args) -> Result {
+    Err(Error::usage("`targets` is not built yet"))
+}

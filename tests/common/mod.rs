@@ -1,0 +1,142 @@
+//! What the integration tests share: outside programs, and the `eggshade` binary.
+//!
+//! A helper that needs an outside program returns `None` when it is missing, after saying so:
+//! `let Some(words) = common::glsl("frag", SOURCE) else { return };`
+
+#![allow(dead_code, reason = "each test file uses a part")]
+
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+
+/// Whether `program` is on `PATH`. If not, says that the test is skipped, or fails it in CI.
+pub fn have(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let file = format!("{program}{}", std::env::consts::EXE_SUFFIX);
+    let found = std::env::split_paths(&path).any(|directory| directory.join(&file).is_file());
+    if !found {
+        skip(&format!("`{program}` is not installed"));
+    }
+    found
+}
+
+/// Says that the running test is skipped, and why. In CI it fails instead.
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "no test may be skipped in CI: {reason}");
+    let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
+    // The harness hides what `eprintln!` writes in a test that passes.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// How a program ended.
+#[derive(Debug)]
+pub struct Ran {
+    /// The exit status, or `None` after a signal.
+    pub status: Option<i32>,
+    /// Standard output.
+    pub stdout: Vec<u8>,
+    /// Standard error.
+    pub stderr: String,
+}
+
+impl Ran {
+    /// Asserts status 0.
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.ends_with(0)
+    }
+
+    /// Asserts an exit status.
+    #[track_caller]
+    pub fn ends_with(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}\n{}", self.text(), self.stderr);
+        self
+    }
+
+    /// Standard output as text.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+}
+
+/// Runs a command to its end, with `input` on standard input.
+pub fn run(command: &mut Command, input: &[u8]) -> Ran {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let Output { status, stdout, stderr } = std::thread::scope(|scope| {
+        // A program may rightly end without reading it all.
+        scope.spawn(move || stdin.write_all(input).ok());
+        child.wait_with_output().unwrap()
+    });
+    Ran { status: status.code(), stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() }
+}
+
+/// The `eggshade` binary, to be given arguments and passed to [`run`].
+#[cfg(feature = "cli")]
+pub fn binary() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_eggshade"))
+}
+
+/// Runs `eggshade` in the repository's root.
+#[cfg(feature = "cli")]
+pub fn eggshade(args: &[&str]) -> Ran {
+    run(binary().args(args), &[])
+}
+
+/// A module as it is stored in a file.
+pub fn to_bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// A file's bytes as a module.
+pub fn to_words(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+}
+
+/// Compiles GLSL for Vulkan 1.0. `stage` is glslang's name for it: `vert`, `frag`, `comp`, `mesh`, `rgen`...
+#[track_caller]
+pub fn glsl(stage: &str, source: &str) -> Option<Vec<u32>> {
+    glsl_with(stage, source, &[])
+}
+
+/// The same with more of glslangValidator's flags, such as `["--target-env", "vulkan1.3", "-gVS"]`.
+#[track_caller]
+pub fn glsl_with(stage: &str, source: &str, flags: &[&str]) -> Option<Vec<u32>> {
+    have("glslangValidator").then_some(())?;
+    let directory = tempfile::tempdir().unwrap();
+    let name = format!("shader.{stage}");
+    std::fs::write(directory.path().join(&name), source).unwrap();
+    let mut command = Command::new("glslangValidator");
+    run(command.current_dir(&directory).arg("-V").args(flags).args([&name, "-o", "shader.spv"]), &[]).ok();
+    Some(to_words(&std::fs::read(directory.path().join("shader.spv")).unwrap()))
+}
+
+/// Assembles SPIR-V text for an environment such as `vulkan1.0` or `spv1.6`.
+#[track_caller]
+pub fn assemble(environment: &str, text: &str) -> Option<Vec<u32>> {
+    have("spirv-as").then_some(())?;
+    let mut command = Command::new("spirv-as");
+    Some(to_words(&run(command.args(["--target-env", environment, "-", "-o", "-"]), text.as_bytes()).ok().stdout))
+}
+
+/// A module as SPIR-V assembly.
+#[track_caller]
+pub fn disassemble(words: &[u32]) -> Option<String> {
+    have("spirv-dis").then_some(())?;
+    Some(run(Command::new("spirv-dis").args(["--no-color", "-"]), &to_bytes(words)).ok().text())
+}
+
+/// Asserts that spirv-val accepts a module, under the first Vulkan version that takes its SPIR-V version.
+#[track_caller]
+pub fn validate(words: &[u32]) {
+    let environment = match words[1] >> 8 & 0xff {
+        0 => "vulkan1.0",
+        1..=3 => "vulkan1.1",
+        4 | 5 => "vulkan1.2",
+        _ => "vulkan1.3",
+    };
+    if have("spirv-val") {
+        let flags = ["--scalar-block-layout", "--target-env", environment, "-"];
+        let ran = run(Command::new("spirv-val").args(flags), &to_bytes(words));
+        assert_eq!(ran.status, Some(0), "{}\n{}", ran.stderr, disassemble(words).unwrap_or_default());
+    }
+}
