@@ -1,0 +1,119 @@
+//! Cost model files: what they mean, and what is refused.
+
+use eggshade::ir::{Op, Stage};
+use eggshade::target::{CostKey, Objective, Price, Target};
+
+fn parse(text: &str) -> Target {
+    Target::parse("mine.toml", text).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn refusal(text: &str) -> String {
+    Target::parse("mine.toml", text).expect_err("the model is wrong").to_string()
+}
+
+fn price(target: &Target, stage: Stage, op: Op) -> Price {
+    target.model(stage).price(CostKey::Op(op))
+}
+
+#[test]
+fn every_model_in_the_folder_is_built_in() {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/cost-models")).unwrap();
+    for path in folder.map(|entry| entry.unwrap().path()) {
+        let target = Target::builtin(path.file_stem().unwrap().to_str().unwrap()).expect("it is built in");
+        assert_eq!(target, Target::load(path.to_str().unwrap()).unwrap());
+        assert!(!target.description.is_empty());
+    }
+}
+
+#[test]
+fn the_built_in_models_know_their_hardware() {
+    let model = |name, stage| Target::builtin(name).unwrap().model(stage).clone();
+    assert!(model("hsw", Stage::Vertex).features.vec4 && !model("hsw", Stage::Fragment).features.vec4);
+    assert!(!model("hsw", Stage::Vertex).has(Op::ExtractU8) && model("hsw", Stage::Fragment).has(Op::ExtractU8));
+    assert!(model("skl", Stage::Fragment).has(Op::Flrp) && !model("icl", Stage::Fragment).has(Op::Flrp));
+    assert!(!model("rdna2", Stage::Compute).has(Op::Fpow) && model("rdna3", Stage::Compute).features.packed_16);
+    assert_eq!(Target::default().name, "generic");
+}
+
+#[test]
+fn unlisted_prices_fall_back_on_the_default_and_on_instructions() {
+    let target = parse("[instructions]\ndefault = 2\nfdiv = 3\n[cycles]\nper_instruction = 4\nfsin = 5.5");
+    assert_eq!(price(&target, Stage::Vertex, Op::Fadd), Price { instructions: 2.0, cycles: 8.0, size: 2.0 });
+    assert_eq!(price(&target, Stage::Vertex, Op::Fdiv), Price { instructions: 3.0, cycles: 12.0, size: 3.0 });
+    assert_eq!(price(&target, Stage::Vertex, Op::Fsin).cycles, 5.5);
+    assert_eq!(price(&target, Stage::Vertex, Op::Swizzle), Price::default());
+}
+
+#[test]
+fn a_stage_beats_its_file_and_a_file_beats_what_it_extends() {
+    let folder = tempfile::tempdir().unwrap();
+    let base = "lacks = ['fpow']\n[features]\nsaturate = true\n[vertex.instructions]\nfadd = 5\nfmul = 6";
+    let child = "extends = 'base.toml'\nobjective = 'size'\n[instructions]\nfadd = 2\n\
+                 [fragment]\nlacks = []\nfeatures.saturate = false\ninstructions.fadd = 3";
+    std::fs::write(folder.path().join("base.toml"), base).unwrap();
+    std::fs::write(folder.path().join("child.toml"), child).unwrap();
+    let target = Target::load(folder.path().join("child.toml").to_str().unwrap()).unwrap();
+    assert_eq!((target.name.as_str(), target.compute.objective), ("child", Objective::Size));
+    assert_eq!(price(&target, Stage::Vertex, Op::Fadd).instructions, 2.0);
+    assert_eq!(price(&target, Stage::Vertex, Op::Fmul).instructions, 6.0);
+    assert_eq!(price(&target, Stage::Fragment, Op::Fadd).instructions, 3.0);
+    assert!(target.vertex.features.saturate && !target.vertex.has(Op::Fpow));
+    assert!(!target.fragment.features.saturate && target.fragment.has(Op::Fpow));
+}
+
+#[test]
+fn mistakes_are_refused_with_their_line() {
+    for (text, line, expected) in [
+        ("\n[instructions]\nfmull = 1", 3, "`fmul`"),
+        ("[vertex.features]\nsaturat = true", 2, "`saturate`"),
+        ("\n\n[instrutions]", 3, "`instructions`"),
+        ("[fragment]\nextends = 'skl'", 2, "unknown key `extends`"),
+        ("lacks = [\n'fsat',\n'fpoww']", 3, "`fpow`"),
+        ("[cycles]\nfadd = -1", 2, "not -1"),
+        ("[size]\nfadd = nan", 2, "not NaN"),
+        ("[instructions]\ndefault = inf", 2, "not inf"),
+        ("[instructions]\nfadd = 'one'", 2, "invalid type"),
+        ("[instructions]\nfnormalize = 7", 2, "no price of its own"),
+        ("[features]\nvec4 = 1", 2, "boolean"),
+        ("\nobjective = 'speed'", 2, "`cycles`"),
+        ("a_new_key = 1\nversion = 2", 2, "version 1 only"),
+        ("\nextends = 'skylake'", 2, "generic, hsw"),
+        ("\nvertex = 3", 2, "expected a table"),
+        ("[size]\nfadd = 1\nfadd = 2", 3, "duplicate"),
+    ] {
+        let message = refusal(text);
+        assert!(message.contains(expected) && message.contains(&format!("mine.toml:{line}:")), "{text}\n{message}");
+    }
+}
+
+#[test]
+fn a_cycle_of_extends_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.toml"), "extends = 'b.toml'").unwrap();
+    std::fs::write(folder.path().join("b.toml"), "\nextends = './a.toml'").unwrap();
+    let message = Target::load(folder.path().join("a.toml").to_str().unwrap()).unwrap_err().to_string();
+    assert!(message.contains("extends itself") && message.contains("b.toml:2:"), "{message}");
+}
+
+#[test]
+fn a_file_saved_on_windows_means_the_same() {
+    let text = "extends = 'icl'\n[instructions]\n\tfadd = 2";
+    assert_eq!(parse(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), parse(text));
+}
+
+#[test]
+fn a_written_model_reads_back() {
+    for name in Target::builtin_names() {
+        let target = Target::builtin(name).unwrap();
+        let again = parse(&target.to_toml());
+        assert_eq!(again.description, target.description);
+        for stage in [Stage::Vertex, Stage::Fragment, Stage::Compute] {
+            for (before, after) in target.model(stage).settings().into_iter().zip(again.model(stage).settings()) {
+                match (before.1.as_float(), after.1.as_float()) {
+                    (Some(a), Some(b)) => assert!((a - b).abs() < 1e-6, "{name} {before:?} {after:?}"),
+                    _ => assert_eq!(before, after),
+                }
+            }
+        }
+    }
+}
