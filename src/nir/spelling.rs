@@ -1,0 +1,70 @@
+//! How a skeleton instruction is written.
+
+use std::borrow::Cow;
+
+use crate::ir::{Inst, Memory, Value};
+
+/// The tag of an instruction that the source did not have.
+const INVENTED: u32 = u32::MAX;
+
+/// An instruction's text.
+#[derive(Clone, Debug)]
+pub enum Spelling {
+    /// What stands before, between and after the operands.
+    Pieces {
+        pieces: Vec<String>,
+        /// Whether an operand may have a swizzle, as only those of arithmetic may.
+        swizzles: bool,
+    },
+    /// A vector of its scalar operands, wider than the graph's can be.
+    WideVector,
+}
+
+/// An intrinsic that stands for something NIR cannot say.
+pub fn invented(name: &'static str, args: Vec<Value>) -> Inst {
+    Inst { name: name.into(), args, tag: INVENTED, ..Inst::default() }
+}
+
+/// The letters of the lanes of a vector of `count`.
+pub fn lane_letters(count: usize) -> &'static [u8] {
+    if count > 4 { b"abcdefghijklmnop" } else { b"xyzw" }
+}
+
+/// A name as one word, whatever the source had in it.
+pub fn word(name: &str) -> String {
+    name.chars().map(|c| if c.is_alphanumeric() || "_:.#$".contains(c) { c } else { '_' }).collect()
+}
+
+/// The text that `inst` was read with, or an intrinsic of its name.
+pub fn of<'a>(inst: &Inst, known: Option<&'a [Spelling]>, result_name: Option<&str>) -> Cow<'a, Spelling> {
+    if let Some(spelling) = known.and_then(|known| known.get(inst.tag as usize)) {
+        return Cow::Borrowed(spelling);
+    }
+    let indices = [
+        inst.write_mask.map(|_| "wrmask="),
+        (inst.writes == Some(Memory::POSITION)).then_some("io location=VARYING_SLOT_POS"),
+        (inst.writes == Some(Memory::INVARIANT)).then_some("io invariant"),
+    ];
+    let indices: Vec<&str> = indices.into_iter().flatten().collect();
+    let mut pieces = vec![format!("@{}", word(&inst.name).replace(['.', ':', '#', '$'], "_"))];
+    if !inst.args.is_empty() {
+        pieces[0] += " (";
+        pieces.extend(inst.args[1..].iter().map(|_| ", ".to_owned()));
+        pieces.push(")".to_owned());
+    }
+    let last = &mut pieces[inst.args.len()];
+    if !indices.is_empty() {
+        *last += &format!(" ({})", indices.join(", "));
+    }
+    if let Some(name) = result_name {
+        *last += &format!("  // {}", word(name));
+    }
+    Cow::Owned(Spelling::Pieces { pieces, swizzles: false })
+}
+
+/// Splits text around the letters of its write mask.
+pub fn split_write_mask(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = text.split_at(text.find("wrmask=")? + "wrmask=".len());
+    let (letters, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(rest.len()));
+    Some((before, letters, after))
+}
