@@ -1,1 +1,56 @@
-//! Measuring on a Vulkan device.
+//! Compiling shaders on a Vulkan device, and reading the driver's statistics through
+//! `VK_KHR_pipeline_executable_properties`.
+//!
+//! A [`Pool`] hands each module to a worker process, so that a driver's crash or hang costs one shader and no more.
+//! The worker reads the module's interface, builds a pipeline around each entry point alone, and answers with a
+//! [`Measurement`] for each.
+
+mod cache;
+#[allow(unsafe_code)]
+mod compile;
+#[allow(unsafe_code)]
+mod device;
+mod feeder;
+mod interface;
+#[allow(unsafe_code)]
+mod pipeline;
+mod pool;
+pub(crate) mod sketch;
+mod statistics;
+mod worker;
+
+pub use cache::Cache;
+pub use device::{Device, DeviceInfo, Vulkan};
+pub use pool::Pool;
+use serde::{Deserialize, Serialize};
+pub use statistics::{Measurement, Statistic};
+pub use worker::serve;
+
+/// Why there are no statistics.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Deserialize, Serialize)]
+pub enum Error {
+    /// There is no loader, or no driver behind it.
+    #[error("this needs Vulkan, which cannot be started here: {0}")]
+    NoVulkan(String),
+    /// No device fits.
+    #[error("{0}")]
+    NoDevice(String),
+    /// The module is damaged, or has nothing that can be measured.
+    #[error("{0}")]
+    Module(String),
+    /// A Vulkan call failed.
+    #[error("the driver refused it: {0}")]
+    Refused(String),
+    /// The worker process died.
+    #[error("the driver crashed: {0}")]
+    Crashed(String),
+    /// The worker process did not answer in time.
+    #[error("the driver did not finish in {0:?}")]
+    Hung(std::time::Duration),
+}
+
+impl From<ash::vk::Result> for Error {
+    fn from(result: ash::vk::Result) -> Self {
+        Self::Refused(format!("VK_{result:?}"))
+    }
+}

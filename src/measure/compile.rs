@@ -1,0 +1,54 @@
+//! Asking the driver what it made of each entry point.
+
+use ash::{khr, vk};
+
+use super::device::text;
+use super::interface::{EntryPoint, Interface};
+use super::pipeline::Objects;
+use super::{Device, Error, Measurement};
+
+/// Compiles each vertex, fragment and compute entry point of a module, alone.
+pub(super) fn measure(device: &Device, words: &[u32]) -> Result<Vec<Measurement>, Error> {
+    let interface = Interface::read(words)?;
+    let measure_one = |entry| {
+        let mut objects = Objects::new(device);
+        let pipeline = objects.pipeline(words, &interface, entry)?;
+        read_statistics(device, pipeline, entry)
+    };
+    interface.entry_points.iter().map(measure_one).collect()
+}
+
+fn read_statistics(device: &Device, pipeline: vk::Pipeline, entry: &EntryPoint) -> Result<Measurement, Error> {
+    let functions = khr::pipeline_executable_properties::Device::new(&device.vulkan.instance, &device.handle);
+    // SAFETY: the device was chosen for having the extension, and the pipeline is alive.
+    let executables =
+        unsafe { functions.get_pipeline_executable_properties(&vk::PipelineInfoKHR::default().pipeline(pipeline)) }?;
+    // A driver may compile a stage at several SIMD widths. Only the narrowest is always there.
+    let (index, executable) = (0..)
+        .zip(&executables)
+        .filter(|(_, executable)| executable.stages.contains(entry.stage))
+        .min_by_key(|(_, executable)| executable.subgroup_size)
+        .ok_or_else(|| Error::Refused("it reports no code for this stage".into()))?;
+    let which = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline).executable_index(index);
+    // SAFETY: the pipeline was made to capture statistics, and has an executable of this index.
+    let statistics = unsafe { functions.get_pipeline_executable_statistics(&which) }?;
+    Ok(Measurement {
+        entry_point: entry.name.to_string_lossy().into_owned(),
+        stage: format!("{:?}", entry.stage).to_lowercase(),
+        width: executable.subgroup_size,
+        statistics: statistics.iter().map(|statistic| (text(statistic.name_as_c_str()), value(statistic))).collect(),
+    })
+}
+
+fn value(statistic: &vk::PipelineExecutableStatisticKHR) -> f64 {
+    use vk::PipelineExecutableStatisticFormatKHR as Format;
+    // SAFETY: `format` says which member of the union the driver wrote.
+    unsafe {
+        match statistic.format {
+            Format::BOOL32 => statistic.value.b32.into(),
+            Format::INT64 => statistic.value.i64 as f64,
+            Format::UINT64 => statistic.value.u64 as f64,
+            _ => statistic.value.f64,
+        }
+    }
+}
