@@ -236,7 +236,7 @@ impl<'a> Definitions<'a> {
 }
 
 /// Whether bits are likelier a float than an integer. It decides only how they are shown.
-fn seems_float(bits: u8, pattern: u64) -> bool {
+pub fn seems_float(bits: u8, pattern: u64) -> bool {
     bits >= 16 && (1e-4..1e7).contains(&Scalar::new(Type::float(bits), pattern).float().abs())
 }
 

@@ -1,6 +1,6 @@
 //! The float flags of an operation: `fadd!` in older NIR, and `// exact, preserve:sz,inf,nan` in newer.
 
-use crate::ir::{Freedoms, Mode};
+use crate::ir::{Freedoms, Mode, Type};
 
 const PRESERVED: [(&str, Freedoms); 3] = [("sz", Freedoms::NSZ), ("inf", Freedoms::NINF), ("nan", Freedoms::NNAN)];
 
@@ -34,4 +34,11 @@ pub fn write(mode: Mode) -> String {
         flags.push(format!("preserve:{}", preserved.join(",")));
     }
     if flags.is_empty() { String::new() } else { format!(" // {}", flags.join(", ")) }
+}
+
+/// Whether the header's `float_controls_execution_mode` asks anything of a type. What each flag asks has changed
+/// between versions, but they have always come in threes: for 16, 32 and 64 bits.
+pub fn is_controlled(controls: u32, ty: Type) -> bool {
+    const FOR_16_BITS: u32 = 0o1111111111;
+    ty.is_float() && controls & FOR_16_BITS << (ty.bits / 32) != 0
 }

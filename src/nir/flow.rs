@@ -45,7 +45,7 @@ pub struct Place {
     /// The number in `block bN:`.
     pub label: u32,
     pub jump: Option<Jump>,
-    /// Those that cannot be reached too, as NIR counts them.
+    /// In order, and with those that cannot be reached, as NIR counts them.
     pub predecessors: Vec<BlockId>,
     pub reachable: bool,
 }

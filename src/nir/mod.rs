@@ -1,20 +1,65 @@
 //! Mesa's NIR as text: what `nir_print_shader` writes, from Mesa 23.3 on.
+//!
+//! Reading goes through `document`, `syntax`, `wire`, `resolve`, `kinds` and `lower`; writing through `nest`,
+//! `legalize` and `print`.
+//!
+//! ```
+//! let program = eggshade::nir::parse("%product = fmul %a, %b\n%result = fsat %product")?;
+//! let text = program.print(&program.shader);
+//! assert!(text.contains("%3 = fsat %2"));
+//! assert!(eggshade::nir::parse(&text).is_ok());
+//! # Ok::<(), eggshade::diagnostic::Diagnostic>(())
+//! ```
 
 mod definitions;
+mod document;
+mod effects;
 mod flags;
 mod flow;
+mod kinds;
+mod lanes;
 mod legalize;
+mod lower;
 mod nest;
 mod print;
+mod resolve;
 mod spelling;
+mod syntax;
+mod wire;
 
 use std::fmt::Write;
 
-use crate::ir::{Shader, Stage};
+use crate::diagnostic::{Diagnostic, without_bom};
+use crate::ir::{Function, Shader, Stage};
+use document::Document;
+use effects::Effects;
 use spelling::Spelling;
+
+/// How deep `if`s and `loop`s may nest: four times SPIR-V's limit, since a switch becomes nested `if`s.
+pub const MAX_NESTING: usize = 4096;
 
 /// The tag of a leaf that the text marks `con`: the same across a subgroup.
 const CONVERGENT: u32 = 1;
+
+/// A shader that was read from NIR text, and what is needed to write it back.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The shader as it was read.
+    pub shader: Shader,
+    header: Vec<String>,
+    functions: Vec<FunctionText>,
+}
+
+/// What the IR does not keep of a function's text.
+#[derive(Clone, Debug)]
+struct FunctionText {
+    /// How many of the header's lines come before it.
+    position: usize,
+    declarations: Vec<String>,
+    /// By the tag of the instruction.
+    spellings: Vec<Spelling>,
+    dialect: Dialect,
+}
 
 /// The choices in which NIR from different versions and passes differs.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,27 +72,109 @@ struct Dialect {
     exact_marks: bool,
 }
 
-/// What the IR does not keep of a function's text.
-#[derive(Clone, Debug, Default)]
-struct FunctionText {
-    /// By the tag of the instruction.
-    spellings: Vec<Spelling>,
+/// What is wrong with a part of the text.
+struct Problem<'t> {
+    message: String,
+    at: &'t str,
 }
 
-/// Any shader as NIR text.
+type Read<'t, T> = Result<T, Problem<'t>>;
+
+impl<'t> Problem<'t> {
+    fn new(message: impl Into<String>, at: &'t str) -> Self {
+        Self { message: message.into(), at }
+    }
+}
+
+/// Where a slice of `text` starts in it.
+fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr().addr().saturating_sub(text.as_ptr().addr())
+}
+
+/// Reads one shader: a dump, perhaps amid other lines of a log, or a snippet without a header.
+pub fn parse(text: &str) -> Result<Program, Diagnostic> {
+    let text = without_bom(text);
+    read(text).map_err(|Problem { message, at }| {
+        let start = offset_in(text, at);
+        Diagnostic::new(message, text, start..start + at.len())
+    })
+}
+
+fn read(text: &str) -> Read<'_, Program> {
+    let document = Document::read(text)?;
+    let controls = document.info("float_controls_execution_mode").unwrap_or("0");
+    let float_controls = u32::from_str_radix(controls.trim_start_matches("0x"), 16)
+        .map_err(|_| Problem::new("expected a number in hex", controls))?;
+    let mut context =
+        lower::Context { is_snippet: document.is_snippet, float_controls, effects: Effects::new(&document) };
+    let printed_hash = document.info("source_blake3").or(document.info("source_sha1"));
+    let hash = printed_hash.map_or_else(|| hash_of(&document), str::to_owned);
+    let mut header: Vec<String> = document.header.iter().map(|line| line.replace('\t', " ")).collect();
+    let (mut functions, mut texts) = (Vec::new(), Vec::new());
+    for body in document.bodies {
+        let (mut function, mut text) = lower::lower(body, &mut context)?;
+        function.stage = document.stage;
+        text.position += usize::from(document.is_snippet);
+        functions.push(function);
+        texts.push(text);
+    }
+    if document.is_snippet {
+        header.insert(0, stage_line(Stage::Vertex));
+    }
+    Ok(Program { shader: Shader { functions, hash }, header, functions: texts })
+}
+
+/// FNV-1a of the statements' words, for text that has no source hash.
+fn hash_of(document: &Document) -> String {
+    let lines = document.bodies.iter().flat_map(|body| &body.statements).map(|statement| statement.0);
+    let bytes = lines.flat_map(str::split_whitespace).flat_map(|word| word.bytes().chain([b' ']));
+    let hash =
+        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    format!("{hash:016x}")
+}
+
+impl Program {
+    /// Writes [`Program::shader`], or what the optimizer has made of it, with the header and the opaque
+    /// instructions as they were read.
+    pub fn print(&self, shader: &Shader) -> String {
+        let (mut out, mut written) = (String::new(), 0);
+        let write_header =
+            |out: &mut String, lines: &[String]| lines.iter().for_each(|line| _ = writeln!(out, "{line}"));
+        for (function, text) in shader.functions.iter().zip(&self.functions) {
+            write_header(&mut out, &self.header[written..text.position]);
+            written = text.position;
+            print_function(&mut out, &function.name, function, Some(text));
+        }
+        write_header(&mut out, &self.header[written..]);
+        out
+    }
+}
+
+/// Any shader as NIR text. What NIR has no word for becomes an intrinsic with the instruction's name.
 pub fn print(shader: &Shader) -> String {
-    let stage = match shader.functions.iter().map(|function| function.stage).find(|&stage| stage != Stage::Other) {
-        Some(Stage::Vertex) => "VERTEX",
-        Some(Stage::Fragment) => "FRAGMENT",
-        Some(Stage::Compute) => "COMPUTE",
-        Some(Stage::Other) | None => "NONE",
-    };
-    let mut out = format!("shader: MESA_SHADER_{stage}\n");
+    let stage = shader.functions.iter().map(|function| function.stage).find(|&stage| stage != Stage::Other);
+    let mut out = stage_line(stage.unwrap_or(Stage::Other)) + "\n";
     for function in &shader.functions {
         let name = if function.name.is_empty() { "main".to_owned() } else { spelling::word(&function.name) };
-        _ = write!(out, "decl_function {name} ()\n\nimpl {name} {{\n");
-        print::print_body(&mut out, function, None, Dialect { divergence: true, ..Dialect::default() });
-        out += "}\n\n";
+        _ = writeln!(out, "decl_function {name} ()");
+        print_function(&mut out, &name, function, None);
     }
     out
+}
+
+fn stage_line(stage: Stage) -> String {
+    let name = match stage {
+        Stage::Vertex => "VERTEX",
+        Stage::Fragment => "FRAGMENT",
+        Stage::Compute => "COMPUTE",
+        Stage::Other => "NONE",
+    };
+    format!("shader: MESA_SHADER_{name}")
+}
+
+fn print_function(out: &mut String, name: &str, function: &Function, source: Option<&FunctionText>) {
+    _ = write!(out, "\nimpl {name} {{\n");
+    source.iter().flat_map(|source| &source.declarations).for_each(|line| _ = writeln!(out, "    {line}"));
+    print::print_body(out, function, source);
+    *out += "}\n\n";
 }

@@ -31,7 +31,8 @@ struct Printer<'a> {
 }
 
 /// Appends what stands between a function's braces. `source` is what it was read from, if that was NIR.
-pub fn print_body(out: &mut String, function: &Function, source: Option<&FunctionText>, dialect: Dialect) {
+pub fn print_body(out: &mut String, function: &Function, source: Option<&FunctionText>) {
+    let dialect = source.map_or(Dialect { divergence: true, ..Dialect::default() }, |source| source.dialect);
     let (function, places) = legalize(function, source.is_some());
     let definitions = Definitions::new(&function.graph, dialect);
     let mut printer = Printer { function: &function, source, dialect, definitions };
@@ -137,11 +138,14 @@ impl Printer<'_> {
         let graph = &self.function.graph;
         let result_name = inst.result.and_then(|result| self.leaf(result)?.name.as_deref());
         let spelling = spelling::of(inst, self.source.map(|source| &source.spellings[..]), result_name);
-        let Spelling::Pieces { pieces, swizzles } = &*spelling else {
+        let Spelling::Pieces { pieces, swizzles, stored } = &*spelling else {
             return inst.result.into_iter().for_each(|result| self.definitions.concatenate(result, &inst.args));
         };
-        let mut text = pieces[0].clone();
-        for (&arg, piece) in inst.args.iter().zip(&pieces[1..]) {
+        let (mut text, mut args) = (pieces[0].clone(), inst.args.clone());
+        if *stored > 0 {
+            args.swap(0, *stored);
+        }
+        for (arg, piece) in args.into_iter().zip(&pieces[1..]) {
             let usage = if *swizzles { Usage::Swizzled(graph[arg].ty.size(), None) } else { Usage::Whole };
             text += &(self.definitions.operand(arg, usage) + piece);
         }

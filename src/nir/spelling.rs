@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::offset_in;
+use super::syntax::{Form, Instruction};
 use crate::ir::{Inst, Memory, Value};
 
 /// The tag of an instruction that the source did not have.
@@ -15,6 +17,8 @@ pub enum Spelling {
         pieces: Vec<String>,
         /// Whether an operand may have a swizzle, as only those of arithmetic may.
         swizzles: bool,
+        /// Where the IR's first operand stands. It changes places with the text's first.
+        stored: usize,
     },
     /// A vector of its scalar operands, wider than the graph's can be.
     WideVector,
@@ -28,6 +32,27 @@ pub fn invented(name: &'static str, args: Vec<Value>) -> Inst {
 /// The letters of the lanes of a vector of `count`.
 pub fn lane_letters(count: usize) -> &'static [u8] {
     if count > 4 { b"abcdefghijklmnop" } else { b"xyzw" }
+}
+
+/// The lane that a letter of a swizzle or a write mask names.
+pub fn lane_of_letter(letter: u8) -> Option<u8> {
+    [4, 16]
+        .into_iter()
+        .find_map(|count| lane_letters(count).iter().position(|&other| other == letter))
+        .map(|at| at as u8)
+}
+
+/// The text of an instruction around its operands. A comment that names values goes, as they get new numbers.
+pub fn read(instruction: &Instruction, stored: usize) -> Spelling {
+    let (mut rest, mut pieces) = (instruction.text, Vec::new());
+    for source in &instruction.sources {
+        let (before, from_source) = rest.split_at(offset_in(rest, source.text));
+        pieces.push(before.replace('\t', " "));
+        rest = &from_source[source.text.len()..];
+    }
+    let comment = Some(instruction.comment).filter(|comment| !comment.is_empty() && !comment.contains('%'));
+    pieces.push(comment.map_or_else(|| rest.to_owned(), |comment| format!("{rest}  {comment}")).replace('\t', " "));
+    Spelling::Pieces { pieces, swizzles: instruction.form == Form::Alu, stored }
 }
 
 /// A name as one word, whatever the source had in it.
@@ -59,7 +84,7 @@ pub fn of<'a>(inst: &Inst, known: Option<&'a [Spelling]>, result_name: Option<&s
     if let Some(name) = result_name {
         *last += &format!("  // {}", word(name));
     }
-    Cow::Owned(Spelling::Pieces { pieces, swizzles: false })
+    Cow::Owned(Spelling::Pieces { pieces, swizzles: false, stored: 0 })
 }
 
 /// Splits text around the letters of its write mask.
