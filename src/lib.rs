@@ -13,9 +13,12 @@ pub mod nir;
 mod prepare;
 pub mod spirv;
 
+pub mod cost;
+pub mod extract;
 pub mod listing;
 pub mod pipeline;
 pub mod safety;
+pub mod saturate;
 pub mod undef;
 pub mod vectorize;
 

@@ -226,7 +226,7 @@ pub enum InstKind {
     Texture,
     /// A derivative.
     Derivative,
-    /// Shows a float's bits or class: a test for NaN or infinity, a pack, a cast that changes the lane count.
+    /// Shows a float's bits or class: a test for NaN or infinity, `frexp`, a cast that changes the lane count.
     Inspect,
     /// Arithmetic that the operation table lacks.
     Arithmetic,
@@ -360,7 +360,7 @@ impl Function {
     pub fn set_origin(&mut self, value: Value, origin: Origin) {
         self.origins.resize(self.graph.len(), None);
         let known = self.origins[usize::from(value)].get_or_insert(origin);
-        if origin.tag < known.tag {
+        if (origin.tag, origin.block, origin.slot) < (known.tag, known.block, known.slot) {
             *known = origin;
         }
     }

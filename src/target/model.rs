@@ -168,6 +168,10 @@ pub struct Features {
     pub inline_constants: bool,
     /// A byte or word extract is free on the source of a conversion.
     pub extract_sources: bool,
+    /// Two integer additions, or a shift or mask and an addition or `ior`, make one instruction.
+    pub three_source_integers: bool,
+    /// Two of `fmin` and `fmax` make one instruction.
+    pub three_source_min_max: bool,
     /// Arithmetic on uniforms runs once a draw, and is not counted.
     pub preamble: bool,
 }
@@ -194,5 +198,12 @@ impl Model {
     /// Whether the hardware has an operation.
     pub fn has(&self, op: Op) -> bool {
         !self.lacks.contains(&op)
+    }
+
+    /// Whether an operation's instruction can saturate its result, where [`Features::saturate`] holds.
+    pub fn takes_saturate(op: Op) -> bool {
+        use Op::*;
+        matches!(op, Fadd | Fmul | Fmulz | Ffma | Ffmaz | Flrp | Fdot | Fmin | Fmax | Fdiv | Ffloor | Fceil | Ftrunc)
+            || matches!(op, FroundEven | Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fpow | Fsin | Fcos)
     }
 }

@@ -1,0 +1,82 @@
+//! Spelling out compound operations, as a driver does on its way to the hardware.
+//!
+//! ```text
+//! before:   normalize(v)
+//! vectors:  v * frsq(fdot(v, v))
+//! machine:  vec3(v.x * r, v.y * r, v.z * r), with r = frsq(v.x * v.x + ...), on a scalar target
+//! ```
+//!
+//! A spelling fixes an order of rounding, which may not be the driver's. So a compound that may not be
+//! regrouped stays whole.
+
+use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Type, Value, expand, scalarize};
+use crate::target::Model;
+
+/// How far to lower.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// Matrices, dots and mixes stay, for the rules that need to see them.
+    Vectors,
+    /// The lanes that the target computes at once.
+    Machine,
+}
+
+/// Lowers `roots`, and leaves alone what `frozen` reaches. New values stand where the old ones stood.
+pub fn lower(function: &mut Function, roots: &[Value], frozen: &[Value], model: &Model, level: Level) -> Vec<Value> {
+    let mut lowered: Vec<Option<Value>> = vec![None; function.graph.len()];
+    for value in function.graph.reachable(frozen.iter().copied()) {
+        lowered[usize::from(value)] = Some(value);
+    }
+    for value in function.graph.reachable(roots.iter().copied()) {
+        if lowered[usize::from(value)].is_some() {
+            continue;
+        }
+        let node = function.graph[value].map(|arg| lowered[usize::from(arg)].unwrap_or(arg));
+        let first_new = function.graph.len();
+        let result = Lowering { graph: &mut function.graph, model, level }.add(node);
+        if let Some(origin) = function.origin(value) {
+            (first_new..function.graph.len()).for_each(|new| function.set_origin(new.into(), origin));
+        }
+        lowered[usize::from(value)] = Some(result);
+    }
+    roots.iter().map(|&root| lowered[usize::from(root)].unwrap_or(root)).collect()
+}
+
+struct Lowering<'a> {
+    graph: &'a mut Graph,
+    model: &'a Model,
+    level: Level,
+}
+
+impl Lowering<'_> {
+    fn keeps_whole(&self, node: &Node) -> bool {
+        let is_matrix_algebra = matches!(node.op, Op::Fmatmul | Op::Ftranspose | Op::Finverse | Op::Fdeterminant);
+        let has_rules = match (self.level, node.op) {
+            (_, Op::Flrp) | (Level::Vectors, Op::Fdot) => true,
+            (Level::Vectors, _) => is_matrix_algebra || node.ty.is_matrix(),
+            (Level::Machine, op) => op == Op::Fdot && self.model.features.vec4,
+        };
+        has_rules || (node.op.is_compound() && node.op != Op::Fstep && !node.mode.usable.contains(Freedoms::REASSOC))
+    }
+
+    fn keeps_lanes(&self, node: &Node) -> bool {
+        let is_packed = |ty: Type| self.model.features.packed_16 && ty.bits == 16;
+        self.level == Level::Vectors || self.model.features.vec4 || is_packed(node.ty)
+    }
+}
+
+impl Builder for Lowering<'_> {
+    fn node(&self, value: Value) -> Node {
+        self.graph[value]
+    }
+
+    fn intern(&mut self, node: Node) -> Value {
+        if let Some(expanded) = if self.keeps_whole(&node) { None } else { expand(self, node) } {
+            expanded
+        } else if node.op.is_lanewise() && !self.keeps_lanes(&node) {
+            scalarize(self.graph, node, &|_| true)
+        } else {
+            self.graph.intern(node)
+        }
+    }
+}

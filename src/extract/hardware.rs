@@ -1,0 +1,183 @@
+//! What one node costs on a model, and what the model's instructions take for free.
+
+use egg::Id;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::demand::{self, Demand};
+use crate::ir::{Builder, Graph, Kind, Node, Op, Properties, Scalar, Type, Value, expand};
+use crate::saturate::{ClassData, EGraph};
+use crate::target::{CostKey, Model};
+
+/// How many of which keys.
+pub(super) type Charges = SmallVec<[(CostKey, f32); 4]>;
+
+/// Prices nodes.
+pub(super) struct Hardware<'a> {
+    pub egraph: &'a EGraph,
+    pub model: &'a Model,
+    expansions: FxHashMap<(Op, SmallVec<[Type; 3]>), Charges>,
+}
+
+impl<'a> Hardware<'a> {
+    pub fn new(egraph: &'a EGraph, model: &'a Model) -> Self {
+        Self { egraph, model, expansions: FxHashMap::default() }
+    }
+
+    pub fn data(&self, class: Id) -> &'a ClassData {
+        &self.egraph[class].data
+    }
+
+    /// Whether the driver or a preamble computes the class, so that no invocation does.
+    pub fn is_precomputed(&self, data: &ClassData) -> bool {
+        data.specialized || (self.model.features.preamble && data.facts.is_uniform())
+    }
+
+    /// The instructions of a node of which `demand` is read.
+    pub fn charges(&mut self, node: &Node, demand: Demand) -> Charges {
+        let types: SmallVec<[Type; 3]> = node.args().iter().map(|&arg| self.data(arg).ty()).collect();
+        match node.op {
+            Op::Vec if self.model.features.vec4 => smallvec::smallvec![(CostKey::Move, self.gathering_moves(node))],
+            Op::Fmatmul if types[0].is_matrix() => self.matrix_product(node, demand),
+            Op::Fmatmul => self.dots(demand.count_ones() as f32, types[0]),
+            op if op.has(Properties::STRUCTURE) || op == Op::Bitcast => Charges::new(),
+            op if op.is_compound() && !self.is_instruction(op) => {
+                let is_partial = op.is_lanewise() && !self.model.features.vec4;
+                let share = if is_partial { demand.count_ones() as f32 / node.ty.size() as f32 } else { 1.0 };
+                self.expansion(node, types).iter().map(|&(key, count)| (key, count * share)).collect()
+            }
+            _ => self.instructions(self.key(node), node, &types, demand),
+        }
+    }
+
+    /// Whether a compound operation is one instruction here.
+    pub fn is_instruction(&self, op: Op) -> bool {
+        self.model.has(op) && (op == Op::Flrp || (op == Op::Fdot && self.model.features.vec4))
+    }
+
+    fn key(&self, node: &Node) -> CostKey {
+        let constant = |at: usize| self.data(node.args()[at]);
+        let is_short =
+            |at: usize| constant(at).facts.constant().is_some_and(|value| value.signed().unsigned_abs() < 1 << 16);
+        match node.op {
+            Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod if constant(1).specialized => {
+                CostKey::DivideByConstant
+            }
+            Op::Imul if is_short(0) || is_short(1) => CostKey::MultiplyByConstant,
+            op => CostKey::Op(op),
+        }
+    }
+
+    fn instructions(&self, key: CostKey, node: &Node, types: &[Type], demand: Demand) -> Charges {
+        let features = &self.model.features;
+        let sizes = || types.iter().chain([&node.ty]).map(|ty| ty.bits).filter(|&bits| bits > 1);
+        let count = if features.vec4 {
+            demand::columns(demand).count_ones()
+        } else if features.packed_16 && sizes().all(|bits| bits == 16) && !node.ty.is_bool() {
+            demand.count_ones().div_ceil(2)
+        } else {
+            demand.count_ones()
+        } as f32;
+        let mut charges: Charges = smallvec::smallvec![(key, count)];
+        charges.extend(sizes().any(|bits| bits == 64).then_some((CostKey::Wide, count)));
+        charges.extend(sizes().any(|bits| bits < 32).then_some((CostKey::Narrow, count)));
+        charges
+    }
+
+    fn multiply_adds(&self, multiplies: f32, fused: f32, adds: f32) -> Charges {
+        let unfused = if self.model.has(Op::Ffma) { 0.0 } else { fused };
+        let counts = [(Op::Fmul, multiplies + unfused), (Op::Ffma, fused - unfused), (Op::Fadd, adds + unfused)];
+        counts.into_iter().map(|(op, count)| (CostKey::Op(op), count)).collect()
+    }
+
+    fn dots(&self, count: f32, vector: Type) -> Charges {
+        if self.is_instruction(Op::Fdot) {
+            return smallvec::smallvec![(CostKey::Op(Op::Fdot), count)];
+        }
+        self.multiply_adds(count, count * f32::from(vector.lanes - 1), 0.0)
+    }
+
+    /// Weights of 0 and 1 cost nothing, which is what makes `M * vec4(p, 1)` cheap.
+    fn matrix_product(&self, node: &Node, demand: Demand) -> Charges {
+        let (left, right) = (self.data(node.args()[0]), &self.data(node.args()[1]).shape);
+        let weights = right.args().iter().filter(|_| right.op == Op::Vec);
+        let known = |value: f64| {
+            weights.clone().filter(|&&arg| self.data(arg).facts.constant().is_some_and(|c| c.float() == value)).count()
+        };
+        let (ones, products) = (known(1.0) as f32, (usize::from(right.ty.lanes) - known(0.0) - known(1.0)) as f32);
+        let sums = if self.model.features.vec4 { demand::columns(demand) } else { demand }.count_ones() as f32;
+        let first = if ones == 0.0 { products.min(1.0) } else { 0.0 };
+        let mut charges = self.multiply_adds(sums * first, sums * (products - first), sums * (ones - 1.0).max(0.0));
+        if self.moves_uniform(left) {
+            charges.push((CostKey::Move, sums * (products - first + ones.min(1.0))));
+        }
+        charges
+    }
+
+    /// The instructions of a compound's definition, with what a driver would fuse taken off.
+    fn expansion(&mut self, node: &Node, types: SmallVec<[Type; 3]>) -> Charges {
+        if let Some(charges) = self.expansions.get(&(node.op, types.clone())) {
+            return charges.clone();
+        }
+        let mut graph = Graph::default();
+        let inputs: Vec<Value> = types.iter().enumerate().map(|(index, &ty)| graph.input(ty, index)).collect();
+        let mut root = graph.intern(Node::new(node.op, node.ty, &inputs, node.mode, 0));
+        let is_open =
+            |graph: &Graph, value: Value| graph[value].op.is_compound() && !self.is_instruction(graph[value].op);
+        while graph.reachable([root]).iter().any(|&value| is_open(&graph, value)) {
+            let step = |graph: &mut Graph, old: Value, node: Node| {
+                is_open(graph, old).then(|| expand(graph, node)).flatten().unwrap_or_else(|| graph.add(node))
+            };
+            root = graph.rewrite([root], step)[usize::from(root)];
+        }
+        let mut charges = Charges::new();
+        for value in graph.reachable([root]) {
+            let (step, everything) = (graph[value], demand::everything(graph.ty(value)));
+            let is_product = |&arg: &Value| graph[arg].op == Op::Fmul;
+            if step.op == Op::Fadd && step.args().iter().any(is_product) && self.model.has(Op::Ffma) {
+                let saved = self.instructions(CostKey::Op(Op::Fmul), &step, &[], everything)[0];
+                charges.extend([(CostKey::Op(Op::Ffma), saved.1), (saved.0, -saved.1)]);
+            } else if step.op == Op::Vec && self.model.features.vec4 && node.op == Op::Ftranspose {
+                charges.push((CostKey::Move, step.args().len() as f32));
+            } else if !step.op.has(Properties::STRUCTURE) && step.op != Op::Fneg {
+                charges.extend(self.instructions(CostKey::Op(step.op), &step, &[], everything));
+            }
+        }
+        self.expansions.insert((node.op, types), charges.clone());
+        charges
+    }
+
+    /// On vec4, one move for each vector or constant that a `vec` takes lanes from. A scalar that is computed
+    /// can be written in place.
+    fn gathering_moves(&self, node: &Node) -> f32 {
+        let source = |&arg: &Id| match &self.data(arg).shape {
+            shape if shape.op == Op::Swizzle => Some(self.egraph.find(shape.args()[0])),
+            shape if shape.op.is_leaf() => Some(arg),
+            _ => None,
+        };
+        let mut sources: SmallVec<[Id; 4]> = node.args().iter().filter_map(source).collect();
+        sources.sort_unstable();
+        sources.dedup();
+        sources.len() as f32
+    }
+
+    /// Whether a three-source instruction needs this operand copied out of the uniform registers.
+    pub fn moves_uniform(&self, data: &ClassData) -> bool {
+        let is_loaded = data.shape.op.has(Properties::STRUCTURE) && !matches!(data.shape.op, Op::Vec | Op::Const);
+        let features = &self.model.features;
+        !features.three_source_uniforms
+            && data.facts.is_uniform()
+            && is_loaded
+            && features.vec4
+            && !data.ty().is_scalar()
+    }
+
+    /// Whether a constant fits any operand of any instruction.
+    pub fn is_inline(&self, constant: Scalar) -> bool {
+        self.model.features.inline_constants
+            && match constant.ty.kind {
+                Kind::Float => [0.0, 0.5, 1.0, 2.0, 4.0].contains(&constant.float().abs()),
+                _ => (-16..=64).contains(&constant.signed()),
+            }
+    }
+}

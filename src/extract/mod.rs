@@ -1,0 +1,134 @@
+//! Choosing the cheapest program of an e-graph, as one DAG across all outputs.
+//!
+//! ```text
+//! before:  {fsat(-(a*b)), fsat(-a*b)}
+//! after:   fsat(-a*b), one instruction where negate and saturate are modifiers
+//! ```
+//!
+//! The result uses only values that are there at each use, and only nodes as strict as the input's.
+
+mod demand;
+mod forms;
+mod hardware;
+mod ilp;
+mod problem;
+mod search;
+
+use egg::Id;
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Builder, Graph, Node, Value};
+use crate::saturate::Saturation;
+use crate::target::{CostKey, Model};
+use forms::{Form, Formulation, Recipe};
+pub use ilp::Optimality;
+
+/// How hard to look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Solver {
+    /// The input's program, improved one class at a time: what a greedy compiler reaches.
+    Descent,
+    /// Greedy starts and local search.
+    Search,
+    /// That, then an integer program for each region that is small enough.
+    Exact,
+    /// A seeded random member of each class, for tests.
+    Random(u64),
+}
+
+/// A chosen program.
+pub struct Extraction {
+    /// For each key of [`CostKey::all`], how many the program has.
+    pub counts: Vec<f64>,
+    /// What local search and the integer program found, under [`Solver::Exact`].
+    pub optimality: Optimality,
+    /// The counts at their prices, with loops weighted.
+    price: f64,
+    /// Each step after those it needs.
+    steps: Vec<Step>,
+    roots: Vec<u32>,
+}
+
+struct Step {
+    class: Id,
+    form: Form,
+    recipe: Recipe,
+    needs: smallvec::SmallVec<[u32; 4]>,
+}
+
+/// The cheapest program for `roots`, or `None` if the e-graph cannot be trusted. With `predict_fusing`, a multiply
+/// and an add that the driver will fuse cost as one, though they stay two.
+pub fn extract(
+    saturation: &Saturation,
+    roots: &[Id],
+    model: &Model,
+    solver: Solver,
+    predict_fusing: bool,
+) -> Option<Extraction> {
+    if saturation.is_inconsistent() {
+        return None;
+    }
+    let (formulation, problem) = Formulation::new(saturation, roots, model, predict_fusing)?;
+    let mut selection = match solver {
+        Solver::Descent => search::descend_from_input(&problem),
+        Solver::Search | Solver::Exact => search::solve(&problem),
+        Solver::Random(seed) => search::random(&problem, seed),
+    };
+    let optimality =
+        if solver == Solver::Exact { ilp::improve(&problem, &mut selection) } else { Optimality::default() };
+    let mut counts = vec![0.0; CostKey::all().count()];
+    let mut step_of = vec![0; problem.items()];
+    let (mut steps, mut price) = (Vec::new(), 0.0);
+    for &item in problem.order.iter().filter(|&&item| selection.is_live(item)) {
+        let candidate = problem.candidate(selection.choices[item as usize]);
+        let (class, form) = formulation.item(item);
+        let (recipe, charges) = formulation.recipe(candidate.recipe);
+        charges.iter().for_each(|&(key, count)| counts[key.index()] += f64::from(count));
+        price += formulation.price(class, &recipe, charges);
+        step_of[item as usize] = steps.len() as u32;
+        steps.push(Step {
+            class,
+            form,
+            recipe,
+            needs: candidate.needs.iter().map(|&need| step_of[need as usize]).collect(),
+        });
+    }
+    let roots = problem.roots.iter().map(|&root| step_of[root as usize]).collect();
+    Some(Extraction { counts, optimality, price, steps, roots })
+}
+
+impl Extraction {
+    /// The chosen nodes with their classes, operands first. A class appears once for each form it is used in.
+    pub fn nodes(&self) -> Vec<(Id, Node)> {
+        let node = |step: &Step| if let Recipe::Node(node) = step.recipe { Some((step.class, node)) } else { None };
+        self.steps.iter().filter_map(node).collect()
+    }
+
+    /// Whether it is cheaper than another by more than the tie-breaks.
+    pub fn beats(&self, other: &Self) -> bool {
+        self.price < other.price - 1e-3
+    }
+
+    /// Adds the program to the graph that `saturation` was loaded from. Returns its roots, and for each loaded
+    /// value that it still computes, the value that does.
+    pub fn build(&self, saturation: &Saturation, graph: &mut Graph) -> (Vec<Value>, FxHashMap<Value, Value>) {
+        let mut values: Vec<Value> = Vec::with_capacity(self.steps.len());
+        let mut by_class = vec![None; saturation.egraph.nodes().len()];
+        for step in &self.steps {
+            let mut operands = step.needs.iter().map(|&need| values[need as usize]);
+            let mut operand = || operands.next().expect("a step needs one step for each operand");
+            let value = match step.recipe {
+                Recipe::Given(value) => value,
+                Recipe::Forward => operand(),
+                Recipe::Node(node) => graph.add(node.map(|_| operand())),
+            };
+            values.push(value);
+            let known = &mut by_class[usize::from(saturation.egraph.find(step.class))];
+            if step.form == Form::Register || known.is_none() {
+                *known = Some(value);
+            }
+        }
+        let successors = saturation.loaded().filter_map(|(old, class)| Some((old, by_class[usize::from(class)]?)));
+        (self.roots.iter().map(|&root| values[root as usize]).collect(), successors.collect())
+    }
+}

@@ -1,0 +1,41 @@
+//! A window on each e-graph, for the commands that explain and count rewrites.
+
+use crate::extract::Extraction;
+use crate::ir::{Function, Slot, Value};
+use crate::saturate::Saturation;
+
+/// Which operands an e-graph is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// Those that feed `Position`.
+    Position,
+    /// All others that may change.
+    Rest,
+}
+
+/// One finished e-graph.
+pub struct StageRecord<'a> {
+    /// `"vectors"` or `"lanes"`.
+    pub stage: &'static str,
+    /// The function. Its graph holds `before` and `after`; its skeleton does not use `after` yet.
+    pub function: &'a Function,
+    /// The operands that `before` and `after` are for, in the same order.
+    pub slots: &'a [Slot],
+    /// What went in: the last stage's result, lowered.
+    pub before: &'a [Value],
+    /// What came out.
+    pub after: &'a [Value],
+    /// The e-graph, with explanations on. [`Saturation::load`] gives ids for egg to explain.
+    pub saturation: &'a mut Saturation,
+    /// The chosen nodes.
+    pub extraction: &'a Extraction,
+}
+
+/// Watches the optimizer. Being watched turns egg's explanations on.
+pub trait Observer {
+    /// An e-graph is finished.
+    fn stage(&mut self, record: StageRecord<'_>);
+
+    /// The stages since the last verdict were for this part of this function; their result was kept or dropped.
+    fn verdict(&mut self, function: usize, part: Part, kept: bool);
+}

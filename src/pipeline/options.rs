@@ -1,0 +1,158 @@
+//! What the caller decides.
+
+use std::sync::Arc;
+
+use crate::rules::{Rule, RuleSet};
+use crate::target::Target;
+use crate::undef::{Hashes, Policy};
+use crate::vectorize::Filter;
+
+/// Settings of the optimizer. Cloning is cheap.
+#[derive(Clone)]
+pub struct Options {
+    /// The GPU to optimize for.
+    pub target: Arc<Target>,
+    /// The rewrites.
+    pub rules: Arc<RuleSet>,
+    /// How long to look.
+    pub effort: Effort,
+    /// Which float freedoms to use.
+    pub float: FloatMode,
+    /// What undefs become. `None` is the safe choice for the kind of input: zero for shaders that ship.
+    pub undef: Option<Policy>,
+    /// Shaders whose undefs never become NaN.
+    pub no_nan_for: Arc<Hashes>,
+    /// Passes to leave out.
+    pub disabled: Vec<Pass>,
+    /// Can veto packing any two operations into one.
+    pub vectorize_filter: Option<Arc<Filter>>,
+    /// Stops after this many rewrites, for bisecting them.
+    pub rewrite_limit: Option<usize>,
+    /// Who reads the result.
+    pub reader: Reader,
+    /// Which of several good programs to make.
+    pub variant: Variant,
+    /// Extracts a seeded random member of each class instead of the cheapest, to test the rules.
+    pub chaos: Option<u64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new(Target::default(), RuleSet::builtin())
+    }
+}
+
+impl Options {
+    /// The default settings, for this target and these rules.
+    pub fn new(target: impl Into<Arc<Target>>, rules: impl Into<Arc<RuleSet>>) -> Self {
+        Self {
+            target: target.into(),
+            rules: rules.into(),
+            effort: Effort::default(),
+            float: FloatMode::default(),
+            undef: None,
+            no_nan_for: Arc::default(),
+            disabled: Vec::new(),
+            vectorize_filter: None,
+            rewrite_limit: None,
+            reader: Reader::default(),
+            variant: Variant::default(),
+            chaos: None,
+        }
+    }
+
+    /// Whether a pass is on.
+    pub fn runs(&self, pass: Pass) -> bool {
+        !self.disabled.contains(&pass)
+    }
+
+    /// A pass that is made of rules takes along the files that end in its name.
+    pub(super) fn allows(&self, rule: &Rule) -> bool {
+        !self.disabled.iter().any(|pass| rule.file.ends_with(pass.name()))
+    }
+}
+
+/// How long to look for a cheaper program. The result never depends on the clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Effort {
+    /// Small e-graphs, and one round of regrouping.
+    Low,
+    /// Budgets past which little more is gained.
+    #[default]
+    Normal,
+    /// Larger e-graphs, and extraction by integer programming.
+    High,
+}
+
+/// Which float freedoms to use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum FloatMode {
+    /// Those that the shader grants, where they are safe.
+    #[default]
+    Default,
+    /// None: no bit of any result changes.
+    Exact,
+}
+
+/// A part of the optimizer that can be switched off by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    /// Folding clamps into `fsat`, and `fsat` into its producer.
+    Saturate,
+    /// Byte and word extracts.
+    Extracts,
+    /// Choosing values for undefs.
+    Undef,
+    /// Packing like operations into vector ones.
+    Vectorize,
+    /// Writing results straight into the lanes of their destination, in the listing.
+    Coalesce,
+    /// The part of that which relies on dot products writing every lane.
+    CoalesceDots,
+}
+
+impl Pass {
+    /// Every pass.
+    pub const ALL: [Self; 6] =
+        [Self::Saturate, Self::Extracts, Self::Undef, Self::Vectorize, Self::Coalesce, Self::CoalesceDots];
+
+    /// Its name for `--disable`.
+    pub fn name(self) -> &'static str {
+        ["saturate", "extracts", "undef", "vectorize", "coalesce", "coalesce-dots"][self as usize]
+    }
+}
+
+/// Who reads the result, which decides how much of the driver's work is spelled out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reader {
+    /// A driver, through SPIR-V. It fuses for itself, and a gain too small to survive it is not taken.
+    #[default]
+    Driver,
+    /// A person, through NIR text or an expression: fused forms are spelled out, and any gain is taken.
+    Person,
+    /// The listing. The same, with every operation at the machine's width.
+    Listing,
+}
+
+/// Programs worth trying on a real driver. All have the same code for `Position`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Variant {
+    /// The one that the cost model expects to be best.
+    #[default]
+    Best,
+    /// Everything but the position as it came.
+    PositionOnly,
+    /// Rewritten even for a gain that the model doubts.
+    Eager,
+    /// Only matrix and vector algebra.
+    VectorsOnly,
+    /// With fused forms spelled out, so that the driver has no choice.
+    Fused,
+}
+
+impl Variant {
+    /// Every variant, the default first.
+    pub const ALL: [Self; 5] = [Self::Best, Self::PositionOnly, Self::Eager, Self::VectorsOnly, Self::Fused];
+}

@@ -1,0 +1,197 @@
+//! Optimizing one set of expressions: matrix and vector algebra first, since `(P*V)*v` cannot be found again
+//! once it is 80 scalar operations; then lanes; then the target's fused forms.
+
+use rustc_hash::FxHashMap;
+
+use super::observer::{Observer, StageRecord};
+use super::{Effort, Options, Reader, Variant};
+use crate::cost::{Cleaned, Driver, Estimate, Level, lower};
+use crate::extract::{Optimality, Solver, extract};
+use crate::ir::{Builder, Function, Properties, Slot, Value};
+use crate::saturate::{Budget, Phase, Regrouping, RewriteCount};
+
+impl Effort {
+    fn budget(self, level: Level) -> Budget {
+        let (rounds, growth, slack) = match self {
+            Self::Low => (2, 2, 100),
+            Self::Normal => (4, 4, 400),
+            Self::High => (8, 8, 2000),
+        };
+        // A matrix chain unwinds by one link a round.
+        let vectors_only = level == Level::Vectors;
+        Budget { rounds: if vectors_only { 3 * rounds } else { rounds }, growth, slack, vectors_only }
+    }
+
+    /// One grouping can open the way to another: a common factor, then a pair that the factors share.
+    fn regroupings(self) -> usize {
+        match self {
+            Self::Low => 1,
+            Self::Normal => 2,
+            Self::High => 4,
+        }
+    }
+}
+
+/// What is computed whatever becomes of the expressions at hand, so that they can share it.
+#[derive(Default)]
+pub(super) struct Frozen {
+    /// Its final roots.
+    pub roots: Vec<Value>,
+    /// Its roots between the two stages.
+    pub vector_roots: Vec<Value>,
+    /// What became of its lowered values.
+    pub successors: FxHashMap<Value, Value>,
+}
+
+/// Optimized expressions.
+pub(super) struct Rewritten {
+    pub cost: Estimate,
+    pub frozen: Frozen,
+}
+
+/// The stages, set up for one function.
+pub(super) struct Stages<'a, 'o> {
+    pub driver: Driver<'a>,
+    pub options: &'a Options,
+    pub count: &'a mut RewriteCount,
+    pub optimality: &'a mut Optimality,
+    pub observer: Option<&'a mut (dyn Observer + 'o)>,
+}
+
+impl Stages<'_, '_> {
+    /// What a driver makes of `roots` unaided.
+    pub fn baseline(&mut self, function: &mut Function, roots: &[Value], frozen: &[Value]) -> Cleaned {
+        let lowered = lower(function, roots, frozen, self.driver.model, Level::Machine);
+        self.driver.clean_up(function, lowered, frozen, self.count)
+    }
+
+    /// The cheapest form found of `roots`. Goes on in the `baseline`'s e-graph if that holds the same expressions.
+    pub fn optimize(
+        &mut self,
+        function: &mut Function,
+        (slots, roots): (&[Slot], &[Value]),
+        frozen: &Frozen,
+        baseline: Option<Cleaned>,
+        variant: Variant,
+    ) -> Rewritten {
+        let model = self.driver.model;
+        let vector_roots = self.vector_stage(function, slots, roots, frozen);
+        let mut lowered = lower(function, &vector_roots, &frozen.roots, model, Level::Machine);
+        if !frozen.successors.is_empty() {
+            lowered = substitute(function, &lowered, &frozen.successors);
+        }
+        let mut cleaned = match baseline.filter(|baseline| baseline.roots == lowered) {
+            Some(baseline) => baseline,
+            None => self.driver.clean_up(function, lowered, &frozen.roots, self.count),
+        };
+        if variant != Variant::VectorsOnly {
+            self.improve(&mut cleaned, Level::Machine);
+        }
+        if self.options.reader != Reader::Driver || variant == Variant::Fused {
+            self.fuse(&mut cleaned);
+        }
+        let cost = cleaned.estimate(model);
+        let (roots, successors) = self.build("lanes", function, slots, cleaned);
+        Rewritten { cost, frozen: Frozen { roots, vector_roots, successors } }
+    }
+
+    fn vector_stage(
+        &mut self,
+        function: &mut Function,
+        slots: &[Slot],
+        roots: &[Value],
+        frozen: &Frozen,
+    ) -> Vec<Value> {
+        let graph = &function.graph;
+        let is_vector_algebra = |&value: &Value| {
+            let node = &graph[value];
+            node.op.has(Properties::MODE) && node.args().iter().any(|&arg| !graph.ty(arg).is_scalar())
+        };
+        if !graph.reachable(roots.iter().copied()).iter().any(is_vector_algebra) {
+            return roots.to_vec();
+        }
+        let lowered = lower(function, roots, &frozen.roots, self.driver.model, Level::Vectors);
+        let budget = self.options.effort.budget(Level::Vectors);
+        let mut cleaned = self.driver.clean_up_within(function, lowered, &frozen.vector_roots, budget, self.count);
+        if self.improve(&mut cleaned, Level::Vectors) {
+            self.build("vectors", function, slots, cleaned).0
+        } else {
+            roots.to_vec()
+        }
+    }
+
+    /// Regroups, saturates and extracts, for as long as that pays. Returns whether it did.
+    fn improve(&mut self, cleaned: &mut Cleaned, level: Level) -> bool {
+        let (model, index, budget) = (self.driver.model, self.driver.index, self.options.effort.budget(level));
+        let settings = Regrouping { uniforms_are_cheap: model.features.preamble, vectors_only: budget.vectors_only };
+        let mut improved = false;
+        for _ in 0..self.options.effort.regroupings() {
+            let applied = self.count.applied;
+            cleaned.saturation.regroup(index, &cleaned.extraction.nodes(), &cleaned.classes, settings, self.count);
+            cleaned.saturation.run(index, &[Phase::Cleanup, Phase::Algebra], budget, self.count);
+            if self.count.applied == applied && self.options.chaos.is_none() {
+                break;
+            }
+            let found = extract(&cleaned.saturation, &cleaned.classes, model, self.solver(), true);
+            found.iter().for_each(|found| *self.optimality += found.optimality);
+            match found.filter(|found| found.beats(&cleaned.extraction) || self.options.chaos.is_some()) {
+                Some(found) => (cleaned.extraction, improved) = (found, true),
+                None => break,
+            }
+        }
+        improved
+    }
+
+    fn fuse(&mut self, cleaned: &mut Cleaned) {
+        let budget = Budget { growth: usize::from(u8::MAX), ..self.options.effort.budget(Level::Machine) };
+        cleaned.saturation.run(self.driver.index, &[Phase::Fused], budget, self.count);
+        if let Some(fused) = extract(&cleaned.saturation, &cleaned.classes, self.driver.model, self.solver(), false) {
+            cleaned.extraction = fused;
+        }
+    }
+
+    fn solver(&self) -> Solver {
+        let by_effort = if self.options.effort == Effort::High { Solver::Exact } else { Solver::Search };
+        self.options.chaos.map_or(by_effort, Solver::Random)
+    }
+
+    /// Writes the chosen program down: its roots, and the new value of each old one that it still computes.
+    fn build(
+        &mut self,
+        stage: &'static str,
+        function: &mut Function,
+        slots: &[Slot],
+        cleaned: Cleaned,
+    ) -> (Vec<Value>, FxHashMap<Value, Value>) {
+        let Cleaned { roots: before, mut saturation, extraction, .. } = cleaned;
+        let (after, successors) = extraction.build(&saturation, &mut function.graph);
+        for (&old, &new) in &successors {
+            if let Some(origin) = function.origin(old) {
+                function.set_origin(new, origin);
+            }
+        }
+        if let Some(observer) = &mut self.observer {
+            let (saturation, extraction) = (&mut saturation, &extraction);
+            observer.stage(StageRecord {
+                stage,
+                function,
+                slots,
+                before: &before,
+                after: &after,
+                saturation,
+                extraction,
+            });
+        }
+        (after, successors)
+    }
+}
+
+/// `roots`, with each value that has a successor replaced by it.
+fn substitute(function: &mut Function, roots: &[Value], successors: &FxHashMap<Value, Value>) -> Vec<Value> {
+    let replace = |graph: &mut crate::ir::Graph, old: Value, node| {
+        successors.get(&old).copied().unwrap_or_else(|| graph.add(node))
+    };
+    let renamed = function.graph.rewrite(roots.iter().copied(), replace);
+    function.rename(&[], &renamed);
+    roots.iter().map(|&root| renamed[usize::from(root)]).collect()
+}

@@ -1,0 +1,194 @@
+//! What each e-class knows about its value.
+
+use std::rc::Rc;
+
+use egg::{DidMerge, Id};
+use smallvec::SmallVec;
+
+use super::{CONSTANT_FOLDING, EGraph};
+use crate::facts::Facts;
+use crate::ir::{BlockId, Cfg, Definition, Function, Mode, Node, Op, Properties, Type};
+
+/// A point of the function. Of two points where one dominates the other, that one is the smaller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    block_rank: u32,
+    slot: u32,
+    /// How many loops are around it.
+    pub loop_depth: u32,
+}
+
+/// What an e-graph needs to know of the function around its expressions.
+#[derive(Debug)]
+pub struct Surroundings {
+    leaves: Vec<LeafFacts>,
+    block_starts: Vec<Moment>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct LeafFacts {
+    moment: Moment,
+    uniform: bool,
+    specialized: bool,
+}
+
+impl Surroundings {
+    /// Those of a function.
+    pub fn of(function: &Function, cfg: &Cfg) -> Rc<Self> {
+        let start =
+            |block| Moment { block_rank: cfg.rank(block).unwrap_or(0), slot: 0, loop_depth: cfg.loop_depth(block) };
+        let block_starts: Vec<Moment> = function.numbered_blocks().map(|(block, _)| start(block)).collect();
+        let leaves = function.leaves.iter().zip(function.definitions()).map(|(leaf, definition)| {
+            let slot = if let Definition::Inst(_, index) = definition { index + 1 } else { 0 };
+            let moment = Moment { slot, ..block_starts[definition.block().index()] };
+            LeafFacts { moment, uniform: leaf.uniform || leaf.specialized, specialized: leaf.specialized }
+        });
+        Rc::new(Self { leaves: leaves.collect(), block_starts })
+    }
+
+    pub(super) fn start_of(&self, block: BlockId) -> Moment {
+        self.block_starts[block.index()]
+    }
+}
+
+/// What is known of one class.
+#[derive(Clone, Debug)]
+pub struct ClassData {
+    /// Its constant if it has one, else its oldest node, whose operands are older still.
+    pub shape: Node,
+    /// Ranges, known bits and uniformity.
+    pub facts: Facts,
+    /// From when its value can be computed.
+    pub moment: Moment,
+    /// Whether the driver can fold it, once specialization constants are known.
+    pub specialized: bool,
+    /// Whether an ordinary value, such as a divisor of zero, can make it infinite.
+    pub(super) has_pole: bool,
+    /// One bit for each operation among its nodes.
+    pub(super) ops: u128,
+    /// The round in which it last changed.
+    pub(super) changed_in: u32,
+    age: Id,
+}
+
+impl ClassData {
+    /// The value's type.
+    pub fn ty(&self) -> Type {
+        self.shape.ty
+    }
+
+    pub(crate) fn has(&self, op: Op) -> bool {
+        self.ops & op_bit(op) != 0
+    }
+}
+
+pub(super) fn op_bit(op: Op) -> u128 {
+    1 << (op as u32 % u128::BITS)
+}
+
+/// The e-class analyses.
+#[derive(Debug)]
+pub struct Analyses {
+    pub(super) surroundings: Rc<Surroundings>,
+    pub(super) round: u32,
+    pub(super) clash: bool,
+}
+
+impl Analyses {
+    pub(super) fn new(surroundings: Rc<Surroundings>) -> Self {
+        Self { surroundings, round: 1, clash: false }
+    }
+
+    /// From when a node can be computed, given that of each operand.
+    pub(crate) fn moment(&self, node: &Node, operands: impl Iterator<Item = Moment>) -> Moment {
+        match node.op {
+            Op::Input => self.surroundings.leaves[node.imm as usize].moment,
+            _ => operands.chain(node.guard().map(|block| self.surroundings.start_of(block))).max().unwrap_or_default(),
+        }
+    }
+}
+
+/// Whether a node's facts hold for all of its class. `sqrt(a) * sqrt(a)` joins the class of `a`, but must not make
+/// `a` positive, so a float's range is that of its oldest node alone.
+fn speaks_for_class(data: &ClassData) -> bool {
+    !data.ty().is_float() || data.facts.constant().is_some()
+}
+
+impl egg::Analysis<Node> for Analyses {
+    type Data = ClassData;
+
+    fn make(egraph: &mut EGraph, node: &Node, id: Id) -> ClassData {
+        let operands: SmallVec<[&ClassData; 4]> = node.args().iter().map(|&arg| &egraph[arg].data).collect();
+        let known: SmallVec<[(Type, &Facts); 4]> = operands.iter().map(|data| (data.ty(), &data.facts)).collect();
+        let mut facts = Facts::of(&node.map(|arg| egraph.find(arg)), &known);
+        let mut specialized = node.op != Op::Undef && operands.iter().all(|data| data.specialized);
+        if node.op == Op::Input {
+            let leaf = egraph.analysis.surroundings.leaves[node.imm as usize];
+            (facts, specialized) = (facts.with_uniform(leaf.uniform), leaf.specialized);
+        }
+        let moment = egraph.analysis.moment(node, operands.iter().map(|data| data.moment));
+        let divides = matches!(node.op, Op::Frcp | Op::Fdiv | Op::Flog2) || operands.iter().any(|data| data.has_pole);
+        let has_pole = divides && node.ty.is_float() && (facts.interval().high - facts.interval().low).is_infinite();
+        ClassData {
+            shape: *node,
+            facts,
+            moment,
+            specialized,
+            has_pole,
+            ops: op_bit(node.op),
+            changed_in: egraph.analysis.round,
+            age: id,
+        }
+    }
+
+    fn remake(egraph: &mut EGraph, node: &Node, id: Id) -> ClassData {
+        let old = &egraph[id].data;
+        let (shape, age, ops, changed_in, known) = (old.shape, old.age, old.ops, old.changed_in, old.facts);
+        let made = Self::make(egraph, node, id);
+        let facts = if *node == shape || speaks_for_class(&made) { made.facts } else { known };
+        ClassData { shape, age, ops, changed_in, facts, ..made }
+    }
+
+    fn merge(&mut self, into: &mut ClassData, from: ClassData) -> DidMerge {
+        let before = (into.facts, into.moment, into.specialized);
+        if from.age == into.age || speaks_for_class(into) || speaks_for_class(&from) {
+            self.clash |= into.facts.meet(&from.facts).is_err();
+        } else if from.age < into.age {
+            into.facts = from.facts;
+        }
+        into.has_pole &= from.has_pole;
+        into.moment = into.moment.min(from.moment);
+        into.specialized |= from.specialized;
+        let after = (into.facts, into.moment, into.specialized);
+        if after != before || into.age != from.age {
+            into.changed_in = self.round;
+        }
+        if (from.shape.op != Op::Const, from.age) < (into.shape.op != Op::Const, into.age) {
+            (into.shape, into.age) = (from.shape, from.age);
+        }
+        into.ops |= from.ops;
+        DidMerge(after != before, after != (from.facts, from.moment, from.specialized))
+    }
+
+    /// Gives a class that is known to be constant its constant node, and drops its arithmetic, so that an
+    /// inexact rule cannot make it equal another constant.
+    fn modify(egraph: &mut EGraph, id: Id) {
+        let data = &egraph[id].data;
+        let (ty, is_folded) = (data.ty(), data.shape.op == Op::Const);
+        let Some(constant) = data.facts.constant().filter(|_| !ty.is_matrix() && !egraph.analysis.clash) else {
+            return;
+        };
+        if !is_folded {
+            let mut folded = egraph.add_uncanonical(Node::new(Op::Const, constant.ty, &[], Mode::FREE, constant.bits));
+            if !ty.is_scalar() {
+                folded = egraph.add_uncanonical(Node::new(Op::Swizzle, ty, &[folded], Mode::FREE, 0));
+            }
+            egraph.union_trusted(id, folded, CONSTANT_FOLDING);
+        }
+        let class = &mut egraph[id];
+        class
+            .nodes
+            .retain(|node| if ty.is_scalar() { node.op == Op::Const } else { node.op.has(Properties::STRUCTURE) });
+        class.data.ops = class.nodes.iter().fold(0, |ops, node| ops | op_bit(node.op));
+    }
+}

@@ -1,0 +1,177 @@
+//! Rounds of matching and applying rules, within budgets.
+
+use std::time::Instant;
+
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::builder::{ClassBuilder, sorted};
+use super::matcher::{Classes, Goal, Match, Matcher, visible_ops};
+use super::{COMMUTING, Phase, RewriteCount, RuleActivity, RuleIndex, Saturation};
+use crate::ir::{Builder, Freedoms, Node, Properties};
+use crate::rules::Pattern;
+
+/// How far below its root a left side reaches, at most, in all but the rarest rules.
+const PATTERN_DEPTH: usize = 2;
+
+/// The limits of one call of [`Saturation::run`].
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// Rounds of matching.
+    pub rounds: u32,
+    /// The e-graph may grow to this many times its input...
+    pub growth: usize,
+    /// ...plus this many nodes, so that small inputs saturate.
+    pub slack: usize,
+    /// Whether to match only at float nodes that touch a vector or a matrix.
+    pub vectors_only: bool,
+}
+
+impl Saturation {
+    /// Applies the rules of `phases` until nothing changes or the budget is spent.
+    pub fn run(&mut self, index: &RuleIndex<'_>, phases: &[Phase], budget: Budget, count: &mut RewriteCount) {
+        let max_nodes = self.inputs.len() * budget.growth + budget.slack;
+        self.rebuild();
+        for _ in 0..budget.rounds {
+            let matches = self.search(index, phases, budget.vectors_only);
+            self.egraph.analysis.round += 1;
+            phases.iter().for_each(|&phase| self.matched_in[phase as usize] = self.egraph.analysis.round);
+            let before = count.applied;
+            for found in &matches {
+                if self.egraph.total_size() > max_nodes {
+                    self.exhausted = true;
+                    return self.rebuild();
+                }
+                self.apply(index, found, count);
+            }
+            self.rebuild();
+            if count.applied == before || self.is_inconsistent() {
+                return;
+            }
+        }
+        self.exhausted = true;
+    }
+
+    /// Restores egg's invariants and ours: a union can leave commutative operands out of order.
+    pub(super) fn rebuild(&mut self) {
+        while !self.egraph.clean {
+            self.egraph.rebuild();
+            let mut unsorted: Vec<Node> = Vec::new();
+            for class in self.egraph.classes() {
+                let is_unsorted =
+                    |node: &&Node| node.op.has(Properties::COMMUTATIVE) && node.args()[0] > node.args()[1];
+                let nodes = class.nodes.iter().filter(is_unsorted);
+                unsorted.extend(nodes.filter(|&&node| !class.nodes.contains(&sorted(&self.egraph, node))));
+            }
+            for node in unsorted {
+                let ids = [node, sorted(&self.egraph, node)].map(|node| self.egraph.add_uncanonical(node));
+                self.egraph.union_trusted(ids[0], ids[1], COMMUTING);
+            }
+        }
+    }
+
+    fn search(&mut self, index: &RuleIndex<'_>, phases: &[Phase], vectors_only: bool) -> Vec<Match> {
+        if self.egraph.are_explanations_enabled() {
+            self.activity.resize(index.rules.len(), RuleActivity::default());
+        }
+        let since: [u32; Phase::COUNT] = [Phase::Cleanup, Phase::Algebra, Phase::Fused]
+            .map(|phase| if phases.contains(&phase) { self.matched_in[phase as usize] } else { u32::MAX });
+        let classes = Classes::new(&self.egraph);
+        let oldest = since.into_iter().min().unwrap_or(0);
+        let changed = classes.changed_below(oldest, if oldest == 0 { 0 } else { PATTERN_DEPTH });
+        let mut matcher = Matcher::new(&classes, &self.egraph);
+        for class in
+            classes.iter().filter(|class| changed[usize::from(class.id)] && class.data.facts.constant().is_none())
+        {
+            for node in class.nodes.iter().filter(|node| !index.by_root[node.op as usize].is_empty()) {
+                let operands: SmallVec<[_; 4]> = node.args().iter().map(|&arg| &classes.get(arg).data).collect();
+                if vectors_only && !(node.ty.is_float() && operands.iter().any(|data| !data.ty().is_scalar())) {
+                    continue;
+                }
+                let ops: [u128; 3] = std::array::from_fn(|at| operands.get(at).map_or(0, |data| visible_ops(data)));
+                let commutes = node.op.has(Properties::COMMUTATIVE);
+                for entry in &index.by_root[node.op as usize] {
+                    let fits = |wanted: usize, at: usize| entry.operand_ops[wanted] & !ops[at] == 0;
+                    matcher.since = since[entry.phase as usize];
+                    if matcher.since == u32::MAX
+                        || !(fits(2, 2) && (fits(0, 0) && fits(1, 1) || commutes && fits(0, 1) && fits(1, 0)))
+                    {
+                        continue;
+                    }
+                    let started = (!self.activity.is_empty()).then(Instant::now);
+                    let rule = &index.rules[entry.rule];
+                    let avoids_poles = entry.phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF);
+                    matcher.search(Goal { number: entry.rule, rule, class: class.id, avoids_poles }, node);
+                    if let Some(started) = started {
+                        self.activity[entry.rule].time += started.elapsed();
+                    }
+                }
+            }
+        }
+        matcher.found
+    }
+
+    fn apply(&mut self, index: &RuleIndex<'_>, found: &Match, count: &mut RewriteCount) {
+        let rule = &index.rules[found.rule];
+        let ty = self.egraph[found.class].data.ty();
+        self.rewrite(index, found.rule, count, |saturation| {
+            let mut builder = ClassBuilder { guard: found.guard, ..ClassBuilder::new(&mut saturation.egraph) };
+            let right = rule.instantiate(&mut builder, &found.bindings, ty, found.mode)?;
+            let left = matched_term(&mut builder, &rule.lhs, found.class, &mut found.nodes.iter());
+            Some((left, right))
+        });
+    }
+
+    /// Unites the two terms that `build` adds, in the name of a rule, and keeps the books.
+    pub(super) fn rewrite(
+        &mut self,
+        index: &RuleIndex<'_>,
+        rule: usize,
+        count: &mut RewriteCount,
+        build: impl FnOnce(&mut Self) -> Option<(Id, Id)>,
+    ) {
+        if count.limit.is_some_and(|limit| count.applied >= limit) {
+            return;
+        }
+        let started = (!self.activity.is_empty()).then(|| (Instant::now(), self.egraph.total_size()));
+        let is_folded = |id: Id, saturation: &Self| saturation.egraph[id].data.facts.constant().is_some();
+        let terms = build(self)
+            .filter(|&(left, right)| self.egraph.find(left) != self.egraph.find(right) && !is_folded(left, self));
+        if let Some((left, right)) = terms {
+            // Interning a name takes a lock, so only proofs pay for it.
+            match started {
+                Some(_) => self.egraph.union_trusted(left, right, index.rules[rule].name.as_str()),
+                None => self.egraph.union(left, right),
+            };
+            (count.applied, count.last) = (count.applied + 1, Some(rule));
+        }
+        if let Some((started, size)) = started {
+            let activity = &mut self.activity[rule];
+            activity.matches += 1;
+            activity.unions += u64::from(terms.is_some());
+            activity.nodes += (self.egraph.total_size() - size) as u64;
+            activity.time += started.elapsed();
+        }
+    }
+}
+
+/// The term that a left side matched, for proofs to start from; without explanations, just its class.
+fn matched_term<'a>(
+    builder: &mut ClassBuilder<'_>,
+    pattern: &Pattern,
+    class: Id,
+    nodes: &mut impl Iterator<Item = &'a (Node, bool)>,
+) -> Id {
+    let Pattern::Op(_, operands) = pattern else {
+        let constant = builder.egraph[class].data.facts.constant().filter(|_| builder.ty(class).is_scalar());
+        return constant
+            .filter(|_| matches!(pattern, Pattern::Literal(_)))
+            .map_or(class, |value| builder.constant(value));
+    };
+    let Some(&(mut node, swapped)) = nodes.next() else { return class };
+    for (at, operand) in operands.iter().enumerate() {
+        let at = if swapped && at < 2 { 1 - at } else { at };
+        node.args_mut()[at] = matched_term(builder, operand, node.args()[at], nodes);
+    }
+    builder.egraph.add_uncanonical(node)
+}
