@@ -1,1 +1,96 @@
-//! Reading and writing SPIR-V.
+//! SPIR-V in and out. What eggshade does not understand passes through as it is.
+//!
+//! [`Module::parse`] reads the words, [`Module::lift`] gives their IR, and [`Module::write`] gives words again.
+
+mod body;
+mod error;
+mod floats;
+mod grammar;
+mod lift;
+mod parse;
+mod table;
+mod words;
+mod write;
+
+use std::ops::Range;
+
+use ::spirv::ExecutionModel;
+
+pub use crate::prepare::{MAX_INLINED_SIZE, MAX_INLINING_GROWTH, Passes};
+pub use error::Error;
+pub use words::{Instruction, instructions, is_spirv, string, words_of};
+pub use write::WriteOptions;
+
+use crate::prepare::{Body, Id, Root, Symbols};
+
+/// The most words that a module may have: 64 MiB, hundreds of times the largest real shaders.
+pub const MAX_WORDS: usize = 1 << 24;
+
+/// The highest id bound that a module may have, which is SPIR-V's own universal limit.
+pub const MAX_ID_BOUND: usize = 0x3f_ffff;
+
+/// How deep branches, switches and loops may nest, which is SPIR-V's own universal limit.
+pub const MAX_NESTING: usize = 1023;
+
+/// A parsed module.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    symbols: Symbols,
+    /// How many of the symbols' words are the input.
+    length: usize,
+    /// Each function, and where its words are.
+    spans: Vec<(Id, Range<usize>)>,
+    entry_points: Vec<(Id, Option<ExecutionModel>)>,
+    /// The offsets of the execution modes.
+    execution_modes: Vec<usize>,
+    /// Each decoration's target and offset, by target.
+    annotations: Vec<(Id, usize)>,
+    /// Whether instructions may have an `FPFastMathMode`.
+    has_fast_math_modes: bool,
+    left_alone: Option<String>,
+    roots: Vec<Root>,
+    /// The functions that can run, callees first.
+    bodies: Vec<Body>,
+    /// What the writer needs for each function of the last [`Module::lift`].
+    lifted: Vec<lift::Lifted>,
+}
+
+impl Module {
+    /// Reads a module from its words, in this machine's byte order.
+    pub fn parse(words: &[u32]) -> Result<Self, Error> {
+        parse::parse(words)
+    }
+
+    /// Reads a module from a file's bytes, in either byte order.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Self::parse(&words_of(bytes)?)
+    }
+
+    /// The words that it was read from.
+    pub fn words(&self) -> &[u32] {
+        &self.symbols.words[..self.length]
+    }
+
+    /// Why the module cannot be optimized, if so. It then lifts to no functions, and is written as it came.
+    pub fn left_alone(&self) -> Option<&str> {
+        self.left_alone.as_deref()
+    }
+
+    fn instruction(&self, offset: usize) -> Instruction<'_> {
+        let words = &self.symbols.words[offset..];
+        Instruction { offset, words: &words[..(words[0] >> 16) as usize] }
+    }
+
+    /// The decorations of an id, or of the id that it is a copy of.
+    fn decorations(&self, id: Id) -> impl Iterator<Item = Instruction<'_>> {
+        let source = self.symbols[id].source;
+        let first = self.annotations.partition_point(|&(target, _)| target < source);
+        let own = self.annotations[first..].iter().take_while(move |&&(target, _)| target == source);
+        own.map(|&(_, offset)| self.instruction(offset))
+    }
+
+    /// The name whose text is at `offset`, unless that is 0 or the name is empty.
+    fn name_at(&self, offset: u32) -> Option<String> {
+        (offset != 0).then(|| string(&self.symbols.words[offset as usize..])).filter(|name| !name.is_empty())
+    }
+}

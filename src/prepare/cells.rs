@@ -1,0 +1,175 @@
+//! Finding the variables that can live in values, and the cells that they split into.
+//!
+//! A cell is a scalar, a vector or a matrix. Cells are numbered as the nodes of their variable's type in
+//! preorder, so the cells of a member are a range.
+
+use std::ops::Range;
+
+use ::spirv::{Op, StorageClass};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Body, Id, Inst, Marks, Symbols};
+use crate::ir::BlockId;
+
+/// A copy of a whole variable becomes an instruction for each node, so larger ones stay in memory.
+const MAX_NODES: u16 = 160;
+
+pub struct Variable {
+    pub id: Id,
+    /// The block that declares it.
+    pub home: BlockId,
+    /// Its stores must stay, because it is an output.
+    pub is_output: bool,
+    /// It is used in a way that values cannot stand for.
+    escapes: bool,
+}
+
+/// A pointer into a variable.
+#[derive(Clone)]
+pub struct Pointer {
+    pub variable: usize,
+    /// The cell or aggregate that it points to, or into.
+    pub node: usize,
+    pub node_type: Id,
+    /// The access chain's indices, as far as that node.
+    pub chain: SmallVec<[Id; 2]>,
+    /// The constant column and lane within the cell.
+    pub path: SmallVec<[u32; 2]>,
+    /// A lane of a vector cell that is not constant.
+    pub lane: Option<Id>,
+    /// The type that it points to.
+    ty: Id,
+}
+
+impl Pointer {
+    pub fn is_partial(&self) -> bool {
+        !self.path.is_empty() || self.lane.is_some()
+    }
+
+    pub fn nodes(&self, symbols: &Symbols) -> Range<usize> {
+        self.node..self.node + usize::from(symbols[self.node_type].nodes)
+    }
+
+    fn step(mut self, index_id: Id, symbols: &Symbols) -> Option<Self> {
+        let (whole, index) = (self.ty, symbols.index(index_id));
+        self.ty = symbols.part(whole, index)?;
+        match index {
+            Some(index) if index >= symbols.part_count(whole)? => return None,
+            Some(index) if symbols.is_aggregate(whole) => {
+                let before = (0..index).filter_map(|index| symbols.part(whole, Some(index)));
+                self.node += 1 + before.map(|part| usize::from(symbols[part].nodes)).sum::<usize>();
+                self.node_type = self.ty;
+                self.chain.push(index_id);
+            }
+            Some(index) => self.path.push(index),
+            None if symbols[self.node_type].op == Op::TypeVector => self.lane = Some(index_id),
+            None => return None,
+        }
+        Some(self)
+    }
+}
+
+/// The promotable variables of a function.
+#[derive(Default)]
+pub struct Cells {
+    pub variables: Vec<Variable>,
+    /// For each node, its variable and its type.
+    pub nodes: Vec<(usize, Id)>,
+    pointers: FxHashMap<Id, Pointer>,
+}
+
+impl Cells {
+    /// `owns` says of a `Private` or `Output` variable whether nothing but this function can touch it.
+    pub fn find(body: &Body, symbols: &Symbols, owns: &dyn Fn(Id) -> bool) -> Self {
+        let mut cells = Self::default();
+        for block in body.block_ids() {
+            for inst in body[block].all_insts() {
+                for id in inst.ids().filter(|&id| symbols[id].op == Op::Variable && symbols[id].offset != 0) {
+                    if !cells.pointers.contains_key(&id) && owns(id) {
+                        cells.declare(id, BlockId(0), symbols);
+                    }
+                }
+                cells.visit(inst, block, symbols);
+            }
+        }
+        body.blocks.iter().flat_map(|block| &block.phis).flat_map(|phi| &phi.incoming).for_each(|edge| {
+            cells.escape(edge.1);
+        });
+        cells.pointers.retain(|_, pointer| !cells.variables[pointer.variable].escapes);
+        cells
+    }
+
+    /// Whether there is anything to promote, outputs aside.
+    pub fn has_locals(&self) -> bool {
+        self.variables.iter().any(|variable| !variable.escapes && !variable.is_output)
+    }
+
+    /// Whether some variable cannot be promoted.
+    pub fn has_escapes(&self) -> bool {
+        self.variables.iter().any(|variable| variable.escapes)
+    }
+
+    pub fn pointer(&self, id: Id) -> Option<&Pointer> {
+        self.pointers.get(&id)
+    }
+
+    /// What a load, a store or a declaration touches.
+    pub fn accessed(&self, inst: &Inst) -> Option<&Pointer> {
+        match inst.op {
+            Op::Load | Op::Store => self.pointer(inst.args[0]),
+            Op::Variable => self.pointer(inst.result),
+            _ => None,
+        }
+    }
+
+    fn declare(&mut self, id: Id, home: BlockId, symbols: &Symbols) {
+        let Some((class, ty)) = symbols.pointee(id) else { return };
+        let is_volatile = (symbols[id].marks | symbols[ty].marks).contains(Marks::VOLATILE);
+        if is_volatile || !(1..=MAX_NODES).contains(&symbols[ty].nodes) {
+            return;
+        }
+        let (variable, node) = (self.variables.len(), self.nodes.len());
+        self.variables.push(Variable { id, home, is_output: class == StorageClass::Output, escapes: false });
+        let (chain, path) = Default::default();
+        self.pointers.insert(id, Pointer { variable, node, node_type: ty, chain, path, lane: None, ty });
+        self.add_nodes(variable, ty, symbols);
+    }
+
+    fn add_nodes(&mut self, variable: usize, ty: Id, symbols: &Symbols) {
+        self.nodes.push((variable, ty));
+        parts(ty, symbols).into_iter().for_each(|part| self.add_nodes(variable, part, symbols));
+    }
+
+    fn visit(&mut self, inst: &Inst, block: BlockId, symbols: &Symbols) {
+        let base = inst.args.first().and_then(|id| self.pointers.get(id));
+        let understood = match inst.op {
+            Op::Variable => {
+                self.declare(inst.result, block, symbols);
+                false
+            }
+            Op::Load => inst.is_plain_access() && base.is_some_and(|base| base.ty == inst.ty),
+            Op::Store => inst.is_plain_access() && base.is_some_and(|base| base.ty == symbols[inst.args[1]].ty),
+            Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject => {
+                let step = |pointer: Pointer, &index: &Id| pointer.step(index, symbols);
+                let pointer = base.and_then(|base| inst.args[1..].iter().try_fold(base.clone(), step));
+                pointer.map(|pointer| self.pointers.insert(inst.result, pointer)).is_some()
+            }
+            _ if symbols.extended(inst, Marks::DEBUG_INFO).is_some() => return,
+            _ => false,
+        };
+        inst.ids().skip(understood.into()).for_each(|id| self.escape(id));
+    }
+
+    fn escape(&mut self, id: Id) {
+        if let Some(pointer) = self.pointers.get(&id) {
+            self.variables[pointer.variable].escapes = true;
+        }
+    }
+}
+
+/// The types of the members or elements of an aggregate; none for a cell.
+pub fn parts(ty: Id, symbols: &Symbols) -> SmallVec<[Id; 8]> {
+    let count = if symbols.is_aggregate(ty) { symbols.part_count(ty).unwrap_or(0) } else { 0 };
+    (0..count).filter_map(|index| symbols.part(ty, Some(index))).collect()
+}

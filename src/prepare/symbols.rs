@@ -1,0 +1,292 @@
+//! What each id of a module is, and new types and constants on demand.
+
+use ::spirv::{Op, StorageClass};
+use rustc_hash::FxHashMap;
+
+use super::{Id, Inst, Words};
+use crate::ir::{Scalar, Type};
+
+bitflags::bitflags! {
+    /// What decorations say of an id or a member.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Marks: u16 {
+        const RELAXED = 1;
+        const NO_CONTRACTION = 1 << 1;
+        /// It has a decoration that only the instruction itself can carry, such as `NonUniform`.
+        const PINNED = 1 << 2;
+        const POSITION = 1 << 3;
+        const INVARIANT = 1 << 4;
+        /// Two reads may differ with no write between them.
+        const VOLATILE = 1 << 5;
+        const NON_WRITABLE = 1 << 6;
+        const BUFFER_BLOCK = 1 << 7;
+        /// The instruction set `GLSL.std.450`.
+        const GLSL = 1 << 8;
+        /// An instruction set that has no effect on results.
+        const NON_SEMANTIC = 1 << 9;
+        /// The instruction set `NonSemantic.Shader.DebugInfo.100`.
+        const DEBUG_INFO = 1 << 10;
+        /// What an aggregate type takes on from its parts.
+        const INHERITED = Self::POSITION.bits() | Self::INVARIANT.bits() | Self::VOLATILE.bits()
+            | Self::BUFFER_BLOCK.bits();
+    }
+}
+
+/// What is known of one id.
+#[derive(Clone, Copy, Debug)]
+pub struct Symbol {
+    /// What defines it: `Nop` if nothing does.
+    pub op: Op,
+    /// The type of a value.
+    pub ty: Id,
+    /// For an id outside functions, the offset of its instruction.
+    pub offset: u32,
+    /// The offset of its name's text, or 0.
+    pub name: u32,
+    /// The id whose name and decorations it has: itself, unless it is a copy.
+    pub source: Id,
+    pub marks: Marks,
+    /// For a type, its form in the IR.
+    pub numeric: Type,
+    /// For a type made of numbers alone, how many nodes its tree of members has, itself included. Otherwise 0.
+    pub nodes: u16,
+}
+
+impl Symbol {
+    pub const UNDEFINED: Self = Self {
+        op: Op::Nop,
+        ty: 0,
+        offset: 0,
+        name: 0,
+        source: 0,
+        marks: Marks::empty(),
+        numeric: Type::OPAQUE,
+        nodes: 0,
+    };
+}
+
+/// The ids of a module.
+#[derive(Clone, Debug, Default)]
+pub struct Symbols {
+    /// The module, and after it the types and constants added since.
+    pub words: Vec<u32>,
+    pub table: Vec<Symbol>,
+    /// The marks and the name's offset of structure members.
+    pub members: FxHashMap<(Id, u32), (Marks, u32)>,
+    /// The scalar types that the capabilities allow arithmetic on.
+    pub arithmetic: Vec<Type>,
+    shared: FxHashMap<(Op, Id, Words), Id>,
+}
+
+impl std::ops::Index<Id> for Symbols {
+    type Output = Symbol;
+
+    fn index(&self, id: Id) -> &Symbol {
+        self.table.get(id as usize).unwrap_or(&Symbol::UNDEFINED)
+    }
+}
+
+impl Symbols {
+    /// The operands, after the result, of an id defined outside functions.
+    pub fn operands(&self, id: Id) -> &[u32] {
+        match self[id] {
+            Symbol { offset: 0, .. } => &[],
+            Symbol { offset, ty, .. } => {
+                let words = &self.words[offset as usize..];
+                &words[2 + usize::from(ty != 0)..(words[0] >> 16) as usize]
+            }
+        }
+    }
+
+    /// A new id for a value inside a function.
+    pub fn fresh(&mut self, ty: Id) -> Id {
+        let id = self.table.len() as Id;
+        self.table.push(Symbol { op: Op::CopyObject, ty, source: id, ..Symbol::UNDEFINED });
+        id
+    }
+
+    /// A new id with the type, name and decorations of a local one.
+    pub fn copy(&mut self, id: Id) -> Id {
+        self.table.push(self[id]);
+        self.table.len() as Id - 1
+    }
+
+    /// Takes note of a global instruction whose opcode, type and offset are already in the table.
+    pub fn declare(&mut self, id: Id) {
+        let Symbol { op, ty, marks, .. } = self[id];
+        if op.is_type() {
+            self.describe_type(id);
+        }
+        let constant = self.is_constant(id) || op == Op::Undef;
+        let numeric = matches!(op, Op::TypeBool | Op::TypeInt | Op::TypeFloat | Op::TypeVector | Op::TypeMatrix);
+        if numeric || (marks.is_empty() && (constant || op == Op::TypePointer)) {
+            self.shared.entry((op, ty, self.operands(id).into())).or_insert(id);
+        }
+    }
+
+    fn describe_type(&mut self, id: Id) {
+        let scalar = |ty: Type| if self.arithmetic.contains(&ty) { ty } else { Type::OPAQUE };
+        let of = |part: Id| Some(self[part].numeric).filter(|&ty| ty != Type::OPAQUE);
+        let (numeric, parts, copies) = match (self[id].op, self.operands(id)) {
+            (Op::TypeBool, _) => (Type::BOOL, &[][..], None),
+            (Op::TypeInt, &[bits @ 8..=64, _]) => (scalar(Type::int(bits as u8)), &[][..], None),
+            (Op::TypeFloat, &[bits @ 16..=64]) => (scalar(Type::float(bits as u8)), &[][..], None),
+            (Op::TypeVector, &[lane, count @ 2..=4]) => {
+                let lane = of(lane).filter(|lane| lane.is_scalar());
+                (lane.map_or(Type::OPAQUE, |lane| lane.with_lanes(count as u8)), &[][..], None)
+            }
+            (Op::TypeMatrix, &[column, count @ 2..=4]) => {
+                let column = of(column).filter(|ty| ty.is_float() && ty.lanes > 1 && !ty.is_matrix());
+                (column.map_or(Type::OPAQUE, |column| column.with_columns(count as u8)), &[][..], None)
+            }
+            (Op::TypeArray | Op::TypeRuntimeArray, operands) => (Type::OPAQUE, &operands[..1], self.part_count(id)),
+            (Op::TypeStruct, members) => (Type::OPAQUE, members, Some(1)),
+            _ => (Type::OPAQUE, &[][..], None),
+        };
+        let below = parts.iter().try_fold(0_u16, |sum, &part| match self[part].nodes {
+            0 => None,
+            nodes => sum.checked_add(nodes),
+        });
+        let nodes = below.zip(copies).and_then(|(below, copies)| below.checked_mul(copies.try_into().ok()?));
+        let nodes = nodes.filter(|&nodes| nodes > 0).and_then(|nodes| nodes.checked_add(1));
+        let inherited: Marks = parts.iter().map(|&part| self[part].marks & Marks::INHERITED).collect();
+        let symbol = &mut self.table[id as usize];
+        symbol.numeric = numeric;
+        symbol.nodes = nodes.unwrap_or((numeric != Type::OPAQUE).into());
+        symbol.marks |= inherited;
+    }
+
+    /// The type or constant of this spelling, which is added if the module lacks it.
+    pub fn intern(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        if let Some(&id) = self.shared.get(&(op, ty, operands.into())) {
+            return id;
+        }
+        let (id, offset) = (self.table.len() as Id, self.words.len() as u32);
+        self.table.push(Symbol { op, ty, offset, source: id, ..Symbol::UNDEFINED });
+        encode(&mut self.words, op, ty, id, operands);
+        self.declare(id);
+        id
+    }
+
+    pub fn undef(&mut self, ty: Id) -> Id {
+        self.intern(Op::Undef, ty, &[])
+    }
+
+    pub fn pointer(&mut self, class: StorageClass, pointee: Id) -> Id {
+        self.intern(Op::TypePointer, 0, &[class as u32, pointee])
+    }
+
+    /// The SPIR-V type for an IR type.
+    pub fn numeric_type(&mut self, ty: Type, signed: bool) -> Id {
+        if ty.is_matrix() {
+            let column = self.numeric_type(ty.with_columns(1), signed);
+            self.intern(Op::TypeMatrix, 0, &[column, ty.columns.into()])
+        } else if ty.lanes > 1 {
+            let lane = self.numeric_type(ty.scalar(), signed);
+            self.intern(Op::TypeVector, 0, &[lane, ty.lanes.into()])
+        } else if ty.is_float() {
+            self.intern(Op::TypeFloat, 0, &[ty.bits.into()])
+        } else if ty.is_bool() {
+            self.intern(Op::TypeBool, 0, &[])
+        } else {
+            self.intern(Op::TypeInt, 0, &[ty.bits.into(), signed.into()])
+        }
+    }
+
+    pub fn constant(&mut self, scalar: Scalar, signed: bool) -> Id {
+        let ty = self.numeric_type(scalar.ty, signed);
+        if scalar.ty.is_bool() {
+            return self.intern(if scalar.bits == 1 { Op::ConstantTrue } else { Op::ConstantFalse }, ty, &[]);
+        }
+        let bits = if signed && !scalar.ty.is_float() { scalar.signed() as u64 } else { scalar.bits };
+        self.intern(Op::Constant, ty, &[bits as u32, (bits >> 32) as u32][..scalar.ty.bits.div_ceil(32).into()])
+    }
+
+    /// A variable of a function, and its declaration.
+    pub fn variable(&mut self, ty: Id) -> Inst {
+        let pointer = self.pointer(StorageClass::Function, ty);
+        Inst::new(Op::Variable, pointer, self.fresh(pointer), &[], &[StorageClass::Function as u32])
+    }
+
+    /// Whether an id is a constant that specialization cannot change.
+    pub fn is_constant(&self, id: Id) -> bool {
+        let op = self[id].op;
+        matches!(op, Op::Constant | Op::ConstantTrue | Op::ConstantFalse | Op::ConstantNull | Op::ConstantComposite)
+    }
+
+    /// The value of a scalar constant.
+    pub fn scalar(&self, id: Id) -> Option<Scalar> {
+        let ty = self.numeric(id);
+        let bits = match (self[id].op, self.operands(id)) {
+            (Op::Constant, &[low]) => low.into(),
+            (Op::Constant, &[low, high]) => u64::from(high) << 32 | u64::from(low),
+            (Op::ConstantTrue, _) => 1,
+            (Op::ConstantFalse | Op::ConstantNull, _) => 0,
+            _ => return None,
+        };
+        (ty != Type::OPAQUE && ty.is_scalar()).then(|| Scalar::new(ty, bits))
+    }
+
+    /// The value of a constant index.
+    pub fn index(&self, id: Id) -> Option<u32> {
+        self.scalar(id)?.bits.try_into().ok()
+    }
+
+    /// The IR type of a value.
+    pub fn numeric(&self, value: Id) -> Type {
+        self[self[value].ty].numeric
+    }
+
+    /// Whether a scalar or vector type has signed integers.
+    pub fn is_signed(&self, ty: Id) -> bool {
+        let lane = if self[ty].op == Op::TypeVector { self.operands(ty)[0] } else { ty };
+        self[lane].op == Op::TypeInt && self.operands(lane)[1] == 1
+    }
+
+    /// The storage class of a pointer, and the type that it points to: 0 if it has none.
+    pub fn pointee(&self, pointer: Id) -> Option<(StorageClass, Id)> {
+        let ty = self[pointer].ty;
+        match (self[ty].op, self.operands(ty)) {
+            (Op::TypePointer, &[class, pointee]) => Some((StorageClass::from_u32(class)?, pointee)),
+            (Op::TypeUntypedPointerKHR, &[class]) => Some((StorageClass::from_u32(class)?, 0)),
+            _ => None,
+        }
+    }
+
+    /// How many members, elements, columns or lanes a type has, if that is fixed.
+    pub fn part_count(&self, ty: Id) -> Option<u32> {
+        match (self[ty].op, self.operands(ty)) {
+            (Op::TypeStruct, members) => Some(members.len() as u32),
+            (Op::TypeArray, &[_, length]) => self.index(length),
+            (Op::TypeVector | Op::TypeMatrix, &[_, count]) => Some(count),
+            _ => None,
+        }
+    }
+
+    /// The type of one part of a composite type. Only a structure needs the index.
+    pub fn part(&self, ty: Id, index: Option<u32>) -> Option<Id> {
+        match self[ty].op {
+            Op::TypeStruct => self.operands(ty).get(index? as usize).copied(),
+            Op::TypeArray | Op::TypeRuntimeArray | Op::TypeVector | Op::TypeMatrix => Some(self.operands(ty)[0]),
+            _ => None,
+        }
+    }
+
+    pub fn is_aggregate(&self, ty: Id) -> bool {
+        matches!(self[ty].op, Op::TypeStruct | Op::TypeArray)
+    }
+
+    /// The number of an extended instruction, if it is of a set with these marks.
+    pub fn extended(&self, inst: &Inst, set: Marks) -> Option<u32> {
+        (inst.op == Op::ExtInst && self[inst.args[0]].marks.contains(set)).then(|| inst.args[1])
+    }
+}
+
+/// Appends an instruction. A type or a result of 0 is left out.
+pub fn encode(words: &mut Vec<u32>, op: Op, ty: Id, result: Id, operands: &[u32]) {
+    let start = words.len();
+    words.push(0);
+    words.extend([ty, result].into_iter().filter(|&id| id != 0));
+    words.extend_from_slice(operands);
+    words[start] = ((words.len() - start) as u32) << 16 | op as u32;
+}

@@ -1,0 +1,49 @@
+//! Why a module is refused.
+
+/// What is wrong with a module. Each displays as one line.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The magic number is missing.
+    #[error("not SPIR-V: it does not start with the magic number")]
+    NotSpirv,
+    /// The words end in the middle of something.
+    #[error("the SPIR-V module is cut short")]
+    CutShort,
+    /// It is larger than eggshade takes.
+    #[error("the module's {what} is above the limit of {limit}")]
+    TooLarge {
+        /// Which measure.
+        what: &'static str,
+        /// The most that is taken.
+        limit: usize,
+    },
+    /// An instruction that breaks SPIR-V's rules of form.
+    #[error("invalid SPIR-V: Op{name} at word {offset} {problem}")]
+    Instruction {
+        /// Its opcode's name.
+        name: &'static str,
+        /// The index of its first word.
+        offset: usize,
+        /// What is wrong.
+        problem: &'static str,
+    },
+    /// An id that is defined or used wrongly.
+    #[error("invalid SPIR-V: id %{id} {problem}")]
+    Id {
+        /// The id.
+        id: u32,
+        /// What is wrong.
+        problem: &'static str,
+    },
+}
+
+impl Error {
+    pub(super) fn id(id: u32, problem: &'static str) -> Self {
+        Self::Id { id, problem }
+    }
+
+    pub(super) fn instruction(inst: super::Instruction<'_>, problem: &'static str) -> Self {
+        Self::Instruction { name: inst.op().map_or("Unknown", super::grammar::name), offset: inst.offset, problem }
+    }
+}

@@ -1,0 +1,168 @@
+//! Lifting the instructions that the operation table can express.
+
+use std::f64::consts::PI;
+
+use ::spirv::{GlslStd450Op as Glsl, Op as Spv};
+use smallvec::SmallVec;
+
+use super::{Error, Lifter};
+use crate::ir::{Builder, Freedoms, Mode, Node, Op, Properties, Scalar, Type, Value};
+use crate::prepare::{Inst, Marks};
+use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, UNORDERED, mirrored};
+
+/// How an instruction becomes nodes.
+#[derive(Clone, Copy)]
+enum Recipe {
+    Copy,
+    MoveLanes,
+    Plain(Op),
+    /// The negation of this comparison.
+    Unordered(Op),
+    /// The first operation, with the second operand; then the other, with the third.
+    Clamp(Op, Op),
+    /// This operation across the lanes.
+    Across(Op),
+    Scale(f64),
+    OuterProduct,
+}
+
+/// `types` are those of the result and of the first operand.
+fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
+    let core = match code {
+        _ if let Some(op) = code.operation() => return Some(Recipe::Plain(op)),
+        Code::Core(core) => core,
+        Code::Glsl(Glsl::Round) => return Some(Recipe::Plain(Op::FroundEven)),
+        Code::Glsl(Glsl::Radians) => return Some(Recipe::Scale(PI / 180.0)),
+        Code::Glsl(Glsl::Degrees) => return Some(Recipe::Scale(180.0 / PI)),
+        Code::Glsl(glsl) => return CLAMPS.iter().find(|row| row.0 == glsl).map(|row| Recipe::Clamp(row.1, row.2)),
+    };
+    Some(match core {
+        Spv::CopyObject => Recipe::Copy,
+        Spv::Bitcast if result == operand => Recipe::Copy,
+        Spv::Bitcast if result.lanes == operand.lanes => Recipe::Plain(Op::Bitcast),
+        Spv::CompositeConstruct | Spv::CompositeExtract | Spv::CompositeInsert | Spv::VectorShuffle => {
+            Recipe::MoveLanes
+        }
+        Spv::VectorTimesScalar | Spv::MatrixTimesScalar => Recipe::Plain(Op::Fmul),
+        Spv::VectorTimesMatrix | Spv::MatrixTimesVector | Spv::MatrixTimesMatrix => Recipe::Plain(Op::Fmatmul),
+        Spv::OuterProduct => Recipe::OuterProduct,
+        Spv::All => Recipe::Across(Op::Iand),
+        Spv::Any => Recipe::Across(Op::Ior),
+        _ if let Some(row) = LOGIC.iter().find(|row| row.0 == core) => Recipe::Plain(row.1),
+        _ if let Some(row) = UNORDERED.iter().find(|row| row.0 == core) => Recipe::Unordered(row.1),
+        _ => {
+            let (_, sizes) = CONVERSIONS.iter().find(|row| row.0 == core)?;
+            Recipe::Plain(*sizes.iter().find(|op| op.signature().result.admits(result))?)
+        }
+    })
+}
+
+impl Lifter<'_> {
+    /// The value of an instruction, unless it must stay in the skeleton.
+    pub(super) fn pure_value(&mut self, inst: &Inst) -> Result<Option<Value>, Error> {
+        let symbols = self.symbols;
+        let ty = symbols[inst.ty].numeric;
+        if ty == Type::OPAQUE || inst.op == Spv::Load || symbols[inst.result].marks.contains(Marks::PINNED) {
+            return Ok(None);
+        }
+        if inst.op == Spv::Undef {
+            return Ok(Some(self.function.graph.undef(ty)));
+        }
+        let mut ids: SmallVec<[_; 4]> = inst.ids().skip((inst.op == Spv::ExtInst).into()).collect();
+        let (mut code, mut minds_nan) = (Code::Core(inst.op), false);
+        if let Some(glsl) = symbols.extended(inst, Marks::GLSL).and_then(Glsl::from_u32) {
+            let twin = NAN_AWARE.iter().find(|row| row.1 == glsl);
+            (code, minds_nan) = (Code::Glsl(twin.map_or(glsl, |row| row.0)), twin.is_some());
+        } else if let Some(mirror) = mirrored(inst.op) {
+            code = Code::Core(mirror);
+            ids.reverse();
+        }
+        let types: SmallVec<[Type; 5]> = [ty].into_iter().chain(ids.iter().map(|&id| symbols.numeric(id))).collect();
+        let Some(recipe) = types.first_chunk().and_then(|&types| recipe(code, types)) else { return Ok(None) };
+        let rounds = !matches!(recipe, Recipe::Copy | Recipe::MoveLanes);
+        let selects_matrix = inst.op == Spv::Select && ty.is_matrix();
+        if selects_matrix || types.iter().any(|&ty| ty == Type::OPAQUE || (rounds && self.controls.is_special(ty))) {
+            return Ok(None);
+        }
+        let args: SmallVec<[Value; 4]> = ids.iter().map(|&id| self.value(id)).collect::<Result<_, _>>()?;
+        let mut mode = if rounds { self.module.mode(inst.result, self.controls.granted(types)) } else { Mode::FREE };
+        if minds_nan || matches!(recipe, Recipe::Unordered(_)) {
+            mode = Mode { granted: mode.granted - Freedoms::NNAN, ..mode.withholding(Freedoms::NNAN) };
+        }
+        self.follow(recipe, inst, &args, mode).map(Some).ok_or_else(|| self.ill_typed(inst.result))
+    }
+
+    /// `None` if the instruction is ill typed.
+    fn follow(&mut self, recipe: Recipe, inst: &Inst, args: &[Value], mode: Mode) -> Option<Value> {
+        let (ty, graph) = (self.symbols[inst.ty].numeric, &mut self.function.graph);
+        match recipe {
+            Recipe::Copy => Some(args[0]),
+            Recipe::MoveLanes => self.move_lanes(inst, args, ty),
+            Recipe::Plain(op) => self.operation(op, args, mode),
+            Recipe::Unordered(op) => {
+                let ordered = graph.try_op(op, args, mode, 0)?;
+                graph.try_op(Op::Inot, &[ordered], mode, 0)
+            }
+            Recipe::Clamp(maximum, minimum) => {
+                let &[value, low, high] = args else { return None };
+                let raised = graph.try_op(maximum, &[value, low], mode, 0)?;
+                graph.try_op(minimum, &[raised, high], mode, 0)
+            }
+            Recipe::Across(op) => {
+                let lanes = graph.scalars(args[0]);
+                lanes[1..].iter().try_fold(lanes[0], |so_far, &lane| graph.try_op(op, &[so_far, lane], mode, 0))
+            }
+            Recipe::Scale(factor) => {
+                let factor = graph.float(Some(ty).filter(|ty| ty.is_float())?, factor);
+                graph.try_op(Op::Fmul, &[args[0], factor], mode, 0)
+            }
+            Recipe::OuterProduct => {
+                let columns =
+                    graph.scalars(args[1]).into_iter().map(|by| graph.try_op(Op::Fmul, &[args[0], by], mode, 0));
+                let columns: SmallVec<[Value; 4]> = columns.collect::<Option<_>>()?;
+                graph.try_op(Op::Mat, &columns, mode, 0)
+            }
+        }
+    }
+
+    fn operation(&mut self, op: Op, args: &[Value], mode: Mode) -> Option<Value> {
+        let mut args: SmallVec<[Value; 4]> = args.into();
+        let is_shift = matches!(op, Op::Ishl | Op::Ishr | Op::Ushr);
+        if is_shift || matches!(op, Op::UbitfieldExtract | Op::IbitfieldExtract) {
+            for count in &mut args[1..] {
+                *count = self.as_32_bits(*count)?;
+            }
+        }
+        let graph = &mut self.function.graph;
+        let types: SmallVec<[Type; 4]> = args.iter().map(|&arg| graph.ty(arg)).collect();
+        let mut node = Node::new(op, op.result_type(&types)?, &args, mode, 0);
+        let by_constants = || graph.constants(*args.get(1)?);
+        if is_shift && by_constants().is_none() {
+            node.imm = Node::COUNT_IN_RANGE;
+        }
+        let is_safe =
+            |divisor: &Scalar| divisor.bits != 0 && (divisor.signed() != -1 || matches!(op, Op::Udiv | Op::Umod));
+        if op.has(Properties::GUARDED) && !by_constants().is_some_and(|divisors| divisors.iter().all(is_safe)) {
+            let guard = self.guarded.entry(node).or_insert(self.here.block);
+            if !self.cfg.dominates(*guard, self.here.block) {
+                *guard = self.here.block;
+            }
+            node.imm = Node::guarded_by(*guard);
+        }
+        Some(graph.add(node))
+    }
+
+    /// SPIR-V takes counts and offsets of any size.
+    fn as_32_bits(&mut self, count: Value) -> Option<Value> {
+        let graph = &mut self.function.graph;
+        match graph.constants(count) {
+            _ if graph.ty(count).bits == 32 => Some(count),
+            Some(lanes) if lanes.len() <= Type::MAX_LANES.into() => {
+                let lanes: Vec<Value> =
+                    lanes.iter().map(|lane| graph.constant(Scalar::new(Type::I32, lane.bits))).collect();
+                Some(graph.vec(&lanes))
+            }
+            _ => graph.try_op(Op::U2u32, &[count], Mode::FREE, 0),
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! Reading a module: its ids, what is declared outside functions, and the order of its calls.
+
+use std::ops::Range;
+
+use ::spirv::{BuiltIn, Capability, Decoration, ExecutionModel, MAGIC_NUMBER, Op};
+use rustc_hash::FxHashMap;
+
+use super::grammar::Parts;
+use super::words::{HEADER_WORDS, Instruction, instructions, string};
+use super::{Error, MAX_ID_BOUND, MAX_WORDS, Module, body};
+use crate::ir::Type;
+use crate::prepare::{Body, Id, Marks, Root, Symbol};
+
+pub fn parse(words: &[u32]) -> Result<Module, Error> {
+    let bound = check_header(words)?;
+    let mut module = Module { length: words.len(), ..Module::default() };
+    module.symbols.words = words.to_vec();
+    module.symbols.table = vec![Symbol::UNDEFINED; bound];
+    module.symbols.arithmetic = vec![Type::I32, Type::F32];
+    let mut reader = Reader { module, function: None, has_memory_model: false, capabilities: Vec::new() };
+    let mut end = HEADER_WORDS;
+    for inst in instructions(words) {
+        reader.read(inst)?;
+        end = inst.end();
+    }
+    if words.get(end).is_some_and(|word| word >> 16 == 0) {
+        return Err(Error::instruction(Instruction { offset: end, words: &words[end..] }, "has a length of zero"));
+    }
+    let links = reader.capabilities.contains(&Capability::Linkage);
+    let lacks_code = reader.module.spans.is_empty() && !links && reader.module.left_alone.is_none();
+    if end < words.len() || reader.function.is_some() || !reader.has_memory_model || lacks_code {
+        return Err(Error::CutShort);
+    }
+    let Reader { mut module, capabilities, .. } = reader;
+    module.has_fast_math_modes = capabilities.contains(&Capability::FloatControls2);
+    if capabilities.contains(&Capability::Kernel) {
+        module.left_alone = Some("it is an OpenCL kernel".into());
+    }
+    if module.left_alone.is_none() {
+        module.annotations.sort_by_key(|&(target, _)| target);
+        check_ids(words, &module)?;
+        module.roots = roots(&module, links)?;
+        let spans = module.spans.clone();
+        let bodies = spans.into_iter().map(|(_, span)| body::read(words, span, &mut module.symbols));
+        module.bodies = callees_first(bodies.collect::<Result<_, _>>()?, &module.roots)?;
+    }
+    Ok(module)
+}
+
+/// Gives the id bound.
+fn check_header(words: &[u32]) -> Result<usize, Error> {
+    if words.first() != Some(&MAGIC_NUMBER) {
+        return Err(Error::NotSpirv);
+    }
+    let bound = words.get(..HEADER_WORDS).ok_or(Error::CutShort)?[3] as usize;
+    if words.len() > MAX_WORDS {
+        return Err(Error::TooLarge { what: "size in words", limit: MAX_WORDS });
+    }
+    if bound > MAX_ID_BOUND {
+        return Err(Error::TooLarge { what: "id bound", limit: MAX_ID_BOUND });
+    }
+    Ok(bound.max(1))
+}
+
+struct Reader {
+    module: Module,
+    /// The id and the offset of the function that has begun.
+    function: Option<(Id, usize)>,
+    has_memory_model: bool,
+    capabilities: Vec<Capability>,
+}
+
+impl Reader {
+    fn symbol(&mut self, id: Id) -> Result<&mut Symbol, Error> {
+        let symbol = self.module.symbols.table.get_mut(id as usize).filter(|_| id != 0);
+        symbol.ok_or(Error::id(id, "is outside the module's id bound"))
+    }
+
+    fn leave_alone(&mut self, reason: String) {
+        self.module.left_alone.get_or_insert(reason);
+    }
+
+    fn read(&mut self, inst: Instruction<'_>) -> Result<(), Error> {
+        if inst.op().is_none() {
+            self.leave_alone(format!("it has the unknown opcode {}", inst.words[0] & 0xffff));
+            return Ok(());
+        }
+        let parts = Parts::of(inst).filter(|parts| parts.visit_ids(|_| ()).is_some());
+        let parts = parts.ok_or_else(|| Error::instruction(inst, "lacks an operand"))?;
+        if let Some(id) = parts.result {
+            self.define(id, parts, inst)?;
+        }
+        match (parts.op, self.function) {
+            (Op::Function, None) => self.function = parts.result.map(|id| (id, inst.offset)),
+            (Op::FunctionEnd, Some((id, start))) => {
+                self.module.spans.push((id, start..inst.end()));
+                self.function = None;
+            }
+            (Op::Function | Op::FunctionEnd, _) | (Op::Label | Op::FunctionParameter, None) => {
+                return Err(Error::instruction(inst, "is out of place"));
+            }
+            (_, None) => self.read_global(parts, inst)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, id: Id, parts: Parts<'_>, inst: Instruction<'_>) -> Result<(), Error> {
+        let symbols = &self.module.symbols;
+        let is_global = self.function.is_none() && parts.op != Op::Function;
+        if self.module.left_alone.is_none() {
+            if let Some(ty) = parts.ty.filter(|&ty| !symbols[ty].op.is_type()) {
+                return Err(Error::id(ty, "is used as a type, and is none"));
+            }
+            // This also keeps types and constants from holding themselves.
+            let is_composite = matches!(parts.op, Op::TypeVector | Op::TypeMatrix | Op::ConstantComposite);
+            let count = if parts.op == Op::ConstantComposite { parts.args.len() } else { is_composite.into() };
+            if let Some(&part) = parts.args[..count].iter().find(|&&part| symbols[part].op == Op::Nop) {
+                return Err(Error::id(part, "is used before it is defined"));
+            }
+        }
+        if !is_global && (parts.op.is_type() || parts.op.is_constant()) {
+            return Err(Error::instruction(inst, "is out of place"));
+        }
+        let symbol = self.symbol(id)?;
+        if symbol.op != Op::Nop {
+            return Err(Error::id(id, "is defined twice"));
+        }
+        (symbol.op, symbol.ty, symbol.source) = (parts.op, parts.ty.unwrap_or(0), id);
+        if is_global {
+            symbol.offset = inst.offset as u32;
+            self.module.symbols.declare(id);
+        }
+        Ok(())
+    }
+
+    fn read_global(&mut self, parts: Parts<'_>, inst: Instruction<'_>) -> Result<(), Error> {
+        let args = parts.args;
+        match parts.op {
+            Op::Capability => self.read_capability(args[0]),
+            Op::MemoryModel => self.has_memory_model = true,
+            Op::ExtInstImport => self.symbol(inst.words[1])?.marks = self.instruction_set(&string(args)),
+            Op::EntryPoint => self.module.entry_points.push((args[1], ExecutionModel::from_u32(args[0]))),
+            Op::ExecutionMode | Op::ExecutionModeId => self.module.execution_modes.push(inst.offset),
+            Op::DecorationGroup => self.leave_alone("it uses decoration groups".into()),
+            Op::Name => self.symbol(args[0])?.name = inst.offset as u32 + 2,
+            Op::MemberName => {
+                self.module.symbols.members.entry((args[0], args[1])).or_default().1 = inst.offset as u32 + 3
+            }
+            Op::Decorate | Op::DecorateId | Op::DecorateString => {
+                self.symbol(args[0])?.marks |= marks(&args[1..]);
+                self.module.annotations.push((args[0], inst.offset));
+            }
+            Op::MemberDecorate => {
+                self.symbol(args[0])?.marks |= marks(&args[2..]) & Marks::INHERITED;
+                self.module.symbols.members.entry((args[0], args[1])).or_default().0 |= marks(&args[2..]);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn read_capability(&mut self, word: u32) {
+        let Some(capability) = Capability::from_u32(word) else { return };
+        if self.capabilities.contains(&capability) {
+            return;
+        }
+        self.capabilities.push(capability);
+        self.module.symbols.arithmetic.push(match capability {
+            Capability::Int8 => Type::int(8),
+            Capability::Int16 => Type::int(16),
+            Capability::Int64 | Capability::Int64Atomics => Type::int(64),
+            Capability::Float16 => Type::float(16),
+            Capability::Float64 => Type::float(64),
+            _ => return,
+        });
+    }
+
+    fn instruction_set(&mut self, name: &str) -> Marks {
+        match name {
+            "GLSL.std.450" => Marks::GLSL,
+            "NonSemantic.Shader.DebugInfo.100" => Marks::NON_SEMANTIC | Marks::DEBUG_INFO,
+            _ if name.starts_with("NonSemantic.") => Marks::NON_SEMANTIC,
+            // All operands of these are ids. Those of other sets may be literals.
+            _ if name.starts_with("SPV_AMD_") => Marks::empty(),
+            _ => {
+                self.leave_alone(format!("it uses the instruction set {name:?}"));
+                Marks::empty()
+            }
+        }
+    }
+}
+
+/// What a decoration and its operands say.
+fn marks(decoration: &[u32]) -> Marks {
+    let built_in = decoration.get(1).copied().and_then(BuiltIn::from_u32);
+    let own = match Decoration::from_u32(decoration[0]) {
+        Some(Decoration::RelaxedPrecision) => return Marks::RELAXED,
+        Some(Decoration::NoContraction) => return Marks::NO_CONTRACTION,
+        Some(Decoration::FPFastMathMode | Decoration::NoSignedWrap | Decoration::NoUnsignedWrap) => {
+            return Marks::empty();
+        }
+        Some(Decoration::BuiltIn) if built_in == Some(BuiltIn::Position) => Marks::POSITION,
+        Some(Decoration::BuiltIn) if matches!(built_in, Some(BuiltIn::HelperInvocation | BuiltIn::RayTmaxKHR)) => {
+            Marks::VOLATILE
+        }
+        Some(Decoration::Invariant) => Marks::INVARIANT,
+        Some(Decoration::Volatile | Decoration::Coherent) => Marks::VOLATILE,
+        Some(Decoration::NonWritable) => Marks::NON_WRITABLE,
+        Some(Decoration::BufferBlock) => Marks::BUFFER_BLOCK,
+        _ => Marks::empty(),
+    };
+    own | Marks::PINNED
+}
+
+/// Checks that every id that is used is defined.
+fn check_ids(words: &[u32], module: &Module) -> Result<(), Error> {
+    for parts in instructions(words).filter_map(Parts::of) {
+        let mut undefined = None;
+        parts.visit_ids(|index| {
+            if module.symbols[parts.args[index]].op == Op::Nop {
+                undefined = Some(parts.args[index]);
+            }
+        });
+        if let Some(id) = undefined {
+            return Err(Error::id(id, "is used but never defined"));
+        }
+    }
+    Ok(())
+}
+
+fn roots(module: &Module, links: bool) -> Result<Vec<Root>, Error> {
+    let mut roots = Vec::new();
+    for &(function, model) in &module.entry_points {
+        if module.symbols[function].op != Op::Function {
+            return Err(Error::id(function, "is an entry point, and no function"));
+        }
+        roots.push(Root { function, model: model.filter(|_| !links) });
+    }
+    let is_exported = |(id, _): &&(Id, Range<usize>)| module.symbols[*id].marks.contains(Marks::PINNED);
+    roots.extend(module.spans.iter().filter(is_exported).map(|&(function, _)| Root { function, model: None }));
+    Ok(roots)
+}
+
+/// The functions that the roots reach, each after those that it calls.
+fn callees_first(bodies: Vec<Body>, roots: &[Root]) -> Result<Vec<Body>, Error> {
+    let mut unseen: FxHashMap<Id, Body> = bodies.into_iter().map(|body| (body.header.result, body)).collect();
+    let (mut open, mut order) = (FxHashMap::default(), Vec::new());
+    let mut stack: Vec<(Id, bool)> = roots.iter().map(|root| (root.function, false)).collect();
+    while let Some((id, callees_done)) = stack.pop() {
+        if callees_done {
+            order.extend(open.remove(&id));
+        } else if open.contains_key(&id) {
+            return Err(Error::id(id, "is a function that calls itself"));
+        } else if let Some(body) = unseen.remove(&id) {
+            stack.push((id, true));
+            stack.extend(body.callees().map(|callee| (callee, false)));
+            open.insert(id, body);
+        }
+    }
+    Ok(order)
+}

@@ -1,0 +1,189 @@
+//! Putting a module together, without what nothing uses any more.
+//!
+//! Interface variables, bindings, specialization constants and debug information stay even if they are unused,
+//! and so do their types, names and decorations.
+
+use ::spirv::{Decoration, Op as Spv, StorageClass};
+use rustc_hash::FxHashMap;
+
+use super::{Additions, WriteOptions};
+use crate::prepare::{Id, Marks, Symbols};
+use crate::spirv::grammar::Parts;
+use crate::spirv::words::{HEADER_WORDS, Instruction, instructions, instructions_from, string_length};
+use crate::spirv::{Module, string};
+
+/// The sections of a module that come before its functions, in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Section {
+    Imports,
+    /// From the memory model to the names.
+    Names,
+    Decorations,
+    Declarations,
+}
+
+fn section(op: Option<Spv>) -> Section {
+    match op {
+        Some(Spv::Capability | Spv::Extension | Spv::ExtInstImport) => Section::Imports,
+        Some(Spv::MemoryModel | Spv::EntryPoint | Spv::ExecutionMode | Spv::ExecutionModeId) => Section::Names,
+        Some(Spv::ModuleProcessed) => Section::Decorations,
+        Some(Spv::Line | Spv::NoLine) => Section::Declarations,
+        Some(op) if op.is_debug() => Section::Names,
+        Some(op) if op.is_annotation() => Section::Decorations,
+        _ => Section::Declarations,
+    }
+}
+
+pub fn assemble(
+    module: &Module,
+    symbols: &Symbols,
+    written: &FxHashMap<Id, Vec<u32>>,
+    additions: &Additions,
+    options: &WriteOptions,
+) -> Vec<u32> {
+    let words = module.words();
+    let code = module.spans.first().map_or(words.len(), |(_, span)| span.start);
+    let mut globals: Vec<Instruction<'_>> = instructions(&words[..code]).collect();
+    let added = [
+        (Section::Declarations, &symbols.words[words.len()..]),
+        (Section::Decorations, &additions.decorations),
+        (Section::Names, &additions.names),
+        (Section::Imports, &additions.imports),
+    ];
+    for (home, added) in added {
+        let end = globals.iter().position(|inst| section(inst.op()) > home).unwrap_or(globals.len());
+        globals.splice(end..end, instructions_from(added, 0));
+    }
+    // What stands between two functions goes with the first, and is no part of it.
+    let ends = module.spans.iter().skip(1).map(|(_, span)| span.start).chain([words.len()]);
+    let trailers: Vec<&[u32]> = module.spans.iter().zip(ends).map(|((_, span), end)| &words[span.end..end]).collect();
+    let code_of =
+        |(id, span): &(Id, std::ops::Range<usize>)| (*id, written.get(id).map_or(&words[span.clone()], |new| new));
+    let functions: FxHashMap<Id, &[u32]> = module.spans.iter().map(code_of).collect();
+
+    let mut sweep = Sweep { symbols, options, live: vec![false; symbols.table.len()], reached: Vec::new() };
+    let declarations = globals.iter().copied().chain(trailers.iter().flat_map(|words| instructions_from(words, 0)));
+    if module.left_alone.is_some() {
+        sweep.live.fill(true);
+        sweep.options = &WriteOptions { strip_debug: false, strip_nonsemantic: false, for_size: false };
+    } else {
+        module.roots.iter().for_each(|root| sweep.mark(root.function));
+        declarations.for_each(|inst| sweep.mark_if_root(inst));
+        sweep.spread(&functions);
+    }
+
+    let mut output = words[..HEADER_WORDS].to_vec();
+    globals.into_iter().for_each(|inst| sweep.copy(inst, &mut output));
+    for ((id, _), trailer) in module.spans.iter().zip(trailers) {
+        let body = if sweep.live[*id as usize] { functions[id] } else { &[] };
+        instructions_from(body, 0).chain(instructions_from(trailer, 0)).for_each(|inst| sweep.copy(inst, &mut output));
+    }
+    output[3] = sweep.live.iter().rposition(|&live| live).map_or(1, |last| last as u32 + 1);
+    output
+}
+
+struct Sweep<'a> {
+    symbols: &'a Symbols,
+    options: &'a WriteOptions,
+    /// By id, whether it stays.
+    live: Vec<bool>,
+    /// The live functions and global ids whose operands are yet to be marked.
+    reached: Vec<Id>,
+}
+
+impl Sweep<'_> {
+    fn mark(&mut self, id: Id) {
+        let symbol = self.symbols[id];
+        if !std::mem::replace(&mut self.live[id as usize], true) && (symbol.offset != 0 || symbol.op == Spv::Function) {
+            self.reached.push(id);
+        }
+    }
+
+    fn mark_all_of(&mut self, inst: Instruction<'_>) {
+        if let Some(parts) = Parts::of(inst).filter(|_| !self.is_stripped(inst)) {
+            parts.ty.into_iter().chain(parts.result).for_each(|id| self.mark(id));
+            parts.visit_ids(|index| self.mark(parts.args[index]));
+        }
+    }
+
+    fn is_private(&self, id: Id) -> bool {
+        let class = self.symbols.pointee(id).map(|(class, _)| class);
+        self.symbols[id].op == Spv::Variable && class == Some(StorageClass::Private)
+    }
+
+    fn mark_if_root(&mut self, inst: Instruction<'_>) {
+        let Some(parts) = Parts::of(inst) else { return };
+        let result = parts.result.unwrap_or(0);
+        let is_decorated = self.symbols[result].marks.contains(Marks::PINNED);
+        let is_root = match parts.op {
+            Spv::EntryPoint => false,
+            Spv::TypeForwardPointer | Spv::DecorateId | Spv::MemberDecorateIdEXT => true,
+            Spv::String => !self.options.strip_debug,
+            Spv::Name | Spv::MemberName | Spv::Undef => false,
+            op if op.is_type() || op.is_annotation() => false,
+            _ if self.symbols.is_constant(result) || self.is_private(result) => is_decorated,
+            _ => true,
+        };
+        if is_root {
+            self.mark_all_of(inst);
+        }
+    }
+
+    fn spread(&mut self, functions: &FxHashMap<Id, &[u32]>) {
+        while let Some(id) = self.reached.pop() {
+            match functions.get(&id) {
+                Some(body) => instructions_from(body, 0).for_each(|inst| self.mark_all_of(inst)),
+                None => {
+                    let declaration = Instruction::at(&self.symbols.words, self.symbols[id].offset as usize);
+                    declaration.into_iter().for_each(|inst| self.mark_all_of(inst));
+                }
+            }
+        }
+    }
+
+    fn is_stripped(&self, inst: Instruction<'_>) -> bool {
+        let WriteOptions { strip_debug, strip_nonsemantic, .. } = *self.options;
+        let is_non_semantic = |set: Id| self.symbols[set].marks.contains(Marks::NON_SEMANTIC);
+        let is_reflection = |word: u32| {
+            use Decoration::{CounterBuffer, UserSemantic, UserTypeGOOGLE};
+            matches!(Decoration::from_u32(word), Some(CounterBuffer | UserSemantic | UserTypeGOOGLE))
+        };
+        match (inst.op().filter(|_| strip_debug || strip_nonsemantic), inst.operands()) {
+            // A string goes when nothing names it.
+            (None | Some(Spv::String), _) => false,
+            (Some(op), _) if op.is_debug() => strip_debug,
+            (Some(Spv::ExtInstImport), &[set, ..])
+            | (Some(Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR), &[_, _, set, ..]) => {
+                (strip_nonsemantic && is_non_semantic(set))
+                    || (strip_debug && self.symbols[set].marks.contains(Marks::DEBUG_INFO))
+            }
+            (Some(Spv::DecorateString | Spv::DecorateId), &[_, decoration, ..])
+            | (Some(Spv::MemberDecorateString), &[_, _, decoration, ..]) => {
+                strip_nonsemantic && is_reflection(decoration)
+            }
+            (Some(Spv::Extension), name) => {
+                let extensions =
+                    ["SPV_KHR_non_semantic_info", "SPV_GOOGLE_hlsl_functionality1", "SPV_GOOGLE_user_type"];
+                strip_nonsemantic && extensions.contains(&&*string(name))
+            }
+            _ => false,
+        }
+    }
+
+    /// Appends an instruction, if it stays.
+    fn copy(&self, inst: Instruction<'_>, output: &mut Vec<u32>) {
+        let is_live = |&id: &Id| self.live[id as usize];
+        let Some(parts) = Parts::of(inst) else { return output.extend_from_slice(inst.words) };
+        let annotates = parts.op.is_annotation() || matches!(parts.op, Spv::Name | Spv::MemberName);
+        let subject = if annotates { parts.args.first().copied() } else { parts.result };
+        if self.is_stripped(inst) || subject.is_some_and(|id| !is_live(&id)) {
+            return;
+        }
+        if parts.op == Spv::EntryPoint {
+            let (head, interface) = parts.args.split_at(2 + string_length(&parts.args[2..]).unwrap_or(0));
+            let operands: Vec<u32> = head.iter().copied().chain(interface.iter().copied().filter(is_live)).collect();
+            return crate::prepare::encode(output, Spv::EntryPoint, 0, 0, &operands);
+        }
+        output.extend_from_slice(inst.words);
+    }
+}

@@ -1,0 +1,154 @@
+//! Spelling in simpler operations what SPIR-V lacks, or defines for fewer inputs than NIR does.
+//!
+//! ```text
+//! before   ishl(a, n)              b2f32(c)
+//! after    ishl(a, iand(n, 31))    bcsel(c, 1.0, 0.0)
+//! ```
+
+use std::borrow::Cow;
+
+use crate::ir::{Builder, Function, Graph, Mode, Node, Op, Operand, Scalar, Type, Value, expand, scalarize};
+
+/// The function with only nodes that have an instruction.
+pub fn legalize(function: &Function) -> Cow<'_, Function> {
+    let graph = &function.graph;
+    if (0..graph.len()).all(|index| is_legal(graph, &graph[index.into()])) {
+        return Cow::Borrowed(function);
+    }
+    let mut function = function.clone();
+    let (slots, roots) = (function.slots(), function.roots());
+    let renamed = function.graph.rewrite(roots, |graph, _, node| Legal(graph).add(node));
+    function.rename(&slots, &renamed);
+    Cow::Owned(function)
+}
+
+fn is_legal(graph: &Graph, node: &Node) -> bool {
+    let args = node.args();
+    let is_scalar = |&arg: &Value| graph.ty(arg).is_scalar();
+    match node.op {
+        Op::Fmulz | Op::Ffmaz | Op::Ubfe | Op::Ibfe => false,
+        Op::ExtractU8 | Op::ExtractI8 | Op::ExtractU16 | Op::ExtractI16 => false,
+        Op::Ishl | Op::Ishr | Op::Ushr => match graph.constants(args[1]) {
+            Some(counts) => counts.iter().all(|count| count.bits < node.ty.bits.into()),
+            None => node.imm == Node::COUNT_IN_RANGE,
+        },
+        Op::UbitfieldExtract | Op::IbitfieldExtract => args[1..].iter().all(is_scalar),
+        op if op.is_lanewise() && node.ty.is_matrix() => op == Op::Fmul && args.iter().any(is_scalar),
+        op => !is_from_bool(op) && !changes_nothing(graph, node),
+    }
+}
+
+fn is_from_bool(op: Op) -> bool {
+    op.signature().operands == [Operand::Sized(Type::BOOL)]
+}
+
+/// SPIR-V has no conversion of a type to itself.
+fn changes_nothing(graph: &Graph, node: &Node) -> bool {
+    let signature = node.op.signature();
+    matches!((signature.result, node.args()), (Operand::Sized(_), &[arg]) if graph.ty(arg) == node.ty)
+}
+
+/// A builder that adds only legal nodes.
+struct Legal<'a>(&'a mut Graph);
+
+impl Builder for Legal<'_> {
+    fn node(&self, value: Value) -> Node {
+        self.0[value]
+    }
+
+    fn intern(&mut self, node: Node) -> Value {
+        if is_legal(self.0, &node) {
+            return self.0.intern(node);
+        }
+        let (args, ty) = (node.args(), node.ty);
+        match node.op {
+            Op::Fmulz | Op::Ffmaz => self.zero_wins(node),
+            Op::ExtractU8 | Op::ExtractI8 => self.extract(args, 8, node.op == Op::ExtractI8),
+            Op::ExtractU16 | Op::ExtractI16 => self.extract(args, 16, node.op == Op::ExtractI16),
+            Op::Ubfe => self.masked_field(Op::UbitfieldExtract, args),
+            Op::Ibfe => self.masked_field(Op::IbitfieldExtract, args),
+            Op::UbitfieldExtract | Op::IbitfieldExtract => scalarize(self.0, node, &|_| true),
+            Op::Ishl | Op::Ishr | Op::Ushr => {
+                let count = self.with_number(Op::Iand, args[1], u64::from(ty.bits) - 1);
+                self.shift(node.op, args[0], count)
+            }
+            op if is_from_bool(op) => {
+                let one = if ty.is_float() { Scalar::from_float(ty, 1.0) } else { Scalar::new(ty, 1) };
+                let choices = [args[0], self.constant(one), self.constant(Scalar::new(ty, 0))];
+                self.op(Op::Bcsel, &choices, Mode::FREE)
+            }
+            _ if ty.is_matrix() => expand(self, node).expect("a lane-wise operation on matrices expands"),
+            _ => args[0],
+        }
+    }
+}
+
+impl Legal<'_> {
+    /// An integer operation, folded if its operands are constants.
+    fn integer(&mut self, op: Op, args: &[Value]) -> Value {
+        let value = self.op(op, args, Mode::FREE);
+        let ty = self.ty(value);
+        let operands: Option<Vec<_>> = args.iter().map(|&arg| self.constants(arg)).collect();
+        let lane = |index: usize| {
+            let scalars: Vec<Scalar> = operands.as_ref()?.iter().map(|lanes| lanes[index % lanes.len()]).collect();
+            crate::ir::evaluate_lane(op, ty, &scalars)
+        };
+        let Some(lanes) = (0..ty.size()).map(lane).collect::<Option<Vec<_>>>() else { return value };
+        let lanes: Vec<Value> = lanes.into_iter().map(|lane| self.constant(lane)).collect();
+        self.vec(&lanes)
+    }
+
+    fn with_number(&mut self, op: Op, value: Value, number: u64) -> Value {
+        let number = self.constant(Scalar::new(self.ty(value), number));
+        self.integer(op, &[value, number])
+    }
+
+    /// `number - value`.
+    fn rest_of(&mut self, number: u64, value: Value) -> Value {
+        let negated = self.integer(Op::Ineg, &[value]);
+        self.with_number(Op::Iadd, negated, number)
+    }
+
+    /// A shift whose count is below the width, or whose result is not defined anyway.
+    fn shift(&mut self, op: Op, value: Value, count: Value) -> Value {
+        let counts = self.constants(count);
+        if self.ty(count).is_scalar() && counts.as_ref().is_some_and(|counts| counts[0].bits == 0) {
+            return value;
+        }
+        let imm = if counts.is_some() { 0 } else { Node::COUNT_IN_RANGE };
+        self.try_op(op, &[value, count], Mode::FREE, imm).expect("a shift of an integer by 32 bits")
+    }
+
+    /// Shifts and a mask, which is the form in which drivers know a byte or a word.
+    fn extract(&mut self, args: &[Value], size: u64, signed: bool) -> Value {
+        let bits = u64::from(self.ty(args[0]).bits);
+        let index = self.integer(Op::U2u32, &args[1..]);
+        let offset = self.with_number(Op::Imul, index, size);
+        let top = bits.saturating_sub(size);
+        let is_top = self.constants(offset).is_some_and(|offsets| offsets.iter().all(|offset| offset.bits == top));
+        if !signed {
+            let low = self.shift(Op::Ushr, args[0], offset);
+            return if is_top { low } else { self.with_number(Op::Iand, low, (1 << size) - 1) };
+        }
+        let above = self.rest_of(top, offset);
+        let (high, down) = (self.shift(Op::Ishl, args[0], above), self.constant(Scalar::new(Type::I32, top)));
+        self.shift(Op::Ishr, high, down)
+    }
+
+    /// NIR takes five bits of the offset and of the count, and stops at the top of the word.
+    fn masked_field(&mut self, op: Op, args: &[Value]) -> Value {
+        let [offset, count] = [args[1], args[2]].map(|arg| self.with_number(Op::Iand, arg, 31));
+        let room = self.rest_of(32, offset);
+        let count = self.integer(Op::Umin, &[count, room]);
+        self.op(op, &[args[0], offset, count], Mode::FREE)
+    }
+
+    /// Each factor becomes +0 where either is zero.
+    fn zero_wins(&mut self, node: Node) -> Value {
+        let (mut args, zero) = (node.args().to_vec(), self.float(node.ty, 0.0));
+        let tests = [args[0], args[1]].map(|factor| self.op(Op::Feq, &[factor, zero], node.mode));
+        let either = self.op(Op::Ior, &tests, Mode::FREE);
+        args[..2].iter_mut().for_each(|factor| *factor = self.op(Op::Bcsel, &[either, zero, *factor], Mode::FREE));
+        self.op(if node.op == Op::Fmulz { Op::Fmul } else { Op::Ffma }, &args, node.mode)
+    }
+}
