@@ -1,4 +1,4 @@
-//! Matrix products that the author grouped.
+//! Matrix products and differences that the author grouped.
 //!
 //! `P * V * M * p` is just how the language reads a chain. In `P * (V * M) * p` the inner product was asked for:
 //! it cancels the camera's and the model's large translations before a vertex is added to them.
@@ -6,8 +6,14 @@
 use super::Withheld;
 use crate::ir::{Builder, Freedoms, Graph, Op, Value};
 
-/// Keeps each product of matrices that is nested on the side of the vector.
+/// Keeps each product of matrices that is nested on the side of the vector, and each difference of matrices.
 pub(super) fn protect(graph: &Graph, order: &[Value], withheld: &mut Withheld) {
+    for &value in order {
+        let node = &graph[value];
+        if node.op == Op::Fadd && node.ty.is_matrix() && node.args().iter().any(|&term| graph[term].op == Op::Fneg) {
+            withheld.add(value, Freedoms::REASSOC);
+        }
+    }
     let is_product = |value: Value| graph[value].op == Op::Fmatmul && graph.ty(value).is_matrix();
     // For each product, whether a vector multiplies its chain from the left, and from the right. HLSL compilers
     // swap all operands, so their chains are mirrored.

@@ -2,7 +2,7 @@
 
 use super::flow::{Flow, Marks, Place};
 use super::{ROUNDING, Withheld, factors, magnitudes};
-use crate::ir::{Freedoms, Graph, InstKind, Kind, Node, Op, Properties, Slot, Type, Value};
+use crate::ir::{Builder, Freedoms, Graph, InstKind, Kind, Node, Op, Properties, Slot, Type, Value};
 
 /// A factor from here up turns a last-bit change into a visible one. Hashes use 43758.5 and the like, while
 /// scales to 8, 10 or 12 bits of colour stay below.
@@ -22,6 +22,8 @@ bitflags::bitflags! {
         const STEP = 1 << 3;
         /// Whether it is exactly zero.
         const ZERO = 1 << 4;
+        /// Whether it is below zero, even by a last bit.
+        const SIGN = 1 << 5;
     }
 }
 
@@ -35,13 +37,16 @@ impl Hazards {
         marks.to_le_bytes().into_iter().map(Self::from_bits_retain).collect()
     }
 
-    /// The freedoms of `op` that could change what is seen.
-    fn forbid(self, op: Op) -> Freedoms {
-        let mut freedoms = Freedoms::empty();
+    /// The freedoms of a node that could change what is seen.
+    fn forbid(self, graph: &Graph, node: &Node) -> Freedoms {
+        let (op, mut freedoms) = (node.op, Freedoms::empty());
         freedoms.set(Freedoms::NNAN | Freedoms::NINF, self.contains(Self::CHOICE));
         freedoms.set(ROUNDING, self.intersects(Self::MAGNIFIED | Self::STEP) && !is_whole(op));
         if self.contains(Self::ZERO) && !keeps_zero(op) {
             freedoms |= ROUNDING;
+        }
+        if self.contains(Self::SIGN) && subtracts_threshold(graph, node) {
+            freedoms |= Freedoms::REASSOC;
         }
         if self.contains(Self::BITS) { Freedoms::all() } else { freedoms }
     }
@@ -50,6 +55,9 @@ impl Hazards {
     fn through(mut self, graph: &Graph, node: &Node) -> Self {
         if self.contains(Self::ZERO) && !keeps_zero(node.op) {
             self = (self - Self::ZERO) | Self::STEP;
+        }
+        if !keeps_zero(node.op) || matches!(node.op, Op::Fabs | Op::Flength) {
+            self -= Self::SIGN;
         }
         if self.contains(Self::STEP) && magnifies(graph, node) {
             self |= Self::MAGNIFIED;
@@ -74,6 +82,19 @@ impl Hazards {
 pub(super) fn magnifies(graph: &Graph, node: &Node) -> bool {
     let is_magnifying = |factor: f64| if node.op == Op::Fdiv { factor.recip() } else { factor } >= MAGNIFYING_FACTOR;
     factors(node).iter().flat_map(|&factor| magnitudes(graph, factor)).any(is_magnifying)
+}
+
+/// Whether a node is `x - c` or `c - x`, where a multiple of `c` would have to be rounded. It is exactly zero at
+/// `x = c`, and `x * k - c * k` is not.
+fn subtracts_threshold(graph: &Graph, node: &Node) -> bool {
+    let is_inexact = |size: f64| libm::frexp(size).0 > 0.5;
+    let is_negative = |term: Value| match graph.constants(term) {
+        Some(lanes) => lanes.iter().any(|lane| lane.float() < 0.0),
+        None => graph[term].op == Op::Fneg,
+    };
+    node.op == Op::Fadd
+        && node.args().iter().any(|&term| is_negative(term))
+        && node.args().iter().flat_map(|&term| magnitudes(graph, term)).any(is_inexact)
 }
 
 /// Whether an operation rounds to a whole number.
@@ -114,7 +135,8 @@ pub(super) fn spread(flow: &Flow<'_>, sinks: Vec<(Place, Marks)>, withheld: &mut
     });
     for (place, marks) in reached {
         if let Place::Value(index, value) = place {
-            withheld[index].add(value, Hazards::in_any_lane(marks).forbid(functions[index].graph[value].op));
+            let graph = &functions[index].graph;
+            withheld[index].add(value, Hazards::in_any_lane(marks).forbid(graph, &graph[value]));
         }
     }
 }

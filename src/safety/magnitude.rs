@@ -6,8 +6,9 @@ use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Properties, Value}
 
 /// An added constant up to this size is a guard against zero: the other terms can absorb it and then cancel.
 const LARGEST_GUARD: f64 = 1.001e-3;
-/// An added constant from this size up absorbs a visible part of a fraction, perhaps on purpose.
-const SMALLEST_MAGIC_NUMBER: f64 = 32768.0;
+/// An added constant from this size up absorbs the low bits of a fraction: on purpose, as a magic number, or by
+/// accident, once it is merged with a small one.
+const LARGE_OFFSET: f64 = 256.0;
 /// Factors within this many powers of two from 1 are ordinary, and are not counted towards a product's reach.
 const ORDINARY_EXPONENT: u32 = 8;
 /// How many powers of two a product's constants and guards may span. Of binary32's 126, that leaves 46 for
@@ -27,10 +28,10 @@ pub(super) fn protect(function: &Function, order: &[Value], withheld: &mut Withh
         }
         let operand_bits = graph.ty(node.args()[0]).bits;
         let is_narrow = node.mode.relaxed || operand_bits == 16 || (node.ty.is_float() && node.ty.bits < operand_bits);
-        if is_narrow || reach > MAX_REACH || adds_guard(graph, node) {
+        if is_narrow || reach > MAX_REACH || adds_guard(graph, node) || mixes_extremes(graph, node, &reaches) {
             withheld.add(value, Freedoms::REASSOC);
         }
-        if addends(node).iter().flat_map(|&term| magnitudes(graph, term)).any(|size| size >= SMALLEST_MAGIC_NUMBER) {
+        if addends(node).iter().flat_map(|&term| magnitudes(graph, term)).any(|size| size >= LARGE_OFFSET) {
             withheld.add(value, ROUNDING);
         }
         if let Some(divisor) = singular_operand(node).filter(|&divisor| adds_uniform(function, divisor)) {
@@ -64,6 +65,23 @@ fn may_cancel(graph: &Graph, sum: &Node) -> bool {
     match sum.op {
         Op::Fadd => !sum.args().iter().any(|&term| graph[term].op != Op::Ffma && is_one_term(&graph[term])),
         _ => !is_one_term(sum),
+    }
+}
+
+/// Whether a node is, or weighs, one end of a mix that is far larger or smaller than the other may be. Spelled
+/// `a + t * (b - a)`, such a mix misses `b` at `t = 1`.
+fn mixes_extremes(graph: &Graph, node: &Node, reaches: &[u32]) -> bool {
+    let is_extreme =
+        |end: Value| reaches[usize::from(end)] > 0 || magnitudes(graph, end).any(|size| size >= LARGE_OFFSET);
+    let is_complement = |weight: Value| {
+        let terms = addends(&graph[weight]);
+        terms.iter().any(|&term| graph[term].op == Op::Fneg)
+            && terms.iter().any(|&term| graph[term].constant().is_some_and(|one| one.float() == 1.0))
+    };
+    match (node.op, node.args()) {
+        (Op::Flrp, &[a, b, _]) => is_extreme(a) || is_extreme(b),
+        (Op::Fmul, &[a, b]) => (is_extreme(a) && is_complement(b)) || (is_extreme(b) && is_complement(a)),
+        _ => false,
     }
 }
 

@@ -19,7 +19,9 @@ mod slices;
 
 pub use slices::{Partition, partition};
 
-use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Properties, Shader, Slot, Value};
+use smallvec::SmallVec;
+
+use crate::ir::{Builder, Freedoms, Function, Graph, Lanes, Node, Op, Properties, Shader, Slot, Type, Value, evaluate};
 use flow::Flow;
 
 /// The freedoms that change how a result is rounded.
@@ -30,22 +32,58 @@ const ROUNDING: Freedoms = Freedoms::REASSOC.union(Freedoms::CONTRACT);
 /// `partitions` is the shader's [`partition`]. What feeds `Position` is judged by its own slice alone, and the
 /// rest by the whole shader, so a node that both use may become two. `Invariant` operands are left as they are.
 pub fn protect(shader: &mut Shader, partitions: &[Partition], exact: bool) {
-    let position: Vec<Vec<Slot>> = partitions.iter().map(|part| part.position.clone()).collect();
-    let everything: Vec<Vec<Slot>> =
-        partitions.iter().map(|part| [&part.invariant[..], &part.position, &part.rest].concat()).collect();
-    let flow = Flow::new(shader);
-    let [for_position, for_rest] = [position, everything].map(|slots| {
-        let all = |function: &Function| Withheld(vec![Freedoms::all(); function.graph.len()]);
-        if exact { shader.functions.iter().map(all).collect() } else { unsafe_freedoms(&flow, &slots) }
-    });
+    if exact {
+        for (function, part) in shader.functions.iter_mut().zip(partitions) {
+            withhold(function, &[&part.position[..], &part.rest].concat(), |_| Freedoms::all());
+        }
+        return;
+    }
+    // A guard may be spelled `eps * eps`, so the checks look at a copy whose constants are folded.
+    let mut folded = shader.clone();
+    let twins: Vec<Vec<Value>> = folded.functions.iter_mut().map(fold_constants).collect();
+    let flow = Flow::new(&folded);
+    let for_position = unsafe_freedoms(&flow, partitions.iter().map(|part| part.position.clone()));
+    let everything = partitions.iter().map(|part| [&part.invariant[..], &part.position, &part.rest].concat());
+    let for_rest = unsafe_freedoms(&flow, everything);
     for (index, (function, part)) in shader.functions.iter_mut().zip(partitions).enumerate() {
-        for_position[index].apply(function, &part.position);
-        for_rest[index].apply(function, &part.rest);
+        for (slots, withheld) in [(&part.position, &for_position[index]), (&part.rest, &for_rest[index])] {
+            withhold(function, slots, |value| withheld.0[usize::from(twins[index][usize::from(value)])]);
+        }
     }
 }
 
+/// Rebuilds the code behind `slots` without the freedoms that `lost` names for each value.
+fn withhold(function: &mut Function, slots: &[Slot], lost: impl Fn(Value) -> Freedoms) {
+    let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
+    let renamed = function.graph.rewrite(roots, |graph, old, mut node| {
+        if node.op.has(Properties::MODE) {
+            node.mode = node.mode.withholding(lost(old));
+        }
+        graph.intern(node)
+    });
+    function.rename(slots, &renamed);
+}
+
+/// Computes all arithmetic on constants, and returns the renaming.
+fn fold_constants(function: &mut Function) -> Vec<Value> {
+    let fold = |graph: &mut Graph, node: &Node| {
+        let known = |&arg: &Value| Some((graph.ty(arg), graph.constants(arg)?.into_iter().map(Some).collect()));
+        let args: SmallVec<[(Type, Lanes); 3]> = node.args().iter().map(known).collect::<Option<_>>()?;
+        let args: SmallVec<[_; 3]> = args.iter().map(|(ty, lanes)| (*ty, &lanes[..])).collect();
+        let lanes = evaluate(node, &args).into_iter().map(|lane| Some(graph.constant(lane?)));
+        let lanes: Vec<Value> = lanes.collect::<Option<_>>()?;
+        Some(graph.gather(node.ty, &lanes))
+    };
+    let renamed = function.graph.rewrite(function.roots(), |graph, _, node| {
+        let folded = if node.op.has(Properties::STRUCTURE) { None } else { fold(graph, &node) };
+        folded.unwrap_or_else(|| graph.add(node))
+    });
+    function.rename(&function.slots(), &renamed);
+    renamed
+}
+
 /// For each function, what the code behind its `slots` must do without.
-fn unsafe_freedoms(flow: &Flow<'_>, slots: &[Vec<Slot>]) -> Vec<Withheld> {
+fn unsafe_freedoms(flow: &Flow<'_>, slots: impl Iterator<Item = Vec<Slot>>) -> Vec<Withheld> {
     let mut sinks = Vec::new();
     let mut all = Vec::new();
     for (index, (function, slots)) in flow.shader.functions.iter().zip(slots).enumerate() {
@@ -54,7 +92,7 @@ fn unsafe_freedoms(flow: &Flow<'_>, slots: &[Vec<Slot>]) -> Vec<Withheld> {
         cancellation::protect(&function.graph, &order, &mut withheld);
         magnitude::protect(function, &order, &mut withheld);
         grouping::protect(&function.graph, &order, &mut withheld);
-        sinks.extend(sinks::find(flow, index, slots, &order, &mut withheld));
+        sinks.extend(sinks::find(flow, index, &slots, &order, &mut withheld));
         all.push(withheld);
     }
     hazards::spread(flow, sinks, &mut all);
@@ -68,29 +106,13 @@ impl Withheld {
     fn add(&mut self, value: Value, freedoms: Freedoms) {
         self.0[usize::from(value)] |= freedoms;
     }
-
-    fn apply(&self, function: &mut Function, slots: &[Slot]) {
-        if slots.is_empty() || self.0.iter().all(Freedoms::is_empty) {
-            return;
-        }
-        let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
-        let renamed = function.graph.rewrite(roots, |graph, old, mut node| {
-            if node.op.has(Properties::MODE) {
-                node.mode = node.mode.withholding(self.0[usize::from(old)]);
-            }
-            graph.intern(node)
-        });
-        function.rename(slots, &renamed);
-    }
 }
 
-/// The magnitudes of a float constant's lanes, or of the constant lanes of a vector. Signs are looked through.
+/// The magnitudes of a float constant's lanes, or of the constant lanes of a vector.
 fn magnitudes(graph: &Graph, value: Value) -> impl Iterator<Item = f64> {
-    let negated = |value: Value| if graph[value].op == Op::Fneg { graph[value].args()[0] } else { value };
-    let value = graph.unsplat(negated(value));
-    let node = &graph[value];
-    let lanes = if node.op == Op::Vec { node.args() } else { &[] };
-    let constants = lanes.iter().copied().chain([value]).filter_map(move |lane| graph[negated(lane)].constant());
+    let value = graph.unsplat(value);
+    let lanes = if graph[value].op == Op::Vec { graph[value].args() } else { &[] };
+    let constants = lanes.iter().copied().chain([value]).filter_map(|lane| graph[lane].constant());
     constants.filter(|constant| constant.ty.is_float()).map(|constant| constant.float().abs())
 }
 

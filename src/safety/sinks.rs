@@ -1,5 +1,5 @@
 //! The uses that can tell more about a float than its rough size: tests for NaN and infinity, bit casts, hashes,
-//! rounding to whole numbers, and comparisons that may meet a tie.
+//! rounding to whole numbers, comparisons that may meet a tie, and the edge of a root's domain.
 
 use rustc_hash::FxHashMap;
 
@@ -36,6 +36,7 @@ pub(super) fn find(
             Op::Ffract => sink(args, Hazards::MAGNIFIED),
             Op::Fmod => sink(&[value], Hazards::MAGNIFIED),
             Op::Fsin | Op::Fcos if magnifies(graph, &graph[args[0]]) => sink(args, Hazards::MAGNIFIED),
+            Op::Fsqrt | Op::Frsq | Op::Flog | Op::Flog2 | Op::Fpow | Op::Fsign => sink(&args[..1], Hazards::SIGN),
             Op::Flt | Op::Fge | Op::Feq | Op::Fneu | Op::Fstep => comparisons.push(value),
             // `!(x > 0.0)` in place of `x <= 0.0` is how a guard is made to catch NaN too.
             Op::Inot => withheld.add(args[0], Freedoms::NNAN),
@@ -56,13 +57,16 @@ pub(super) fn find(
         let node = &graph[value];
         let args = node.args();
         let is_equality = matches!(node.op, Op::Feq | Op::Fneu);
+        let against_zero = args.iter().any(|&arg| is_zero(graph, arg));
         if outcomes[&outcome(node).0] == LESS | EQUAL | GREATER || tests_class(graph, args) {
             withheld.add(value, Freedoms::all());
             sink(args, Hazards::BITS);
-        } else if is_equality && args.iter().any(|&arg| is_zero(graph, arg)) {
+        } else if is_equality && against_zero {
             sink(args, Hazards::ZERO);
         } else if is_equality || args.iter().map(|&arg| grains[usize::from(arg)]).max() == Some(Grain::Counted) {
             sink(args, Hazards::STEP);
+        } else if against_zero {
+            sink(args, Hazards::SIGN);
         }
     }
     sinks
@@ -105,12 +109,7 @@ fn tests_class(graph: &Graph, args: &[Value]) -> bool {
             (Op::Fadd | Op::Fmul, &[a, b]) => (a == other && is_constant(b)) || (b == other && is_constant(a)),
             _ => false,
         };
-        let is_made_special = node.op == Op::Bitcast && is_constant(node.args()[0])
-            || node.op == Op::Fdiv && is_zero(graph, node.args()[1]);
-        side == other
-            || is_blind
-            || is_made_special
-            || magnitudes(graph, side).any(|size| size.is_nan() || size >= largest)
+        side == other || is_blind || magnitudes(graph, side).any(|size| size.is_nan() || size >= largest)
     })
 }
 
