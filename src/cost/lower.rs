@@ -12,6 +12,9 @@
 use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Type, Value, expand, scalarize};
 use crate::target::Model;
 
+/// Skinning blends up to eight matrices.
+const MATRIX_DEPTH: u32 = 9;
+
 /// How far to lower.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -52,11 +55,33 @@ impl Lowering<'_> {
     fn keeps_whole(&self, node: &Node) -> bool {
         let is_matrix_algebra = matches!(node.op, Op::Fmatmul | Op::Ftranspose | Op::Finverse | Op::Fdeterminant);
         let has_rules = match (self.level, node.op) {
-            (_, Op::Flrp) | (Level::Vectors, Op::Fdot) => true,
+            (_, Op::Flrp | Op::Fdirection) | (Level::Vectors, Op::Fdot) => true,
             (Level::Vectors, _) => is_matrix_algebra || node.ty.is_matrix(),
             (Level::Machine, op) => op == Op::Fdot && self.model.features.vec4,
         };
         has_rules || (node.op.is_compound() && node.op != Op::Fstep && !node.mode.usable.contains(Freedoms::REASSOC))
+    }
+
+    /// SPIR-V adds matrices column by column. This finds the sum again, so that rules can see it.
+    fn as_matrix_operation(&mut self, columns: &[Value], depth: u32) -> Option<Value> {
+        let first = self.graph[columns[0]];
+        if first.ty.is_scalar() {
+            return columns.iter().all(|&column| column == columns[0]).then_some(columns[0]);
+        }
+        if first.op == Op::Column {
+            let whole = self.graph.mat(columns);
+            return (self.graph[whole].op != Op::Mat).then_some(whole);
+        }
+        let alike = columns.iter().all(|&column| egg::Language::matches(&self.graph[column], &first));
+        if !alike || depth == 0 || !matches!(first.op, Op::Fadd | Op::Fmul | Op::Fneg) {
+            return None;
+        }
+        let operands = (0..first.args().len()).map(|at| {
+            let columns: Vec<Value> = columns.iter().map(|&column| self.graph[column].args()[at]).collect();
+            self.as_matrix_operation(&columns, depth - 1)
+        });
+        let operands: Vec<Value> = operands.collect::<Option<_>>()?;
+        self.graph.try_op(first.op, &operands, first.mode, 0)
     }
 
     fn keeps_lanes(&self, node: &Node) -> bool {
@@ -71,7 +96,12 @@ impl Builder for Lowering<'_> {
     }
 
     fn intern(&mut self, node: Node) -> Value {
-        if let Some(expanded) = if self.keeps_whole(&node) { None } else { expand(self, node) } {
+        if let Some(whole) = (node.op == Op::Mat && self.level == Level::Vectors)
+            .then(|| self.as_matrix_operation(node.args(), MATRIX_DEPTH))
+            .flatten()
+        {
+            whole
+        } else if let Some(expanded) = if self.keeps_whole(&node) { None } else { expand(self, node) } {
             expanded
         } else if node.op.is_lanewise() && !self.keeps_lanes(&node) {
             scalarize(self.graph, node, &|_| true)

@@ -33,6 +33,8 @@ pub(super) enum Form {
     Register,
     /// As a source that can be negated, made absolute or swizzled.
     Source,
+    /// Copied out of the uniform registers.
+    Copied,
     /// As a constant inside the instruction.
     Immediate,
     /// From an instruction of its own, whose result the user saturates or scales.
@@ -153,6 +155,10 @@ impl<'a> Formulation<'a> {
         if form == Form::Source {
             self.offer(class, Recipe::Forward, Source::Input, &[(class, Form::Register)], &no_cost);
         }
+        if form == Form::Copied {
+            let needs = [(class, self.source_form(class))];
+            return self.offer(class, Recipe::Forward, Source::Input, &needs, &smallvec![(CostKey::Move, 1.0)]);
+        }
         if let Some(&value) = self.given.get(&class).filter(|_| form == Form::Register) {
             return self.offer(class, Recipe::Given(value), Source::Input, &[], &no_cost);
         }
@@ -176,9 +182,8 @@ impl<'a> Formulation<'a> {
                     self.offer(class, Recipe::Node(node), source, &all_in(form), &no_cost);
                 }
                 Form::Fused { outer, has_room } if self.fuses(outer, &node) => {
-                    let mut charges = Charges::new();
-                    let needs = self.operands(&node, 3, has_room, None, &mut charges);
-                    self.offer(class, Recipe::Node(node), source, &needs, &charges);
+                    let needs = self.operands(&node, 3, has_room, None);
+                    self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
                 Form::Producer if !Model::takes_saturate(node.op) => {}
                 Form::Register | Form::Producer => self.offer_instruction(class, form, node, source),
@@ -210,7 +215,7 @@ impl<'a> Formulation<'a> {
         let demand = self.demands.get(usize::from(class)).copied().unwrap_or_else(|| demand::everything(node.ty));
         let is_precomputed = self.hardware.is_precomputed(data);
         let mut charges = self.hardware.charges(&node, demand);
-        let needs = self.operands(&node, node.args().len(), true, None, &mut charges);
+        let needs = self.operands(&node, node.args().len(), true, None);
         if is_precomputed {
             charges.clear();
         }
@@ -238,8 +243,8 @@ impl<'a> Formulation<'a> {
             } else if self.may_absorb(&node, operand) {
                 let fused =
                     if node.op == Op::Fadd { Node::new(Op::Ffma, node.ty, node.args(), node.mode, 0) } else { node };
-                let mut charges = self.hardware.charges(&fused, demand);
-                let needs = self.operands(&node, 3, true, Some(at), &mut charges);
+                let charges = self.hardware.charges(&fused, demand);
+                let needs = self.operands(&node, 3, true, Some(at));
                 self.offer(class, Recipe::Node(node), source, &needs, &charges);
             }
         }
@@ -299,7 +304,6 @@ impl<'a> Formulation<'a> {
         sources: usize,
         has_room: bool,
         absorbed: Option<usize>,
-        charges: &mut Charges,
     ) -> SmallVec<[(Id, Form); 4]> {
         let features = &self.hardware.model.features;
         let is_structure = node.op.has(Properties::STRUCTURE) || node.op == Op::Bitcast;
@@ -309,11 +313,9 @@ impl<'a> Formulation<'a> {
         let mut needs: SmallVec<[(Id, Form); 4]> = SmallVec::new();
         for &arg in node.args() {
             let data = self.hardware.data(arg);
-            let form = if !data.specialized {
-                charges.extend(
-                    (is_three_source && !is_expanded && self.hardware.moves_uniform(data))
-                        .then_some((CostKey::Move, 1.0)),
-                );
+            let form = if is_three_source && !is_expanded && self.hardware.moves_uniform(data) {
+                Form::Copied
+            } else if !data.specialized {
                 let takes_modifiers =
                     if is_structure { features.vec4 && node.op == Op::Vec } else { self.takes_modifiers(node, data) };
                 if takes_modifiers { self.source_form(arg) } else { Form::Register }

@@ -40,7 +40,7 @@ impl<'a> Hardware<'a> {
             Op::Vec if self.model.features.vec4 => smallvec::smallvec![(CostKey::Move, self.gathering_moves(node))],
             Op::Fmatmul if types[0].is_matrix() => self.matrix_product(node, demand),
             Op::Fmatmul => self.dots(demand.count_ones() as f32, types[0]),
-            op if op.has(Properties::STRUCTURE) || op == Op::Bitcast => Charges::new(),
+            op if op.has(Properties::STRUCTURE) || matches!(op, Op::Bitcast | Op::Fdirection) => Charges::new(),
             op if op.is_compound() && !self.is_instruction(op) => {
                 let is_partial = op.is_lanewise() && !self.model.features.vec4;
                 let share = if is_partial { demand.count_ones() as f32 / node.ty.size() as f32 } else { 1.0 };
@@ -163,7 +163,8 @@ impl<'a> Hardware<'a> {
 
     /// Whether a three-source instruction needs this operand copied out of the uniform registers.
     pub fn moves_uniform(&self, data: &ClassData) -> bool {
-        let is_loaded = data.shape.op.has(Properties::STRUCTURE) && !matches!(data.shape.op, Op::Vec | Op::Const);
+        let bare = if data.shape.op == Op::Fneg { self.data(data.shape.args()[0]) } else { data };
+        let is_loaded = matches!(bare.shape.op, Op::Input | Op::Swizzle | Op::Column) && !data.specialized;
         let features = &self.model.features;
         !features.three_source_uniforms
             && data.facts.is_uniform()

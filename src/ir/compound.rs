@@ -191,6 +191,12 @@ pub(super) fn reflect(s: &mut Speller<'_>, args: &[Value]) -> Value {
     s.op(Op::Fadd, [offset, args[0]])
 }
 
+pub(super) fn direction(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let sizes: Vec<Value> = s.builder.scalars(args[0]).into_iter().map(|lane| s.op(Op::Fabs, [lane])).collect();
+    let largest = sizes[1..].iter().fold(sizes[0], |largest, &size| s.op(Op::Fmax, [largest, size]));
+    s.op(Op::Fdiv, [args[0], largest])
+}
+
 pub(super) fn matrix_product(s: &mut Speller<'_>, args: &[Value]) -> Value {
     let (left, right) = (s.columns(args[0]), s.columns(args[1]));
     if let [row] = left[..] {

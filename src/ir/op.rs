@@ -152,6 +152,8 @@ operations! {
     Fnormalize "fnormalize" Whole(F) -> F [MODE] Compound(compound::normalize);
     Fcross "fcross" Whole(F, F) -> F [MODE] Compound(compound::cross);
     Freflect "freflect" Whole(F, F) -> F [MODE] Compound(compound::reflect);
+    // A cube map's coordinate, scaled onto the cube. The sampler does this itself, so it costs nothing.
+    Fdirection "fdirection" Whole(F) -> F [MODE] Compound(compound::direction);
     Fmatmul "fmatmul" Special(F, F) -> F [MODE] Compound(compound::matrix_product);
     Ftranspose "ftranspose" Special(F) -> F [] Compound(compound::transpose);
     Fdeterminant "fdeterminant" Special(F) -> F [MODE] Compound(compound::determinant);

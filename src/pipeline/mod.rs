@@ -3,6 +3,7 @@
 //! What feeds an `Invariant` output stays as it is. What feeds `Position` is decided first and alone, so that two
 //! shaders that share the expression still do afterwards. The rest comes last, and may use the values of both.
 
+mod arms;
 mod observer;
 mod options;
 mod stages;
@@ -81,7 +82,7 @@ fn run(shader: &mut Shader, options: &Options, mut observer: Option<&mut dyn Obs
             observer: observer.as_deref_mut(),
         };
         let fixed = count_skeleton(function, &cfg, &function.live_slots(&function.definitions()).1, model, number == 0);
-        let (before, mut after) = Job { stages, function, number, nan_allowed }.optimize(parts, &fixed);
+        let (before, mut after) = Job { stages, function, cfg: &cfg, number, nan_allowed }.optimize(parts, &fixed);
         if let Some(problem) = after.as_ref().and_then(|_| verify(function).err()) {
             outcome.warnings.push(format!(
                 "function `{}` is left unchanged, as its result failed a check: {problem}",
@@ -105,6 +106,7 @@ fn run(shader: &mut Shader, options: &Options, mut observer: Option<&mut dyn Obs
 struct Job<'a, 'o> {
     stages: Stages<'a, 'o>,
     function: &'a mut Function,
+    cfg: &'a Cfg,
     number: usize,
     nan_allowed: bool,
 }
@@ -126,6 +128,10 @@ impl Job<'_, '_> {
         }
 
         let (mut rest_kept, undefs_chosen) = (false, self.choose_undefs(&parts.rest));
+        if !matches!(options.variant, Variant::PositionOnly | Variant::VectorsOnly) && options.rewrite_limit != Some(0)
+        {
+            arms::share_common_tails(self.function, self.cfg, &parts.rest);
+        }
         let roots = self.roots(&parts.rest);
         if options.variant == Variant::PositionOnly {
             after += &self.stages.baseline(self.function, &roots, &frozen.roots).estimate(model);
