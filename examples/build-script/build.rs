@@ -1,10 +1,13 @@
 use std::{env, error::Error, fs, path::Path};
 
+use eggshade::{Emit, Options, Program};
+
 fn main() -> Result<(), Box<dyn Error>> {
     let input = "../shaders/mesh.vert.spv";
     println!("cargo::rerun-if-changed={input}");
-    let optimized = eggshade::Program::parse(&fs::read(input)?)?.optimize(&eggshade::Options::default());
+    let program = Program::parse(&fs::read(input)?)?;
+    let optimized = program.optimize(Emit::Spirv, &Options::default())?;
     let output = Path::new(&env::var("OUT_DIR")?).join("mesh.vert.spv");
-    fs::write(output, optimized.emit(eggshade::Emit::Spirv)?)?;
+    fs::write(output, optimized.bytes)?;
     Ok(())
 }

@@ -2,16 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use super::output::is_stream;
 use super::{Error, Result};
-use crate::Format;
+use crate::{Program, spirv};
 
 /// Endings that mark a file in a directory as a shader, so that a damaged one is reported and not passed over.
-const SHADER_EXTENSIONS: [&str; 4] = ["spv", "spirv", "wgsl", "nir"];
+pub const SHADER_EXTENSIONS: [&str; 4] = ["spv", "spirv", "wgsl", "nir"];
 
 /// One shader, not yet read.
 #[derive(Clone, Debug)]
@@ -40,6 +41,19 @@ impl Input {
         Ok(bytes)
     }
 
+    /// The shader in it, whatever its format.
+    pub fn program(&self) -> Result<Program> {
+        Program::parse(&self.read()?).map_err(|error| match error {
+            crate::Error::Syntax(diagnostic) => diagnostic.in_file(self.location()).into(),
+            other => self.error(other),
+        })
+    }
+
+    /// Does some work on it, so that a bug in eggshade fails this shader alone.
+    pub fn contained<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(self.error("this shader met a bug in eggshade")))
+    }
+
     /// A failure that names this file.
     pub fn error(&self, cause: impl std::fmt::Display) -> Error {
         Error::about(self.location(), cause)
@@ -61,7 +75,7 @@ impl Input {
     fn is_shader(&self) -> bool {
         let extension = self.path.extension().unwrap_or_default();
         SHADER_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-            || self.first_bytes(size_of::<u32>()).is_ok_and(|start| Format::is_spirv(&start))
+            || self.first_bytes(size_of::<u32>()).is_ok_and(|start| spirv::is_spirv(&start))
     }
 }
 

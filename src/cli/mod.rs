@@ -7,30 +7,51 @@ pub mod output;
 pub mod parallel;
 pub mod table;
 
+mod bisect;
 mod check;
+mod cost;
+mod destination;
 #[cfg(feature = "vulkan")]
 pub mod driver;
 mod explain;
 mod explore;
+mod expr;
 mod import;
 #[cfg(feature = "vulkan")]
 mod measure;
 mod missed;
+mod opt;
 mod report;
+mod spirv_opt;
+mod summary;
 mod targets;
 #[cfg(feature = "vulkan")]
 mod tune;
 
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 pub use error::{Error, Result, keep_going};
 pub use inputs::Input;
 pub use options::OptimizerArgs;
 
+const USAGE: &str = "eggshade <COMMAND>\n       eggshade [spirv-opt's flags] <INPUT> -o <OUT>";
+
+const EXAMPLES: &str = "\
+Examples:
+  eggshade opt shader.spv -o shader.opt.spv     optimize one module
+  eggshade opt shaders/ -o out/ --target rdna2  a whole tree, for one GPU
+  eggshade -O in.spv -o out.spv                 in place of spirv-opt; see `eggshade -O --help`
+  eggshade expr '(fsat (fneg (fmul a b)))'      see what becomes of an expression
+  eggshade rules check my.rules                 prove or refute your own rules
+
+Exit status: 0 done; 1 bad input, or a rule refuted; 2 wrong usage.";
+
 /// An e-graph optimizer for GPU shaders
 #[derive(Debug, Parser)]
-#[command(name = "eggshade", version)]
+#[command(name = "eggshade", version, override_usage = USAGE, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -38,6 +59,12 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Optimize shaders
+    Opt(opt::Args),
+    /// Optimize one expression
+    Expr(expr::Args),
+    /// Estimate what shaders cost
+    Cost(cost::Args),
     /// Show the chain of rules from a shader's old form to its new one
     Explain(explain::Args),
     /// Compare two sets of shaders, as shader-db does
@@ -55,6 +82,12 @@ enum Command {
     /// Fit a cost model to a Vulkan device, or to measurements
     #[cfg(feature = "vulkan")]
     Tune(tune::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(eggshade completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, Subcommand)]
@@ -69,11 +102,26 @@ enum RulesCommand {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    run(Cli::parse().command).map_or_else(|error| error.report(), |()| ExitCode::SUCCESS)
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let result = match arguments.get(1) {
+        Some(first) if is_spirv_opt_style(first) => spirv_opt::run(arguments),
+        _ => run(Cli::parse_from(arguments).command),
+    };
+    result.map_or_else(|error| error.report(), |()| ExitCode::SUCCESS)
+}
+
+/// Whether the first argument is a flag or a file. Any other word is a command, perhaps misspelt.
+fn is_spirv_opt_style(first: &OsStr) -> bool {
+    let word = first.to_string_lossy();
+    let is_ours = Command::has_subcommand(&word) || ["help", "-h", "--help", "-V", "--version"].contains(&&*word);
+    !is_ours && (word.starts_with('-') || word.contains(['.', '/']) || Path::new(first).is_file())
 }
 
 fn run(command: Command) -> Result {
     match command {
+        Command::Opt(args) => opt::run(args),
+        Command::Expr(args) => expr::run(args),
+        Command::Cost(args) => cost::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Report(args) => report::run(args),
         Command::Missed(args) => missed::run(args),
@@ -85,5 +133,10 @@ fn run(command: Command) -> Result {
         Command::Measure(args) => measure::run(args),
         #[cfg(feature = "vulkan")]
         Command::Tune(args) => tune::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "eggshade", &mut script);
+            output::print(script)
+        }
     }
 }

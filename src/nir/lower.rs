@@ -156,7 +156,10 @@ impl<'t> Lowering<'_, 't> {
                 return Ok(Lanes::new());
             }
             _ => {
-                return Ok(self.opaque(index)?.map(|result| lanes_of(&self.function.graph, result)).unwrap_or_default());
+                return Ok(self
+                    .opaque(index)?
+                    .map(|result| lanes_of(&self.function.graph, result))
+                    .unwrap_or_default());
             }
         };
         Ok(lanes_of(&self.function.graph, value))

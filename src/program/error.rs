@@ -1,7 +1,10 @@
 //! Why a shader was refused.
 
-/// The largest input: well above the few megabytes of the largest real modules with debug information.
-pub const MAX_INPUT_BYTES: usize = 64 << 20;
+use super::Foreign;
+use crate::diagnostic::Diagnostic;
+
+/// The largest input, in any format.
+pub const MAX_INPUT_BYTES: usize = crate::spirv::MAX_WORDS * size_of::<u32>();
 
 /// Why a shader was refused.
 #[derive(Debug, thiserror::Error)]
@@ -10,4 +13,28 @@ pub enum Error {
     /// The input is past [`MAX_INPUT_BYTES`].
     #[error("larger than the limit of {} MiB", MAX_INPUT_BYTES >> 20)]
     TooLarge,
+    /// There is nothing in it.
+    #[error("the input is empty")]
+    Empty,
+    /// It is binary, but not SPIR-V.
+    #[error("not SPIR-V, and not UTF-8 text either ({0})")]
+    NotText(std::str::Utf8Error),
+    /// It is text in no known language.
+    #[error("not SPIR-V, WGSL or NIR text")]
+    UnknownFormat,
+    /// It must be compiled to SPIR-V first.
+    #[error("{}", .0.advice())]
+    Foreign(Foreign),
+    /// It is SPIR-V, but damaged or past a limit.
+    #[error(transparent)]
+    Spirv(#[from] crate::spirv::Error),
+    /// It is a text with a mistake at a known place.
+    #[error(transparent)]
+    Syntax(#[from] Diagnostic),
+    /// It is WGSL that cannot be compiled.
+    #[error("WGSL: {0}")]
+    Wgsl(String),
+    /// This kind of input cannot be written in the form that was asked for.
+    #[error("{0}")]
+    CannotEmit(&'static str),
 }

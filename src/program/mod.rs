@@ -2,6 +2,181 @@
 
 mod error;
 mod format;
+#[cfg(feature = "wgsl")]
+mod wgsl;
 
 pub use error::{Error, MAX_INPUT_BYTES};
-pub use format::Format;
+pub use format::{Emit, Foreign, Format};
+
+pub use crate::cost::Estimate;
+pub use crate::pipeline::{Effort, FloatMode, Options, Outcome, Pass};
+pub use crate::rules::RuleSet;
+pub use crate::target::Target;
+
+use crate::interpret::{self, Difference, Tolerance};
+use crate::ir::{Block, Function, Inst, InstKind, Leaf, Shader, Stage, Type};
+use crate::spirv::{self, Module, WriteOptions};
+use crate::{cost, nir, pipeline, rules};
+
+/// Optimizes a SPIR-V module, and reports its cost before and after.
+pub fn optimize(words: &[u32], options: &Options) -> Result<(Vec<u32>, Outcome), Error> {
+    let optimized = Program::from_words(words)?.optimize(Emit::Spirv, options)?;
+    Ok((spirv::words_of(&optimized.bytes)?, optimized.outcome))
+}
+
+/// A shader that has been read, with all that is needed to write it back.
+pub struct Program {
+    /// How SPIR-V is written: what is stripped, and whether size comes first.
+    pub write_options: WriteOptions,
+    format: Format,
+    source: Source,
+    shader: Shader,
+}
+
+/// What a front end keeps beside the IR.
+enum Source {
+    Module(Box<Module>),
+    Nir(Box<nir::Program>),
+    Expression { inputs: Vec<(String, Type)> },
+}
+
+/// The result of [`Program::optimize`].
+#[derive(Clone, Debug)]
+pub struct Optimized {
+    /// The output, as it goes in a file. SPIR-V is little-endian.
+    pub bytes: Vec<u8>,
+    /// The cost before and after, and any warnings.
+    pub outcome: Outcome,
+    /// The result in the IR.
+    pub shader: Shader,
+}
+
+impl Program {
+    /// Reads SPIR-V in either byte order, WGSL or NIR text. The content tells which.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        if bytes.len() > MAX_INPUT_BYTES {
+            return Err(Error::TooLarge);
+        }
+        if spirv::is_spirv(bytes) {
+            return Self::from_words(&spirv::words_of(bytes)?);
+        }
+        match format::recognize_text(bytes)? {
+            #[cfg(feature = "wgsl")]
+            (Format::Wgsl, text) => Ok(Self { format: Format::Wgsl, ..Self::from_words(&wgsl::compile(text)?)? }),
+            #[cfg(not(feature = "wgsl"))]
+            (Format::Wgsl, _) => Err(Error::Wgsl("eggshade was built without its `wgsl` feature".into())),
+            (_, text) => {
+                let program = nir::parse(text)?;
+                Ok(Self::new(Format::Nir, program.shader.clone(), Source::Nir(Box::new(program))))
+            }
+        }
+    }
+
+    /// Reads a SPIR-V module.
+    pub fn from_words(words: &[u32]) -> Result<Self, Error> {
+        let mut module = Module::parse(words)?;
+        let shader = module.lift(spirv::Passes::default())?;
+        Ok(Self::new(Format::Spirv, shader, Source::Module(Box::new(module))))
+    }
+
+    /// A shader that writes one expression, such as `(fsat (fneg (fmul a b)))`, to an output.
+    pub fn expression(text: &str, stage: Stage) -> Result<Self, Error> {
+        let mut function = Function::default();
+        let rules::Expression { root, inputs } = rules::parse_expression(text, &mut function.graph)?;
+        let store =
+            Inst { name: "store_output".into(), kind: InstKind::StoreOutput, args: vec![root], ..Inst::default() };
+        function.name = "main".into();
+        function.stage = stage;
+        function.leaves = inputs.iter().map(|input| Leaf { name: Some(input.0.clone()), ..Leaf::default() }).collect();
+        function.blocks.push(Block { insts: vec![store], ..Block::default() });
+        let shader = Shader { functions: vec![function], ..Shader::default() };
+        Ok(Self::new(Format::Expression, shader, Source::Expression { inputs }))
+    }
+
+    fn new(format: Format, shader: Shader, source: Source) -> Self {
+        Self { write_options: WriteOptions::default(), format, source, shader }
+    }
+
+    /// The form in which it came.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The `N` of SPIR-V 1.N, which input and output share. NIR and expressions have none.
+    pub fn spirv_minor_version(&self) -> Option<u8> {
+        match &self.source {
+            Source::Module(module) => Some(module.words()[1].to_le_bytes()[1]),
+            _ => None,
+        }
+    }
+
+    /// The input in the IR. Its `hash` is what [`Options::no_nan_for`] knows it by.
+    pub fn shader(&self) -> &Shader {
+        &self.shader
+    }
+
+    /// What it costs as it stands.
+    pub fn cost(&self, target: &Target) -> Estimate {
+        cost::estimate(&self.shader, target)
+    }
+
+    /// `options`, with what follows from the kinds of input and output filled in. This is what the pipeline gets.
+    pub fn settings(&self, emit: Emit, options: &Options) -> Options {
+        let undef = options.undef.or(Some(self.format.default_undef()));
+        Options { undef, reader: emit.reader(), ..options.clone() }
+    }
+
+    /// Optimizes it, and writes the result in one form.
+    pub fn optimize(&self, emit: Emit, options: &Options) -> Result<Optimized, Error> {
+        let mut shader = self.shader.clone();
+        let mut outcome = pipeline::optimize_shader(&mut shader, &self.settings(emit, options));
+        if let Source::Module(module) = &self.source {
+            outcome.warnings.extend(module.left_alone().map(|reason| format!("left as it came: {reason}")));
+        }
+        let bytes = self.write(&shader, &outcome.changed, emit, options)?;
+        Ok(Optimized { bytes, outcome, shader })
+    }
+
+    fn write(&self, shader: &Shader, changed: &[bool], emit: Emit, options: &Options) -> Result<Vec<u8>, Error> {
+        let text = match (emit, &self.source) {
+            (Emit::Spirv, Source::Module(module)) => {
+                let words = module.write(shader, changed, &self.write_options);
+                return Ok(words.into_iter().flat_map(u32::to_le_bytes).collect());
+            }
+            (Emit::Spirv, _) => return Err(Error::CannotEmit("only SPIR-V and WGSL can be written as SPIR-V")),
+            (Emit::Nir, Source::Nir(program)) => program.print(shader),
+            (Emit::Nir, _) => nir::print(shader),
+            (Emit::Asm, _) => {
+                let (coalesce, coalesce_dots) = (options.runs(Pass::Coalesce), options.runs(Pass::CoalesceDots));
+                _ = (coalesce, coalesce_dots);
+                return Err(Error::CannotEmit("the listing has not landed yet"));
+            }
+            (Emit::Expression, Source::Expression { inputs }) => {
+                let function = &shader.functions[0];
+                rules::print_expression(&function.graph, function.roots()[0], inputs) + "\n"
+            }
+            (Emit::Expression, _) => return Err(Error::CannotEmit("only an expression can be written as one")),
+        };
+        Ok(text.into_bytes())
+    }
+
+    /// Runs the input and a result in the interpreter, on seeded values. Returns how many lanes agreed.
+    pub fn verify(&self, optimized: &Optimized, float: FloatMode) -> Result<usize, Mismatch> {
+        let tolerance = if float == FloatMode::Exact { Tolerance::Exact } else { Tolerance::Close };
+        let compare = |(before, after): (&Function, &Function)| {
+            interpret::compare(before, after, tolerance)
+                .map_err(|difference| Mismatch { function: before.name.clone(), difference })
+        };
+        self.shader.functions.iter().zip(&optimized.shader.functions).map(compare).sum()
+    }
+}
+
+/// Where a result computes something else than its input.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("function `{function}` computes something else: {difference}")]
+pub struct Mismatch {
+    /// The function's name.
+    pub function: String,
+    /// The inputs, and the value that differs.
+    pub difference: Difference,
+}

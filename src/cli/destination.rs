@@ -1,0 +1,95 @@
+//! Deciding where each of `opt`'s results goes.
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf, is_separator};
+use std::{fs, io};
+
+use super::inputs::{self, SHADER_EXTENSIONS};
+use super::output::{self, is_stream};
+use super::{Error, Input, Result};
+use crate::Emit;
+
+/// One shader, and the place for its result.
+pub struct Job {
+    pub input: Input,
+    /// A file, or `-`.
+    pub output: PathBuf,
+    in_tree: bool,
+}
+
+impl Job {
+    /// Writes the result, with the directories that a mirrored tree needs.
+    pub fn write(&self, emit: Emit, bytes: &[u8]) -> Result {
+        if is_stream(&self.output) && emit == Emit::Spirv && io::stdout().is_terminal() {
+            output::note("note: SPIR-V is not written to a terminal; give -o FILE, or --emit nir");
+            return Ok(());
+        }
+        if let Some(parent) = self.output.parent().filter(|_| self.in_tree) {
+            fs::create_dir_all(parent).map_err(|error| Error::about(parent.display(), error))?;
+        }
+        output::write(&self.output, bytes)
+    }
+}
+
+/// Pairs the shaders in `arguments` with their outputs. One file goes to `out` itself, and more go under it.
+pub fn plan(arguments: &[PathBuf], out: &Path, emit: Option<Emit>) -> Result<Vec<Job>> {
+    let is_directory = |path: &Path| !is_stream(path) && path.is_dir();
+    let several = arguments.len() > 1 || arguments.iter().any(|argument| is_directory(argument));
+    if !several && !is_directory(out) && !out.to_string_lossy().ends_with(is_separator) {
+        return Ok(vec![Job { input: Input::file(&arguments[0]), output: out.to_owned(), in_tree: false }]);
+    }
+    if is_stream(out) || out.is_file() {
+        return Err(Error::usage("several shaders need a directory to go to: give -o DIRECTORY"));
+    }
+    if arguments.iter().any(|argument| is_stream(argument)) {
+        return Err(Error::usage("standard input has no name to take in a directory: give it alone, with -o FILE"));
+    }
+    // A device such as /dev/null takes every result.
+    let in_tree = out.is_dir() || !out.exists();
+    let place = |input: &Input| if in_tree { out.join(renamed(&input.mirrored, emit)) } else { out.to_owned() };
+    let mut jobs = Vec::new();
+    for argument in arguments {
+        let earlier_results = inside(argument, out);
+        let inputs = inputs::collect(std::slice::from_ref(argument))?.into_iter();
+        let fresh = inputs.filter(|input| !earlier_results.as_ref().is_some_and(|out| input.mirrored.starts_with(out)));
+        jobs.extend(fresh.map(|input| Job { output: place(&input), input, in_tree }));
+    }
+    if in_tree {
+        refuse_clashes(&jobs)?;
+    }
+    Ok(jobs)
+}
+
+/// The path of `out` inside `directory`, if it lies strictly below it.
+fn inside(directory: &Path, out: &Path) -> Option<PathBuf> {
+    let below = out.canonicalize().ok()?.strip_prefix(directory.canonicalize().ok()?).ok()?.to_owned();
+    (!below.as_os_str().is_empty()).then_some(below)
+}
+
+/// The same name, unless its ending would now be wrong.
+fn renamed(path: &Path, emit: Option<Emit>) -> PathBuf {
+    let ends_in = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+    let extension = match emit {
+        Some(Emit::Nir) => "nir",
+        Some(Emit::Asm) => "asm",
+        _ if ends_in("wgsl") => "spv",
+        _ => return path.to_owned(),
+    };
+    if SHADER_EXTENSIONS.into_iter().any(ends_in) {
+        path.with_extension(extension)
+    } else {
+        path.with_added_extension(extension)
+    }
+}
+
+fn refuse_clashes(jobs: &[Job]) -> Result {
+    let mut writers = BTreeMap::new();
+    for job in jobs {
+        if let Some(other) = writers.insert(&job.output, &job.input) {
+            let (first, second, output) = (other.location(), job.input.location(), job.output.display());
+            return Err(Error::usage(format!("{first} and {second} would both be written to {output}")));
+        }
+    }
+    Ok(())
+}

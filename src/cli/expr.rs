@@ -1,0 +1,63 @@
+//! The `expr` command: one expression through the optimizer.
+
+use super::{OptimizerArgs, Result, output, summary};
+use crate::ir::Stage;
+use crate::{Emit, Program};
+
+const EXAMPLES: &str = "\
+A bare name is a 32-bit scalar input; `a@16` has 16 bits, `v:3` three lanes, and `m:4x4` is a matrix.
+
+Examples:
+  eggshade expr '(fsat (fneg (fmul a b)))'
+  eggshade expr '(fmatmul (fmatmul p:4x4 m:4x4) v:4)' --target hsw --emit asm";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// An s-expression over NIR's operation names
+    expression: String,
+
+    /// What to write
+    #[arg(long, value_name = "FORM", default_value = "expr")]
+    emit: Form,
+
+    /// The stage whose costs apply
+    #[arg(long, default_value = "vertex")]
+    stage: StageName,
+
+    #[command(flatten)]
+    optimizer: OptimizerArgs,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum StageName {
+    Vertex,
+    Fragment,
+    Compute,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Form {
+    Expr,
+    Nir,
+    Asm,
+}
+
+pub fn run(args: Args) -> Result {
+    let stage = match args.stage {
+        StageName::Vertex => Stage::Vertex,
+        StageName::Fragment => Stage::Fragment,
+        StageName::Compute => Stage::Compute,
+    };
+    let emit = match args.emit {
+        Form::Expr => Emit::Expression,
+        Form::Nir => Emit::Nir,
+        Form::Asm => Emit::Asm,
+    };
+    let options = args.optimizer.options()?;
+    let optimized = Program::expression(&args.expression, stage)?.optimize(emit, &options)?;
+    output::print(&optimized.bytes)?;
+    summary::warn("the expression", &optimized.outcome);
+    output::note(summary::change(&optimized.outcome.before, &optimized.outcome.after, &options.target));
+    Ok(())
+}

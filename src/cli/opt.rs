@@ -1,0 +1,183 @@
+//! The `opt` command: the main job.
+
+use std::path::PathBuf;
+
+use super::destination::{self, Job};
+#[cfg(feature = "vulkan")]
+use super::driver::{self, Driver};
+use super::{OptimizerArgs, Result, bisect, keep_going, output, parallel, summary};
+use crate::spirv::WriteOptions;
+use crate::{Emit, Estimate, Optimized, Options, Outcome, Program, Target};
+
+const EXAMPLES: &str = "\
+Examples:
+  eggshade opt shader.spv -o shader.opt.spv
+  eggshade opt shaders/ -o optimized/ --target rdna2
+  eggshade opt shader.spv --emit asm --target hsw
+  eggshade opt shader.spv -o game/shader.spv --bisect ./picture-is-right.sh";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A SPIR-V, WGSL or NIR file, `-` for standard input, or a directory
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// A file, `-` for standard output, or the directory in which to mirror the inputs
+    #[arg(short, long, value_name = "OUT", default_value = "-")]
+    output: PathBuf,
+
+    /// What to write [default: nir for NIR input, else spirv]
+    #[arg(long, value_name = "FORM")]
+    emit: Option<Emit>,
+
+    /// Print a line for each shader, with its hash
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Print only warnings and errors
+    #[arg(short, long, conflicts_with = "verbose")]
+    quiet: bool,
+
+    /// Find the rewrite that makes a shell command fail. Each trial is written to OUT, which is also the command's $1
+    #[arg(long, value_name = "COMMAND")]
+    bisect: Option<String>,
+
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// The flags that `opt` shares with spirv-opt's calling style.
+#[derive(Debug, clap::Args)]
+pub struct Flags {
+    /// Remove names, source text and line numbers from SPIR-V
+    #[arg(long)]
+    strip_debug: bool,
+
+    /// Remove non-semantic instructions from SPIR-V
+    #[arg(long, alias = "strip-reflect")]
+    strip_nonsemantic: bool,
+
+    /// Put the size of the SPIR-V file first, as -Os does
+    #[arg(long)]
+    small: bool,
+
+    /// Run each input and its result in the interpreter, and write no result that differs
+    #[arg(long)]
+    verify: bool,
+
+    #[cfg(feature = "vulkan")]
+    #[command(flatten)]
+    driver: driver::Args,
+
+    #[command(flatten)]
+    optimizer: OptimizerArgs,
+}
+
+/// All that is set up once, for any number of shaders.
+pub struct Optimizer {
+    options: Options,
+    write_options: WriteOptions,
+    emit: Option<Emit>,
+    verify: bool,
+    #[cfg(feature = "vulkan")]
+    driver: Option<Driver>,
+}
+
+/// What is left to say about a shader once it is written.
+pub struct Done {
+    pub outcome: Outcome,
+    hash: String,
+    lanes_verified: Option<usize>,
+}
+
+impl Optimizer {
+    pub fn new(flags: &Flags, emit: Option<Emit>) -> Result<Self> {
+        let Flags { strip_debug, strip_nonsemantic, small: for_size, verify, .. } = *flags;
+        Ok(Self {
+            options: flags.optimizer.options()?,
+            write_options: WriteOptions { strip_debug, strip_nonsemantic, for_size },
+            emit,
+            verify,
+            #[cfg(feature = "vulkan")]
+            driver: None,
+        })
+    }
+
+    /// Reads a job's shader.
+    pub fn read(&self, job: &Job) -> Result<Program> {
+        let mut program = job.input.contained(|| job.input.program())?;
+        program.write_options = self.write_options;
+        Ok(program)
+    }
+
+    /// Optimizes and writes it, with at most `rewrite_limit` rewrites.
+    pub fn finish(&self, job: &Job, program: &Program, rewrite_limit: Option<usize>) -> Result<Done> {
+        job.input.contained(|| {
+            let emit = self.emit.unwrap_or(program.format().default_emit());
+            let optimized = self.best(job, program, emit, &Options { rewrite_limit, ..self.options.clone() })?;
+            let verified = self.verify.then(|| program.verify(&optimized, self.options.float));
+            let lanes_verified = verified.transpose().map_err(|mismatch| job.input.error(mismatch))?;
+            job.write(emit, &optimized.bytes)?;
+            Ok(Done { outcome: optimized.outcome, hash: program.shader().hash.clone(), lanes_verified })
+        })
+    }
+
+    fn best(&self, job: &Job, program: &Program, emit: Emit, options: &Options) -> Result<Optimized> {
+        #[cfg(feature = "vulkan")]
+        if let Some(driver) = &self.driver {
+            let _ = driver;
+        }
+        program.optimize(emit, options).map_err(|error| job.input.error(error))
+    }
+}
+
+pub fn run(args: Args) -> Result {
+    let jobs = destination::plan(&args.inputs, &args.output, args.emit)?;
+    let optimizer = Optimizer::new(&args.flags, args.emit)?;
+    if let Some(command) = &args.bisect {
+        return bisect::run(&optimizer, &jobs, command, &args.output);
+    }
+    let results = parallel::map("optimizing", &jobs, |job| optimizer.finish(job, &optimizer.read(job)?, None));
+    let (finished, status) = keep_going(jobs.iter().zip(results).map(|(job, done)| Ok((job, done?))));
+    let target = &optimizer.options.target;
+    for (job, done) in &finished {
+        summary::warn(&job.input.location(), &done.outcome);
+        if !args.quiet && (args.verbose || jobs.len() == 1) {
+            output::note(format_args!("{}: {}", job.input.name, describe(done, target)));
+        }
+    }
+    if !args.quiet && jobs.len() > 1 {
+        output::note(total(&finished, jobs.len(), target));
+    }
+    status
+}
+
+fn describe(done: &Done, target: &Target) -> String {
+    let mut line = summary::change(&done.outcome.before, &done.outcome.after, target);
+    if let Some(lanes) = done.lanes_verified {
+        line += &format!("; {lanes} values verified");
+    }
+    if !done.hash.is_empty() {
+        line += &format!("; hash {}", done.hash);
+    }
+    line
+}
+
+fn total(finished: &[(&Job, Done)], jobs: usize, target: &Target) -> String {
+    let (mut before, mut after) = (Estimate::default(), Estimate::default());
+    for (_, done) in finished {
+        before += &done.outcome.before;
+        after += &done.outcome.after;
+    }
+    let count = |test: fn(&Done) -> bool| finished.iter().filter(|(_, done)| test(done)).count();
+    let changed = count(|done| done.outcome.changed.contains(&true));
+    let mut line = format!("{jobs} shaders, {changed} changed: {}", summary::change(&before, &after, target));
+    let remarks = [
+        (count(|done| done.lanes_verified.is_some_and(|lanes| lanes > 0)), "verified"),
+        (count(|done| done.lanes_verified == Some(0)), "with nothing to verify"),
+        (jobs - finished.len(), "failed"),
+    ];
+    line.extend(remarks.iter().filter(|remark| remark.0 > 0).map(|(count, what)| format!("; {count} {what}")));
+    line
+}

@@ -1,0 +1,116 @@
+//! The main job, called as `spirv-opt` is.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::Parser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::{ContextKind, ErrorKind};
+
+use super::opt::{Flags, Optimizer};
+use super::{Error, Result, destination, summary};
+use crate::Emit;
+
+/// Each environment, with the last minor version of SPIR-V 1 that it takes.
+const ENVIRONMENTS: [(&str, u8); 18] = [
+    ("vulkan1.0", 0),
+    ("vulkan1.1", 3),
+    ("vulkan1.1spv1.4", 4),
+    ("vulkan1.2", 5),
+    ("vulkan1.3", 6),
+    ("vulkan1.4", 6),
+    ("spv1.0", 0),
+    ("spv1.1", 1),
+    ("spv1.2", 2),
+    ("spv1.3", 3),
+    ("spv1.4", 4),
+    ("spv1.5", 5),
+    ("spv1.6", 6),
+    ("opengl4.0", 0),
+    ("opengl4.1", 0),
+    ("opengl4.2", 0),
+    ("opengl4.3", 0),
+    ("opengl4.5", 0),
+];
+
+/// Flags that ask for what eggshade always does, or that tune spirv-opt's validator.
+const ALWAYS_SO: [&str; 12] = [
+    "preserve-bindings",
+    "preserve-interface",
+    "preserve-spec-constants",
+    "skip-validation",
+    "relax-block-layout",
+    "scalar-block-layout",
+    "skip-block-layout",
+    "uniform-buffer-standard-layout",
+    "workgroup-scalar-block-layout",
+    "relax-logical-pointer",
+    "relax-struct-store",
+    "before-hlsl-legalization",
+];
+
+/// Optimize one SPIR-V module, with spirv-opt's flags
+#[derive(Debug, Parser)]
+#[command(name = "eggshade", version, args_override_self = true)]
+#[command(args = ALWAYS_SO.map(|name| clap::Arg::new(name).long(name).action(clap::ArgAction::SetTrue).hide(true)))]
+struct Args {
+    /// A module, or `-` for standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+
+    /// A file, or `-` for standard output
+    #[arg(short, value_name = "OUT")]
+    output: PathBuf,
+
+    /// Optimize, which eggshade does in any case. -Os also puts the file's size first
+    #[arg(short = 'O')]
+    _optimize: bool,
+
+    /// Refuse a module whose SPIR-V version this environment does not take
+    #[arg(long, value_name = "ENV", value_parser = environment_parser())]
+    target_env: Option<(&'static str, u8)>,
+
+    #[command(flatten)]
+    flags: Flags,
+}
+
+fn environment_parser() -> impl TypedValueParser<Value = (&'static str, u8)> {
+    PossibleValuesParser::new(ENVIRONMENTS.map(|known| known.0))
+        .try_map(|name| ENVIRONMENTS.into_iter().find(|known| known.0 == name).ok_or("no such environment"))
+}
+
+/// Runs it on the process's arguments. Like spirv-opt, it says nothing when all is well.
+pub fn run(arguments: Vec<OsString>) -> Result {
+    let args = parse(arguments)?;
+    if args.input.is_dir() {
+        return Err(Error::usage("a directory needs the `opt` command: eggshade opt DIRECTORY -o DIRECTORY"));
+    }
+    let jobs = destination::plan(&[args.input], &args.output, Some(Emit::Spirv))?;
+    let (job, optimizer) = (&jobs[0], Optimizer::new(&args.flags, Some(Emit::Spirv))?);
+    let program = optimizer.read(job)?;
+    if let (Some((environment, last)), Some(minor)) = (args.target_env, program.spirv_minor_version())
+        && minor > last
+    {
+        return Err(job.input.error(format!("this is SPIR-V 1.{minor}, and {environment} takes 1.{last} at most")));
+    }
+    summary::warn(&job.input.location(), &optimizer.finish(job, &program, None)?.outcome);
+    Ok(())
+}
+
+fn parse(arguments: Vec<OsString>) -> Result<Args> {
+    // clap would read these as clusters of one-letter flags.
+    let respell = |argument: OsString| match argument.to_str() {
+        Some("-Os") => Ok("--small".into()),
+        Some(flag) if flag.starts_with("-O") && flag != "-O" => Err(refusal(flag)),
+        _ => Ok(argument),
+    };
+    let arguments = arguments.into_iter().map(respell).collect::<Result<Vec<_>>>()?;
+    Args::try_parse_from(arguments).map_err(|error| match error.get(ContextKind::InvalidArg).map(ToString::to_string) {
+        Some(flag) if error.kind() == ErrorKind::UnknownArgument && flag.starts_with('-') => refusal(&flag),
+        _ => error.exit(),
+    })
+}
+
+fn refusal(flag: &str) -> Error {
+    Error::usage(format!("eggshade has no `{flag}`; if that is one of spirv-opt's passes, run spirv-opt with it first"))
+}
