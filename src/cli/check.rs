@@ -1,12 +1,120 @@
-//! The `check` command.
+//! `eggshade rules check`: a verdict for each rule.
 
-use super::{Error, Result};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::{Error, Result, output, parallel};
+use crate::check::{Report, Settings, Verdict, check, has_z3};
+use crate::rules::{Rule, RuleSet, freedom_names};
 
 /// Its arguments.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Rule files, or directories of them [default: the built-in rules]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Check only this rule, or the rules of this file
+    #[arg(long, value_name = "RULE|RULE_FILE")]
+    only: Vec<String>,
+    /// Test only, without z3
+    #[arg(long)]
+    no_proofs: bool,
+    /// Seconds that z3 gets for one question; a rule on which it runs out is only tested
+    #[arg(long, value_name = "SECONDS", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    timeout: u16,
+    /// Inputs to try at each bit size
+    #[arg(long, default_value_t = Settings::PROOFS.samples as u32, value_parser = clap::value_parser!(u32).range(1..))]
+    samples: u32,
+    /// Where the random inputs start
+    #[arg(long, default_value_t = Settings::PROOFS.seed)]
+    seed: u64,
+    /// How to write the verdicts
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
 
 /// Runs it.
-pub fn run(_args: Args) -> Result {
-    Err(Error::usage("`check` is not built yet"))
+pub fn run(args: Args) -> Result {
+    let rules = chosen_rules(&args)?;
+    let proving = !args.no_proofs && has_z3();
+    if !proving && !args.no_proofs {
+        output::note("note: there is no z3 on the PATH, so only rules with few enough inputs to try them all are proved");
+    }
+    let proof_time = proving.then(|| Duration::from_secs(args.timeout.into()));
+    let settings = Settings { samples: args.samples as usize, seed: args.seed, proof_time, ..Settings::PROOFS };
+    let reports = parallel::map("checking", &rules, |rule| check(rule, &settings));
+    output::print(match args.format {
+        Format::Text => text(&rules, &reports),
+        Format::Json => format!("{:#}\n", as_json(&rules, &reports, proving)),
+    })?;
+    if reports.iter().all(|report| report.verdict.passes()) { Ok(()) } else { Err(Error::Reported) }
+}
+
+fn chosen_rules(args: &Args) -> Result<Vec<Rule>> {
+    let mut set = if args.paths.is_empty() { RuleSet::builtin() } else { RuleSet::default() };
+    for path in &args.paths {
+        set.add_path(path)?;
+    }
+    let mut others = set.clone();
+    if let Some(unknown) = args.only.iter().find(|name| !set.clone().disable(name)) {
+        return Err(Error::usage(format_args!("there is no rule or rule file called `{unknown}`")));
+    }
+    args.only.iter().for_each(|name| _ = others.disable(name));
+    set.retain(|rule| args.only.is_empty() || others.get(&rule.name).is_none());
+    if set.rules().is_empty() {
+        return Err(Error::failed("there are no rules to check"));
+    }
+    Ok(set.rules().to_vec())
+}
+
+fn text(rules: &[Rule], reports: &[Report]) -> String {
+    let width = rules.iter().map(|rule| rule.name.chars().count()).max().unwrap_or(0);
+    let mut text = String::new();
+    for (rule, Report { verdict, sizes, unneeded }) in rules.iter().zip(reports) {
+        let sizes_with = |name: &str| {
+            let matching = sizes.iter().filter(|(_, found)| found.name() == name);
+            matching.map(|(size, _)| size.as_str()).collect::<Vec<_>>().join(", ")
+        };
+        text += &format!("{:width$}  {verdict}", rule.name);
+        text += &if verdict.passes() { format!(" at {}", sizes_with(verdict.name())) } else { format!(" ({}.rules:{})", rule.file, rule.line) };
+        // A size at which a rule fires for no input is not one that it claims.
+        let others = [Verdict::Proved, Verdict::ProvedOverReals, Verdict::Tested].into_iter().filter(|other| other != verdict);
+        for (other, sizes) in others.map(|other| (other.name(), sizes_with(other.name()))).filter(|(_, sizes)| !sizes.is_empty()) {
+            text += &format!("; {} at {sizes}", if verdict.passes() { other } else { "no counterexample" });
+        }
+        if !unneeded.is_empty() {
+            text += &format!("; does not need {}", freedom_names(*unneeded).join(", "));
+        }
+        text.push('\n');
+    }
+    let mut counts = indexmap::IndexMap::new();
+    reports.iter().for_each(|report| *counts.entry(report.verdict.name()).or_insert(0) += 1);
+    counts.sort_keys();
+    let counts: Vec<String> = counts.iter().map(|(name, count)| format!("{count} {name}")).collect();
+    text + &format!("{} rule{}: {}\n", rules.len(), if rules.len() == 1 { "" } else { "s" }, counts.join(", "))
+}
+
+fn as_json(rules: &[Rule], reports: &[Report], proving: bool) -> serde_json::Value {
+    let entry = |(rule, report): (&Rule, &Report)| {
+        let sizes: Vec<_> = report.sizes.iter().map(|(types, verdict)| json!({"types": types, "verdict": verdict.name()})).collect();
+        json!({
+            "name": rule.name,
+            "file": *rule.file,
+            "line": rule.line,
+            "verdict": report.verdict.name(),
+            "sizes": sizes,
+            "counterexample": if let Verdict::Refuted(example) = &report.verdict { Some(example) } else { None },
+            "unneeded": freedom_names(report.unneeded),
+        })
+    };
+    json!({"z3": proving, "rules": rules.iter().zip(reports).map(entry).collect::<Vec<_>>()})
 }

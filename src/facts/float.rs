@@ -246,8 +246,12 @@ pub(super) fn result(node: &Node, operands: &[(Type, &Facts)]) -> Facts {
     let range = if !ty.is_float() {
         from_integer(node.op, first).map_or(Range::UNKNOWN, |values| precision.rounded(Range::whole(values)))
     } else if operands.iter().any(|(_, facts)| facts.is_nan()) {
-        let spreads = matches!(node.op, Op::Fneg | Op::Fabs | Op::Fadd | Op::Fmul | Op::Ffma | Op::Fdiv | Op::Frcp);
-        if spreads { Range::new(Interval::EMPTY, true) } else { Range::UNKNOWN }
+        match node.op {
+            Op::Fsat | Op::Fmin | Op::Fmax | Op::Fstep | Op::Fsmoothstep => from_floats(node, operands, &precision),
+            Op::Fsign | Op::Fmulz | Op::Fpow => Range::UNKNOWN,
+            Op::Ffmaz if !operands[2].1.is_nan() => Range::UNKNOWN,
+            _ => Range::new(Interval::EMPTY, true),
+        }
     } else {
         from_floats(node, operands, &precision)
     };

@@ -167,7 +167,7 @@ impl<'a> Parser<'a> {
                 }),
                 Step::Undef(suggested) => shaped(suggested).map(|ty| graph.undef(ty)),
                 Step::Pattern(pattern) => {
-                    Instance { builder: graph, bindings: &values, mode: Mode::FREE, compute: |_, _, _| None }
+                    Instance { builder: graph, bindings: &values, mode: Mode::FREE, compute: &|_, _, _| None }
                         .build(pattern, scalar)
                 }
                 Step::Swizzle(source, picked) => {

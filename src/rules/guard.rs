@@ -171,15 +171,22 @@ impl Guard {
         if let Self::All(parts) = self { parts } else { std::slice::from_ref(self) }
     }
 
-    /// The patterns anywhere inside.
-    pub fn patterns(&self) -> Vec<&Pattern> {
+    /// The conditions under all `and`, `or` and `not`, each with the answer that helps the whole to hold.
+    pub fn leaves(&self) -> Vec<(&Guard, bool)> {
         match self {
-            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::patterns).collect(),
-            Self::Not(inner) => inner.patterns(),
-            Self::Is(..) => Vec::new(),
-            Self::Has(_, pattern) | Self::Holds(pattern) => vec![pattern],
-            Self::Compare(_, sides) => sides.iter().collect(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::leaves).collect(),
+            Self::Not(inner) => inner.leaves().into_iter().map(|(leaf, wanted)| (leaf, !wanted)).collect(),
+            leaf => vec![(leaf, true)],
         }
+    }
+
+    /// The patterns anywhere inside.
+    pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.leaves().into_iter().flat_map(|(leaf, _)| match leaf {
+            Self::Has(_, pattern) | Self::Holds(pattern) => std::slice::from_ref(pattern),
+            Self::Compare(_, sides) => &sides[..],
+            _ => &[],
+        })
     }
 }
 

@@ -7,14 +7,14 @@ use crate::facts::least_normal;
 use crate::ir::{Builder, Graph, Mode, Op, Scalar, Shape, Type, Value, evaluate, evaluate_lane};
 
 /// How a [`Computed`] becomes a value of some scalar type.
-pub(crate) type Compute = fn(&mut Instance<'_>, &Computed, Type) -> Option<Value>;
+pub(crate) type Compute<'a> = &'a dyn Fn(&mut Instance<'_>, &Computed, Type) -> Option<Value>;
 
 /// A builder, and the values of a pattern's variables in it.
 pub(crate) struct Instance<'a> {
     pub builder: &'a mut dyn Builder,
     pub bindings: &'a [Value],
     pub mode: Mode,
-    pub compute: Compute,
+    pub compute: Compute<'a>,
 }
 
 impl Instance<'_> {
@@ -64,8 +64,8 @@ impl Instance<'_> {
     pub fn fold(&mut self, computed: &Computed, ty: Type) -> Option<Value> {
         let mut shape = ty;
         for part in computed.valued_variables().map(|id| self.type_of(id)).filter(|part| !part.is_scalar()) {
-            let widened = Type { lanes: part.lanes, columns: part.columns, ..ty };
-            shape = Some(widened).filter(|_| shape.is_scalar() || shape == widened)?;
+            let fits = !part.is_matrix() && part.lanes <= Type::MAX_LANES && [1, part.lanes].contains(&shape.lanes);
+            shape = fits.then_some(ty.with_lanes(part.lanes))?;
         }
         let lanes: SmallVec<[Scalar; 4]> = (0..shape.size())
             .map(|lane| {
@@ -74,7 +74,7 @@ impl Instance<'_> {
             })
             .collect::<Option<_>>()?;
         let lanes: SmallVec<[Value; 4]> = lanes.into_iter().map(|lane| self.builder.constant(lane)).collect();
-        Some(self.builder.gather(shape, &lanes))
+        Some(self.builder.vec(&lanes))
     }
 }
 

@@ -14,6 +14,8 @@ mod typing;
 
 pub use expression::{Expression, parse_expression, print_expression};
 pub use guard::{Bindings, Comparison, Guard, Property, Sort};
+pub(crate) use instantiate::Instance;
 pub use pattern::{Computed, Helper, Literal, Pattern, VarId};
 pub use rule::{Rule, Variable, freedom_names};
 pub use set::{LoadError, RuleSet};
+pub(crate) use typing::{Class, Types, Typing};

@@ -72,7 +72,7 @@ impl Rule {
     /// Builds the right side, for a match of type `root`. `None` means that the rule does not apply: the
     /// result would be ill typed, or a computed constant is undefined or out of range.
     pub fn instantiate(&self, builder: &mut dyn Builder, bindings: &[Value], root: Type, mode: Mode) -> Option<Value> {
-        Instance { builder, bindings, mode, compute: |instance, computed, ty| instance.fold(computed, ty) }
+        Instance { builder, bindings, mode, compute: &|instance, computed, ty| instance.fold(computed, ty) }
             .build_as(&self.rhs, root)
     }
 

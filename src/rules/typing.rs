@@ -52,7 +52,7 @@ pub(crate) struct Class(usize);
 pub(crate) struct Conflict(pub Types, pub Types);
 
 /// A union-find of classes, each with the types left to it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Typing {
     classes: Vec<(Class, Types)>,
     casts: Vec<(Class, Class)>,

@@ -1,0 +1,255 @@
+//! A case as SMT-LIB text: when the rule fires, and when it is wrong.
+
+use super::super::case::{Case, Condition};
+use super::{bits, ieee, reals};
+use crate::ir::{Builder, Freedoms, Node, Op, Scalar, Type, Value};
+use crate::rules::Property;
+
+/// What floats are taken to be. Integers and booleans are always bit vectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Theory {
+    /// IEEE floats, of whose arithmetic only signs, symmetries and special cases are known. It proves most
+    /// rules at once, where two full multipliers would take hours to compare.
+    Outline,
+    /// IEEE floats.
+    Ieee,
+    /// Real numbers.
+    Reals,
+}
+
+impl Theory {
+    pub fn tactic(self) -> &'static str {
+        match self {
+            Self::Reals => {
+                "(then (using-params simplify :som true :som_blowup 10000) propagate-values solve-eqs \
+                 (or-else (try-for smt 300) (then elim-term-ite qfnra-nlsat fail-if-undecided) smt))"
+            }
+            _ => {
+                "(then simplify propagate-values solve-eqs (using-params simplify :som true :hoist_mul false) \
+                 fpa2bv simplify (if is-qfbv qfbv smt))"
+            }
+        }
+    }
+}
+
+/// A node's value, and when it is defined.
+#[derive(Clone, Default)]
+pub(super) struct Term {
+    pub value: String,
+    pub defined: String,
+    /// A float's bits, where they tell more than its value does: they keep a NaN's payload.
+    pub bits: Option<String>,
+}
+
+impl Term {
+    pub fn total(value: String) -> Self {
+        Self::partial(value, "true".into())
+    }
+
+    pub fn partial(value: String, defined: String) -> Self {
+        Self { value, defined, bits: None }
+    }
+}
+
+/// One use of a function of which only some laws are stated.
+pub(super) struct Application {
+    function: String,
+    pub operands: Vec<String>,
+    pub result: String,
+}
+
+pub(super) struct Query<'a> {
+    pub case: &'a Case<'a>,
+    pub theory: Theory,
+    /// Declarations, laws, and the assertion that the rule fires. Input `i` is called `xi`.
+    pub premises: Vec<String>,
+    /// Holds if the two sides disagree.
+    pub failure: String,
+    applications: Vec<Application>,
+    terms: Vec<Term>,
+}
+
+/// `(head items...)`, with a first item that makes it well formed however few follow.
+fn fold(head: &str, unit: &str, items: impl IntoIterator<Item = String>) -> String {
+    let items: Vec<String> = items.into_iter().filter(|item| item != unit).collect();
+    if items.is_empty() { unit.into() } else { format!("({head} {unit} {})", items.join(" ")) }
+}
+
+pub(super) fn all(items: impl IntoIterator<Item = String>) -> String {
+    fold("and", "true", items)
+}
+
+fn any(items: impl IntoIterator<Item = String>) -> String {
+    fold("or", "false", items)
+}
+
+impl<'a> Query<'a> {
+    pub fn new(case: &'a Case<'a>, needs: Freedoms, theory: Theory) -> Self {
+        let terms = vec![Term::default(); case.graph.len()];
+        let mut query = Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), terms };
+        let pairs = if needs.contains(Freedoms::CONTRACT) && theory != Theory::Reals { &case.unfused } else { &case.results };
+        let differing: Vec<(Value, Value)> = pairs.iter().copied().filter(|(left, right)| left != right).collect();
+        let inputs = (0..case.inputs.len()).map(Value::from);
+        let sides = differing.iter().flat_map(|&(left, right)| [left, right]);
+        let promising = needs.intersects(Freedoms::NNAN | Freedoms::NINF) && theory != Theory::Reals;
+        let promised = if promising && !differing.is_empty() { &case.promised[..] } else { &[] };
+        let others = promised.iter().chain(&case.computed).copied().chain(case.condition.values());
+        for step in case.graph.reachable(inputs.chain(sides).chain(others)) {
+            query.terms[usize::from(step)] = query.translate(&case.graph[step]);
+        }
+        if theory == Theory::Reals {
+            reals::state_laws(&mut query);
+        }
+        let excluded = [(Freedoms::NNAN, "fp.isNaN"), (Freedoms::NINF, "fp.isInfinite")];
+        let promises = promised.iter().map(|&value| query.term(value)).flat_map(|Term { value, defined, .. }| {
+            let declared = excluded.iter().filter(|(freedom, _)| needs.contains(*freedom));
+            declared.map(move |(_, test)| format!("(not (and {defined} ({test} {value})))"))
+        });
+        let built = case.computed.iter().map(|&value| query.term(value).defined.clone());
+        let fires = all(promises.chain(built).chain([query.condition(&case.condition)]));
+        query.assert(&fires);
+        query.failure = any(differing.iter().map(|&(left, right)| query.disagreement(left, right, needs)));
+        query
+    }
+
+    fn term(&self, value: Value) -> &Term {
+        &self.terms[usize::from(value)]
+    }
+
+    fn disagreement(&self, left: Value, right: Value, needs: Freedoms) -> String {
+        let (a, b, ty) = (self.term(left), self.term(right), self.case.graph.ty(left));
+        let same = format!("(= {} {})", a.value, b.value);
+        if self.theory == Theory::Reals {
+            return format!("(and {} {} (not {same}))", a.defined, b.defined);
+        }
+        let free_zero = ty.is_float() && needs.contains(Freedoms::NSZ);
+        let same = if free_zero { format!("(or {same} (fp.eq {} {}))", a.value, b.value) } else { same };
+        format!("(and {} (not (and {} {same})))", a.defined, b.defined)
+    }
+
+    fn condition(&self, condition: &Condition) -> String {
+        let (wanted, property, value) = match condition {
+            Condition::All(parts) => return all(parts.iter().map(|part| self.condition(part))),
+            Condition::Any(parts) => return any(parts.iter().map(|part| self.condition(part))),
+            Condition::Is(wanted, property, value) => (wanted, property, *value),
+        };
+        let (term, ty) = (self.term(value), self.case.graph.ty(value));
+        let holds = match property {
+            None => format!("(= {} #b1)", term.value),
+            Some(property) if !ty.is_float() => bits::property(*property, &term.value, ty),
+            Some(property) if self.theory != Theory::Reals => ieee::property(*property, term, ty),
+            Some(Property::NotNegative) => return format!("({} {} 0.0)", if *wanted { ">=" } else { "<=" }, term.value),
+            Some(Property::PowerOfTwo) if *wanted => format!("(distinct {} 0.0)", term.value),
+            Some(Property::Integral) => format!("(is_int {})", term.value),
+            Some(_) => return "true".into(),
+        };
+        let holds = if *wanted { holds } else { format!("(not {holds})") };
+        if term.defined == "true" { holds } else { format!("(=> {} {holds})", term.defined) }
+    }
+
+    fn translate(&mut self, node: &Node) -> Term {
+        let operands: Vec<Term> = node.args().iter().map(|&arg| self.term(arg).clone()).collect();
+        let from = node.args().first().map_or(node.ty, |&arg| self.case.graph.ty(arg));
+        let mut defined = all(operands.iter().map(|operand| operand.defined.clone()));
+        let term = match (node.op, &operands[..]) {
+            (Op::Input | Op::Const | Op::Undef, _) => self.leaf(node),
+            (Op::Bcsel, [taken, a, b]) => {
+                let pick = |a: &str, b: &str| format!("(ite (= {} #b1) {a} {b})", taken.value);
+                let arms = if a.defined == b.defined { a.defined.clone() } else { pick(&a.defined, &b.defined) };
+                defined = all([taken.defined.clone(), arms]);
+                let bits = (node.ty.is_float() && self.theory != Theory::Reals)
+                    .then(|| pick(&ieee::bits_of(a, node.ty), &ieee::bits_of(b, node.ty)));
+                Term { bits, ..Term::total(pick(&a.value, &b.value)) }
+            }
+            _ if !node.ty.is_float() && !from.is_float() => bits::operation(node, from, &operands),
+            _ if self.theory == Theory::Reals => reals::operation(self, node, from, &operands),
+            _ => ieee::operation(self, node, from, &operands),
+        };
+        let defined = all([defined, term.defined]);
+        let defined = if defined == "true" { defined } else { self.define("Bool", &defined) };
+        let bits = term.bits.map(|bits| self.define(&bits::sort(node.ty), &bits));
+        Term { value: self.name(node.ty, &term.value), defined, bits }
+    }
+
+    fn leaf(&mut self, node: &Node) -> Term {
+        let is_real = node.ty.is_float() && self.theory == Theory::Reals;
+        let raw = match node.constant() {
+            None if node.op == Op::Undef => return Term::partial(self.unknown(node.ty), "false".into()),
+            Some(constant) if is_real => return reals::constant(self, constant),
+            Some(constant) => bits::number(node.ty, constant.bits),
+            None => {
+                let sort = if is_real { self.sort(node.ty) } else { bits::sort(node.ty) };
+                self.premises.push(format!("(declare-const x{} {sort})", node.imm));
+                format!("x{}", node.imm)
+            }
+        };
+        if node.ty.is_float() && !is_real { ieee::from_bits(raw, node.ty) } else { Term::total(raw) }
+    }
+
+    fn sort(&self, ty: Type) -> String {
+        match self.theory {
+            _ if !ty.is_float() => bits::sort(ty),
+            Theory::Reals => "Real".into(),
+            _ => format!("Float{}", ty.bits),
+        }
+    }
+
+    fn define(&mut self, sort: &str, text: &str) -> String {
+        let name = format!("v{}", self.premises.len());
+        self.premises.push(format!("(define-fun {name} () {sort} {text})"));
+        name
+    }
+
+    /// A short name for a term.
+    pub fn name(&mut self, ty: Type, text: &str) -> String {
+        self.define(&self.sort(ty), text)
+    }
+
+    /// A new value, of which nothing is known.
+    pub fn unknown(&mut self, ty: Type) -> String {
+        let name = format!("u{}", self.premises.len());
+        self.premises.push(format!("(declare-const {name} {})", self.sort(ty)));
+        name
+    }
+
+    pub fn assert(&mut self, text: &str) {
+        self.premises.push(format!("(assert {text})"));
+    }
+
+    /// The result of a function, of which it is only known that equal operands give equal results.
+    pub fn apply(&mut self, function: &str, operands: &[&str], ty: Type) -> String {
+        let function = format!("{function} {}", self.sort(ty));
+        let result = self.unknown(ty);
+        let earlier = self.applications.iter().filter(|earlier| earlier.function == function);
+        let congruences = all(earlier.map(|earlier| {
+            let equal = all(earlier.operands.iter().zip(operands).map(|(a, b)| format!("(= {a} {b})")));
+            format!("(=> {equal} (= {} {result}))", earlier.result)
+        }));
+        self.assert(&congruences);
+        let operands = operands.iter().map(ToString::to_string).collect();
+        self.applications.push(Application { function, operands, result: result.clone() });
+        result
+    }
+
+    /// The uses of a function of the reals.
+    pub fn applications(&self, function: &str) -> impl Iterator<Item = &Application> {
+        let function = format!("{function} Real");
+        self.applications.iter().filter(move |application| application.function == function)
+    }
+
+    /// The inputs by whose values a hard proof may be split: the constants that the guard speaks of.
+    pub fn splits(&self) -> Vec<usize> {
+        let Case { rule, types, .. } = self.case;
+        let is_split = |id: usize| {
+            let guarded = rule.guard.patterns().any(|pattern| pattern.variables().any(|other| other == id));
+            guarded && rule.variables[id].constant && !types[id].is_float()
+        };
+        let owners = types.iter().enumerate().flat_map(|(id, ty)| vec![id; ty.size()]);
+        owners.enumerate().filter(|&(_, id)| is_split(id)).map(|(index, _)| index).collect()
+    }
+
+    /// Holds where the inputs `splits` have their values in `sample`.
+    pub fn fixing(&self, splits: &[usize], sample: &[Scalar]) -> String {
+        all(splits.iter().map(|&index| format!("(= x{index} {})", bits::number(self.case.inputs[index], sample[index].bits))))
+    }
+}
