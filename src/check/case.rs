@@ -81,7 +81,8 @@ impl<'a> Case<'a> {
         }
         let mut bindings: Vec<Value> = types.iter().zip(&lanes).map(|(&ty, lanes)| graph.gather(ty, lanes)).collect();
         for ((literal, _), &ty) in template.holes.iter().zip(hole_types) {
-            let lane = if let Some(literal) = literal { graph.constant(literal.at(ty)?) } else { graph.undef(ty.scalar()) };
+            let lane =
+                if let Some(literal) = literal { graph.constant(literal.at(ty)?) } else { graph.undef(ty.scalar()) };
             bindings.push(graph.gather(ty, &vec![lane; ty.size()]));
         }
         let computed = RefCell::new(Vec::new());
@@ -118,7 +119,8 @@ impl<'a> Case<'a> {
     }
 
     pub fn has_sizes_of(&self, other: &Self) -> bool {
-        self.root.scalar() == other.root.scalar() && self.types.iter().zip(&other.types).all(|(a, b)| a.scalar() == b.scalar())
+        self.root.scalar() == other.root.scalar()
+            && self.types.iter().zip(&other.types).all(|(a, b)| a.scalar() == b.scalar())
     }
 
     /// Runs both sides as the operation table defines them.
@@ -182,7 +184,11 @@ fn condition(guard: &Guard, wanted: bool, types: &[Type], lanes: &[&[Value]], gr
     let (property, pattern) = match guard {
         Guard::All(parts) | Guard::Any(parts) => {
             let parts = parts.iter().map(|part| condition(part, wanted, types, lanes, graph)).collect();
-            return if matches!(guard, Guard::All(_)) == wanted { Condition::All(parts) } else { Condition::Any(parts) };
+            return if matches!(guard, Guard::All(_)) == wanted {
+                Condition::All(parts)
+            } else {
+                Condition::Any(parts)
+            };
         }
         Guard::Not(inner) => return condition(inner, !wanted, types, lanes, graph),
         Guard::Is(sort, id) => return Condition::known(sort.of_type(types[*id]) != Some(!wanted)),
@@ -200,8 +206,10 @@ fn condition(guard: &Guard, wanted: bool, types: &[Type], lanes: &[&[Value]], gr
     let ty = if property.is_some() { pattern.lone_type(&type_of) } else { Type::BOOL };
     let each_lane = (0..pattern.variables().map(|id| lanes[id].len()).max().unwrap_or(1)).map(|lane| {
         let bindings: Vec<Value> = lanes.iter().map(|scalars| scalars[lane % scalars.len()]).collect();
-        let compute = |instance: &mut Instance<'_>, what: &Computed, ty| symbolic(instance, what, ty, &RefCell::default());
-        let value = Instance { builder: graph, bindings: &bindings, mode: Mode::FREE, compute: &compute }.build(&pattern, ty);
+        let compute =
+            |instance: &mut Instance<'_>, what: &Computed, ty| symbolic(instance, what, ty, &RefCell::default());
+        let value =
+            Instance { builder: graph, bindings: &bindings, mode: Mode::FREE, compute: &compute }.build(&pattern, ty);
         value.map_or(Condition::FALSE, |value| Condition::Is(wanted, property, value))
     });
     Condition::All(each_lane.collect())

@@ -77,7 +77,9 @@ impl Precise {
 
     /// Whether two nodes agree to half the working precision.
     pub fn agree(&self, left: Value, right: Value) -> bool {
-        let (Some(left), Some(right)) = (&self.values[usize::from(left)], &self.values[usize::from(right)]) else { return false };
+        let (Some(left), Some(right)) = (&self.values[usize::from(left)], &self.values[usize::from(right)]) else {
+            return false;
+        };
         match (&left.precise, &right.precise) {
             (Some(a), Some(b)) if !a.is_zero() => is_negligible(&a.sub(b, self.bits, NEAREST), a, self.bits / 2),
             _ => left.near.same(right.near),
@@ -89,11 +91,16 @@ impl Precise {
             return Number { near: value, precise: None };
         }
         let number = value.float();
-        Number { near: Scalar::from_float(F64, number), precise: number.is_finite().then(|| BigFloat::from_f64(number, self.bits)) }
+        Number {
+            near: Scalar::from_float(F64, number),
+            precise: number.is_finite().then(|| BigFloat::from_f64(number, self.bits)),
+        }
     }
 
     fn constant(&self, value: Scalar) -> Number {
-        let Some(logarithm) = value.ty.is_float().then(|| Logarithm::of(value)).flatten() else { return self.exact(value) };
+        let Some(logarithm) = value.ty.is_float().then(|| Logarithm::of(value)).flatten() else {
+            return self.exact(value);
+        };
         let ln_2 = CONSTANTS.with_borrow_mut(|constants| constants.ln_2(self.bits, NEAREST));
         let magnitude = if matches!(logarithm, Logarithm::Ln2) { ln_2 } else { ln_2.reciprocal(self.bits, NEAREST) };
         let precise = if value.float() < 0.0 { magnitude.neg() } else { magnitude };
@@ -105,14 +112,22 @@ impl Precise {
         let precise: Option<Vec<&BigFloat>> = operands.iter().map(|operand| operand.precise.as_ref()).collect();
         let ty = if node.ty.is_float() && node.op != Op::Bitcast { F64 } else { node.ty };
         match (node.op, &precise) {
-            (Op::Bitcast, _) if !node.ty.is_float() => doubles[0] = Scalar::from_float(Type::float(ty.bits), doubles[0].float()),
+            (Op::Bitcast, _) if !node.ty.is_float() => {
+                doubles[0] = Scalar::from_float(Type::float(ty.bits), doubles[0].float())
+            }
             (Op::Flt | Op::Fge | Op::Feq | Op::Fneu, Some(x)) => {
-                doubles = [to_double(&self.sum(x[0], &x[1].neg())), 0.0].map(|side| Scalar::from_float(F64, side)).into();
+                doubles =
+                    [to_double(&self.sum(x[0], &x[1].neg())), 0.0].map(|side| Scalar::from_float(F64, side)).into();
             }
             // These have their own result size, which a double's bits would be cut to.
             _ if node.ty.is_float() && !doubles[0].ty.is_float() => {
-                let number = if node.op.name().starts_with("i2f") { doubles[0].signed() as f64 } else { doubles[0].bits as f64 };
-                return Ok(Some(self.exact(if node.op == Op::Bitcast { Scalar::new(ty, doubles[0].bits) } else { Scalar::from_float(ty, number) })));
+                let number =
+                    if node.op.name().starts_with("i2f") { doubles[0].signed() as f64 } else { doubles[0].bits as f64 };
+                return Ok(Some(self.exact(if node.op == Op::Bitcast {
+                    Scalar::new(ty, doubles[0].bits)
+                } else {
+                    Scalar::from_float(ty, number)
+                })));
             }
             _ => {}
         }
@@ -127,7 +142,9 @@ impl Precise {
             None if near.float().is_finite() || saturates => Err(OutOfRange),
             Some(_) if result.is_zero() && saturates => Err(OutOfRange),
             None => Ok(Some(self.exact(near))),
-            Some(_) if result.is_zero() => Ok(Some(self.exact(if near.float() == 0.0 { near } else { Scalar::new(F64, 0) }))),
+            Some(_) if result.is_zero() => {
+                Ok(Some(self.exact(if near.float() == 0.0 { near } else { Scalar::new(F64, 0) })))
+            }
             Some(exponent) if exponent.abs() > MAX_EXPONENT => Err(OutOfRange),
             Some(_) => Ok(Some(Number { near: Scalar::from_float(F64, to_double(&result)), precise: Some(result) })),
         }
@@ -162,7 +179,15 @@ impl Precise {
             Some(match op {
                 Op::Fneg => a.neg(),
                 Op::Fabs => a.abs(),
-                Op::Fsat => if is_below(a, &number(0.0)) { number(0.0) } else if is_below(a, &number(1.0)) { a.clone() } else { number(1.0) },
+                Op::Fsat => {
+                    if is_below(a, &number(0.0)) {
+                        number(0.0)
+                    } else if is_below(a, &number(1.0)) {
+                        a.clone()
+                    } else {
+                        number(1.0)
+                    }
+                }
                 Op::Fadd => self.sum(a, b),
                 Op::Fmul | Op::Fmulz => a.mul(b, bits, NEAREST),
                 Op::Ffma | Op::Ffmaz => self.sum(&a.mul(b, bits, NEAREST), x[2]),
@@ -190,7 +215,11 @@ impl Precise {
 
 /// Whether `small` is at least `bits` binary places below `large`, which is not zero.
 fn is_negligible(small: &BigFloat, large: &BigFloat, bits: usize) -> bool {
-    small.is_zero() || small.exponent().zip(large.exponent()).is_some_and(|(low, high)| i64::from(high) - i64::from(low) > bits as i64)
+    small.is_zero()
+        || small
+            .exponent()
+            .zip(large.exponent())
+            .is_some_and(|(low, high)| i64::from(high) - i64::from(low) > bits as i64)
 }
 
 fn to_double(number: &BigFloat) -> f64 {

@@ -102,7 +102,11 @@ impl fmt::Display for Counterexample {
         let inputs: Vec<_> = self.inputs.iter().map(|(name, value, ty)| format!("?{name} = {value} ({ty})")).collect();
         let inputs = if inputs.is_empty() { String::new() } else { inputs.join(", ") + ": " };
         write!(f, "{inputs}the left side is {}, the right side {}", self.left, self.right)?;
-        if self.fault == Fault::NewNan { write!(f, "; no freedom allows a new NaN from ordinary values") } else { Ok(()) }
+        if self.fault == Fault::NewNan {
+            write!(f, "; no freedom allows a new NaN from ordinary values")
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -8,8 +8,24 @@ use crate::ir::{Freedoms, Scalar, Type};
 use crate::rules::Pattern;
 
 /// Floats that expose most wrong rules, the simplest first.
-const PLAIN_FLOATS: [f64; 16] =
-    [0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 1.5, -1.5, 3.0, -3.0, 0.25, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+const PLAIN_FLOATS: [f64; 16] = [
+    0.0,
+    1.0,
+    -1.0,
+    2.0,
+    -2.0,
+    0.5,
+    -0.5,
+    1.5,
+    -1.5,
+    3.0,
+    -3.0,
+    0.25,
+    -0.0,
+    f64::INFINITY,
+    f64::NEG_INFINITY,
+    f64::NAN,
+];
 /// Identities of the reals are tried on magnitudes within this power of two, so that precision is never short.
 const TAME_EXPONENT: i32 = 20;
 
@@ -28,12 +44,17 @@ impl<'a> Sampler<'a> {
     pub fn new(case: &'a Case<'a>, needs: Freedoms, seed: u64) -> Self {
         let rule = case.rule;
         let parts = [&rule.lhs, &rule.rhs].into_iter().chain(rule.guard.patterns()).flat_map(Pattern::parts);
-        let literals: Vec<_> = parts.filter_map(|part| if let Pattern::Literal(it) = part { Some(*it) } else { None }).collect();
+        let literals: Vec<_> =
+            parts.filter_map(|part| if let Pattern::Literal(it) = part { Some(*it) } else { None }).collect();
         let at = |ty: Type| -> Vec<Scalar> {
             // A constant of the other kind can reach an input through a conversion or a bit cast.
             let other = if ty.is_float() { Type::int(ty.bits) } else { Type::float(ty.bits.max(16)) };
             let foreign = literals.iter().filter_map(|literal| literal.at(other)).flat_map(|value| {
-                let converted = if ty.is_float() { Scalar::from_float(ty, value.signed() as f64).bits } else { value.float() as i64 as u64 };
+                let converted = if ty.is_float() {
+                    Scalar::from_float(ty, value.signed() as f64).bits
+                } else {
+                    value.float() as i64 as u64
+                };
                 [value.bits, converted].map(|bits| Scalar::new(ty, bits))
             });
             literals.iter().filter_map(|literal| literal.at(ty)).flat_map(|own| [own; 4]).chain(foreign).collect()
@@ -75,7 +96,9 @@ impl<'a> Sampler<'a> {
 
     /// `arbitrary` gives a type's extremes a tenth of the time, which would skew every choice made from it.
     fn bits(&mut self) -> u64 {
-        std::iter::repeat_with(|| u64::arbitrary(&mut self.random)).find(|bits| !matches!(*bits, 0 | 1 | u64::MAX)).unwrap_or(0)
+        std::iter::repeat_with(|| u64::arbitrary(&mut self.random))
+            .find(|bits| !matches!(*bits, 0 | 1 | u64::MAX))
+            .unwrap_or(0)
     }
 
     fn below(&mut self, limit: u64) -> u64 {
@@ -118,8 +141,12 @@ impl<'a> Sampler<'a> {
 
     fn near(&mut self, value: Scalar) -> Scalar {
         let sign = 1 << (value.ty.bits - 1);
-        let (bits, negated) = (value.bits, if value.ty.is_float() { value.bits ^ sign } else { value.bits.wrapping_neg() });
-        let moved = Scalar::new(value.ty, self.pick(&[bits, bits, bits, negated, bits.wrapping_add(1), bits.wrapping_sub(1), !bits]));
+        let (bits, negated) =
+            (value.bits, if value.ty.is_float() { value.bits ^ sign } else { value.bits.wrapping_neg() });
+        let moved = Scalar::new(
+            value.ty,
+            self.pick(&[bits, bits, bits, negated, bits.wrapping_add(1), bits.wrapping_sub(1), !bits]),
+        );
         if self.tame && value.ty.is_float() && !is_tame(moved.float()) { value } else { moved }
     }
 
@@ -131,8 +158,10 @@ impl<'a> Sampler<'a> {
         }
         let (x, y) = (a.bits, b.bits);
         // Newton's iteration doubles the correct bits of an odd number's inverse.
-        let inverse = (0..5).fold(y, |inverse: u64, _| inverse.wrapping_mul(2u64.wrapping_sub(y.wrapping_mul(inverse))));
-        let solutions = [x.wrapping_sub(y), x.wrapping_add(y), x ^ y, x.wrapping_mul(inverse), x << (y & 63), x >> (y & 63)];
+        let inverse =
+            (0..5).fold(y, |inverse: u64, _| inverse.wrapping_mul(2u64.wrapping_sub(y.wrapping_mul(inverse))));
+        let solutions =
+            [x.wrapping_sub(y), x.wrapping_add(y), x ^ y, x.wrapping_mul(inverse), x << (y & 63), x >> (y & 63)];
         Scalar::new(a.ty, self.pick(&solutions))
     }
 
@@ -170,7 +199,15 @@ impl<'a> Sampler<'a> {
             3 | 4 => return self.everyday_float(ty, true),
             5 => sign * self.below(20) as f64 / self.pick(&[1.0, 2.0]),
             6 => libm::ldexp(sign, self.below(2 * TAME_EXPONENT as u64) as i32 - TAME_EXPONENT),
-            7 => sign * self.pick(&[Scalar::new(ty, 1).float(), least_normal(ty), least_normal(ty) / 2.0, greatest, greatest / 2.0]),
+            7 => {
+                sign * self.pick(&[
+                    Scalar::new(ty, 1).float(),
+                    least_normal(ty),
+                    least_normal(ty) / 2.0,
+                    greatest,
+                    greatest / 2.0,
+                ])
+            }
             8 => {
                 let limit = self.pick(&[0, 7, 8, 10, 11, 15, 16, 23, 24, 31, 32, 52, 53, 63, 64]);
                 return self.near(Scalar::from_float(ty, libm::ldexp(sign, limit)));
@@ -209,6 +246,7 @@ pub(super) fn simpler(value: Scalar) -> Vec<Scalar> {
     }
     let text = |scalar: &Scalar| scalar.to_string().len();
     let rounded = (0..8).filter_map(|digits| format!("{:.digits$e}", value.float()).parse().ok());
-    let rounded = rounded.map(|number| Scalar::from_float(value.ty, number)).filter(|candidate| text(candidate) < text(&value));
+    let rounded =
+        rounded.map(|number| Scalar::from_float(value.ty, number)).filter(|candidate| text(candidate) < text(&value));
     plain.into_iter().filter(|candidate| candidate.float().is_finite()).chain(rounded).collect()
 }

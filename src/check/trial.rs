@@ -43,7 +43,8 @@ impl<'a> Trial<'a> {
         if !self.admits(sample) {
             return Ok(false);
         }
-        let outcome = if self.needs.contains(Freedoms::REASSOC) { self.over_reals(sample) } else { self.exactly(sample) };
+        let outcome =
+            if self.needs.contains(Freedoms::REASSOC) { self.over_reals(sample) } else { self.exactly(sample) };
         if matches!(outcome, Ok(false)) || (outcome.is_ok() && met >= BUILT_SAMPLES) {
             return outcome;
         }
@@ -72,9 +73,10 @@ impl<'a> Trial<'a> {
             }
         }
         let Case { rule, types, .. } = self.case;
-        let inputs = rule.variables.iter().zip(types).zip(by_variable(types, &sample)).map(|((variable, ty), lanes)| {
-            (variable.name.clone(), spell(lanes.iter().copied().map(Some)), ty.to_string())
-        });
+        let inputs =
+            rule.variables.iter().zip(types).zip(by_variable(types, &sample)).map(|((variable, ty), lanes)| {
+                (variable.name.clone(), spell(lanes.iter().copied().map(Some)), ty.to_string())
+            });
         let Failure(fault, left, right) = failure;
         let example = Counterexample { inputs: inputs.collect(), left: spell(left), right: spell(right), fault };
         Some(Verdict::Refuted(Box::new(example)))
@@ -111,7 +113,8 @@ impl<'a> Trial<'a> {
                 let pair = values[usize::from(left)].zip(values[usize::from(right)]);
                 pair.is_some_and(|(left, right)| left.same(right) || self.are_free_zeros(left, right))
             };
-            agree(self.case.results[lane]) || (self.needs.contains(Freedoms::CONTRACT) && agree(self.case.unfused[lane]))
+            agree(self.case.results[lane])
+                || (self.needs.contains(Freedoms::CONTRACT) && agree(self.case.unfused[lane]))
         })
     }
 
@@ -145,7 +148,9 @@ impl<'a> Trial<'a> {
             let fault = match values[usize::from(right)] {
                 None if !excused => Fault::Undefined,
                 Some(_) if !excused && !agree(lane) => Fault::Differs,
-                Some(right) if excused && right.is_nan() && sample.iter().chain([&left]).all(is_ordinary) => Fault::NewNan,
+                Some(right) if excused && right.is_nan() && sample.iter().chain([&left]).all(is_ordinary) => {
+                    Fault::NewNan
+                }
                 _ => continue,
             };
             let (left, right) = self.sides(values);
@@ -162,7 +167,8 @@ impl<'a> Trial<'a> {
     fn build_right(&self, sample: &[Scalar]) -> Option<Lanes> {
         let Case { rule, types, root, .. } = self.case;
         let mut graph = Graph::default();
-        let mut values: Vec<Lanes> = by_variable(types, sample).map(|lanes| lanes.iter().copied().map(Some).collect()).collect();
+        let mut values: Vec<Lanes> =
+            by_variable(types, sample).map(|lanes| lanes.iter().copied().map(Some).collect()).collect();
         let mut bindings: Vec<Value> = types.iter().enumerate().map(|(index, &ty)| graph.input(ty, index)).collect();
         for (id, lanes) in by_variable(types, sample).enumerate().filter(|(id, _)| rule.variables[*id].constant) {
             let lanes: Vec<Value> = lanes.iter().map(|&lane| graph.constant(lane)).collect();
@@ -171,7 +177,8 @@ impl<'a> Trial<'a> {
         let right = rule.instantiate(&mut graph, &bindings, *root, Mode::FREE)?;
         for index in types.len()..graph.len() {
             let node = graph[index.into()];
-            let args: Vec<(Type, &[_])> = node.args().iter().map(|&arg| (graph.ty(arg), &values[usize::from(arg)][..])).collect();
+            let args: Vec<(Type, &[_])> =
+                node.args().iter().map(|&arg| (graph.ty(arg), &values[usize::from(arg)][..])).collect();
             values.push(evaluate(&node, &args));
         }
         Some(values.swap_remove(right.into()))

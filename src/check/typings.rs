@@ -74,11 +74,13 @@ fn mentions(guard: &Guard, sorts: &[Sort]) -> bool {
 fn scalar_types(rule: &Rule, template: &Template) -> Vec<Vec<Type>> {
     fn class_of(pattern: &Pattern, classes: &[Class], typing: &mut Typing) -> Option<Class> {
         let Pattern::Op(op, operands) = pattern else { return pattern.variables().next().map(|id| classes[id]) };
-        let operands: Vec<Class> = operands.iter().map(|operand| class_of(operand, classes, typing)).collect::<Option<_>>()?;
+        let operands: Vec<Class> =
+            operands.iter().map(|operand| class_of(operand, classes, typing)).collect::<Option<_>>()?;
         typing.apply(*op, &operands).ok()
     }
     let mut typing = Typing::default();
-    let variables = rule.variables.iter().map(|variable| Types::such_that(|ty| variable.bits.is_none_or(|bits| bits == ty.bits)));
+    let variables =
+        rule.variables.iter().map(|variable| Types::such_that(|ty| variable.bits.is_none_or(|bits| bits == ty.bits)));
     let holes = template.holes.iter().map(|(literal, _)| literal.map_or(Types::ANY, Types::of_literal));
     let classes: Vec<Class> = variables.chain(holes).map(|types| typing.fresh(types)).collect();
     let mut partial = Vec::from_iter(class_of(&template.pattern, &classes, &mut typing).map(|_| typing));
@@ -133,7 +135,9 @@ impl<'a> Shapes<'a> {
         if found.len() == MAX_SHAPES || partial_type(self.pattern, chosen).is_none() {
             return;
         }
-        let Some((&id, rest)) = open.split_first() else { return found.push(chosen.iter().flatten().copied().collect()) };
+        let Some((&id, rest)) = open.split_first() else {
+            return found.push(chosen.iter().flatten().copied().collect());
+        };
         for &ty in &self.choices[id] {
             chosen[id] = Some(ty);
             self.search(rest, chosen, found);
@@ -145,7 +149,8 @@ impl<'a> Shapes<'a> {
 /// `None` if the pattern is ill typed already; `Some(None)` if its type is still open.
 fn partial_type(pattern: &Pattern, chosen: &[Option<Type>]) -> Option<Option<Type>> {
     let Pattern::Op(op, operands) = pattern else { return pattern.variables().next().map(|id| chosen[id]) };
-    let types: Vec<Option<Type>> = operands.iter().map(|operand| partial_type(operand, chosen)).collect::<Option<_>>()?;
+    let types: Vec<Option<Type>> =
+        operands.iter().map(|operand| partial_type(operand, chosen)).collect::<Option<_>>()?;
     match types.into_iter().collect::<Option<Vec<Type>>>() {
         Some(types) => op.result_type(&types).map(Some),
         None => Some(None),

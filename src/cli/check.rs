@@ -47,7 +47,9 @@ pub fn run(args: Args) -> Result {
     let rules = chosen_rules(&args)?;
     let proving = !args.no_proofs && has_z3();
     if !proving && !args.no_proofs {
-        output::note("note: there is no z3 on the PATH, so only rules with few enough inputs to try them all are proved");
+        output::note(
+            "note: there is no z3 on the PATH, so only rules with few enough inputs to try them all are proved",
+        );
     }
     let proof_time = proving.then(|| Duration::from_secs(args.timeout.into()));
     let settings = Settings { samples: args.samples as usize, seed: args.seed, proof_time, ..Settings::PROOFS };
@@ -85,10 +87,17 @@ fn text(rules: &[Rule], reports: &[Report]) -> String {
             matching.map(|(size, _)| size.as_str()).collect::<Vec<_>>().join(", ")
         };
         text += &format!("{:width$}  {verdict}", rule.name);
-        text += &if verdict.passes() { format!(" at {}", sizes_with(verdict.name())) } else { format!(" ({}.rules:{})", rule.file, rule.line) };
+        text += &if verdict.passes() {
+            format!(" at {}", sizes_with(verdict.name()))
+        } else {
+            format!(" ({}.rules:{})", rule.file, rule.line)
+        };
         // A size at which a rule fires for no input is not one that it claims.
-        let others = [Verdict::Proved, Verdict::ProvedOverReals, Verdict::Tested].into_iter().filter(|other| other != verdict);
-        for (other, sizes) in others.map(|other| (other.name(), sizes_with(other.name()))).filter(|(_, sizes)| !sizes.is_empty()) {
+        let others =
+            [Verdict::Proved, Verdict::ProvedOverReals, Verdict::Tested].into_iter().filter(|other| other != verdict);
+        for (other, sizes) in
+            others.map(|other| (other.name(), sizes_with(other.name()))).filter(|(_, sizes)| !sizes.is_empty())
+        {
             text += &format!("; {} at {sizes}", if verdict.passes() { other } else { "no counterexample" });
         }
         if !unneeded.is_empty() {
@@ -105,7 +114,8 @@ fn text(rules: &[Rule], reports: &[Report]) -> String {
 
 fn as_json(rules: &[Rule], reports: &[Report], proving: bool) -> serde_json::Value {
     let entry = |(rule, report): (&Rule, &Report)| {
-        let sizes: Vec<_> = report.sizes.iter().map(|(types, verdict)| json!({"types": types, "verdict": verdict.name()})).collect();
+        let sizes: Vec<_> =
+            report.sizes.iter().map(|(types, verdict)| json!({"types": types, "verdict": verdict.name()})).collect();
         json!({
             "name": rule.name,
             "file": *rule.file,

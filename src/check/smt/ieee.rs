@@ -93,7 +93,9 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
         Op::Feq => bit(format!("(fp.eq {a} {b})")),
         Op::Fneu => bit(format!("(not (fp.eq {a} {b}))")),
         Op::F2f16 | Op::F2f32 | Op::F2f64 if from == ty => a.into(),
-        Op::F2f16 | Op::F2f32 | Op::F2f64 | Op::I2f16 | Op::I2f32 | Op::I2f64 => convert("to_fp", ty, &format!("RNE {a}")),
+        Op::F2f16 | Op::F2f32 | Op::F2f64 | Op::I2f16 | Op::I2f32 | Op::I2f64 => {
+            convert("to_fp", ty, &format!("RNE {a}"))
+        }
         Op::U2f16 | Op::U2f32 | Op::U2f64 => convert("to_fp_unsigned", ty, &format!("RNE {a}")),
         Op::B2f16 | Op::B2f32 | Op::B2f64 => format!("(ite (= {a} #b1) {one} {zero})"),
         Op::F2i8 | Op::F2i16 | Op::F2i32 | Op::F2i64 => return truncation(a, from, ty, true),
@@ -105,7 +107,8 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
 
 fn truncation(a: &str, from: Type, to: Type, signed: bool) -> Term {
     let limit = libm::ldexp(1.0, i32::from(to.bits) - i32::from(signed));
-    let (whole, low, high) = (format!("(fp.roundToIntegral RTZ {a})"), if signed { -limit } else { 0.0 }, float(from, limit));
+    let (whole, low, high) =
+        (format!("(fp.roundToIntegral RTZ {a})"), if signed { -limit } else { 0.0 }, float(from, limit));
     let fits = format!("(and (not (fp.isInfinite {a})) (fp.geq {whole} {}) (fp.lt {whole} {high}))", float(from, low));
     let value = format!("((_ fp.to_{}bv {}) RTZ {a})", if signed { "s" } else { "u" }, to.bits);
     Term::partial(value, fits)
@@ -197,7 +200,12 @@ impl Floats<'_, '_> {
         let [x, y] = [a, b].map(|operand| self.name(&format!("(fp.abs {operand})")));
         let general = self.unknown("div", &[&x, &y], "(fp.isPositive %)");
         let known = [
-            (format!("(or (fp.isNaN {a}) (fp.isNaN {b}) (and (= {x} {y}) (or (fp.isZero {x}) (fp.isInfinite {x}))))"), &*nan),
+            (
+                format!(
+                    "(or (fp.isNaN {a}) (fp.isNaN {b}) (and (= {x} {y}) (or (fp.isZero {x}) (fp.isInfinite {x}))))"
+                ),
+                &*nan,
+            ),
             (format!("(or (fp.isZero {x}) (fp.isInfinite {y}))"), &zero),
             (format!("(or (fp.isZero {y}) (fp.isInfinite {x}))"), &infinity),
             (format!("(= {y} {one})"), &x),
@@ -232,7 +240,8 @@ impl Floats<'_, '_> {
     /// Roots and transcendental functions: their domains, signs, symmetries and fixed points.
     fn function(&mut self, op: Op, a: &str) -> String {
         let [zero, one, infinity, nan] = self.specials();
-        let (is_zero, is_one, is_top) = (format!("(fp.isZero {a})"), format!("(= {a} {one})"), format!("(= {a} {infinity})"));
+        let (is_zero, is_one, is_top) =
+            (format!("(fp.isZero {a})"), format!("(= {a} {one})"), format!("(= {a} {infinity})"));
         let periodic = matches!(op, Op::Fsin | Op::Fcos);
         let outside = match op {
             Op::Fexp2 => "false".into(),

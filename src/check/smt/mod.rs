@@ -73,7 +73,8 @@ impl Solver {
     fn judge(&mut self, trial: &Trial<'_>, tested: &Verdict) -> io::Result<Verdict> {
         let over_reals = trial.needs.contains(Freedoms::REASSOC);
         let theories: &[Theory] = if over_reals { &[Theory::Reals] } else { &[Theory::Outline, Theory::Ieee] };
-        let mut queries: Vec<Query<'_>> = theories.iter().map(|&theory| Query::new(trial.case, trial.needs, theory)).collect();
+        let mut queries: Vec<Query<'_>> =
+            theories.iter().map(|&theory| Query::new(trial.case, trial.needs, theory)).collect();
         queries.dedup_by(|a, b| a.premises == b.premises);
         if *tested == Verdict::Unmet {
             match self.ask(&queries[queries.len() - 1], "true", self.time)? {
@@ -106,7 +107,11 @@ impl Solver {
     /// Multiplying or dividing by an unknown power of two is hard, and by each known one easy.
     fn ask_in_parts(&mut self, query: &Query<'_>) -> io::Result<Answer> {
         let splits = query.splits();
-        let first = self.ask(query, &query.failure, if splits.is_empty() { self.time } else { self.time / SHARE_BEFORE_SPLIT })?;
+        let first = self.ask(
+            query,
+            &query.failure,
+            if splits.is_empty() { self.time } else { self.time / SHARE_BEFORE_SPLIT },
+        )?;
         if splits.is_empty() || !matches!(first, Answer::Unknown) {
             return Ok(first);
         }
@@ -139,7 +144,11 @@ impl Solver {
                 return Err(io::Error::other(format!("z3 refused {command}")));
             }
         }
-        let answer = match &*self.send(&format!("(check-sat-using (try-for {} {}))", query.theory.tactic(), time.as_millis()))? {
+        let answer = match &*self.send(&format!(
+            "(check-sat-using (try-for {} {}))",
+            query.theory.tactic(),
+            time.as_millis()
+        ))? {
             "unsat" => Answer::Impossible,
             "sat" => self.model(&query.case.inputs)?.map_or(Answer::Unknown, Answer::Model),
             _ => Answer::Unknown,

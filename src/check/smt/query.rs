@@ -86,8 +86,10 @@ fn any(items: impl IntoIterator<Item = String>) -> String {
 impl<'a> Query<'a> {
     pub fn new(case: &'a Case<'a>, needs: Freedoms, theory: Theory) -> Self {
         let terms = vec![Term::default(); case.graph.len()];
-        let mut query = Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), terms };
-        let pairs = if needs.contains(Freedoms::CONTRACT) && theory != Theory::Reals { &case.unfused } else { &case.results };
+        let mut query =
+            Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), terms };
+        let pairs =
+            if needs.contains(Freedoms::CONTRACT) && theory != Theory::Reals { &case.unfused } else { &case.results };
         let differing: Vec<(Value, Value)> = pairs.iter().copied().filter(|(left, right)| left != right).collect();
         let inputs = (0..case.inputs.len()).map(Value::from);
         let sides = differing.iter().flat_map(|&(left, right)| [left, right]);
@@ -138,7 +140,9 @@ impl<'a> Query<'a> {
             None => format!("(= {} #b1)", term.value),
             Some(property) if !ty.is_float() => bits::property(*property, &term.value, ty),
             Some(property) if self.theory != Theory::Reals => ieee::property(*property, term, ty),
-            Some(Property::NotNegative) => return format!("({} {} 0.0)", if *wanted { ">=" } else { "<=" }, term.value),
+            Some(Property::NotNegative) => {
+                return format!("({} {} 0.0)", if *wanted { ">=" } else { "<=" }, term.value);
+            }
             Some(Property::PowerOfTwo) if *wanted => format!("(distinct {} 0.0)", term.value),
             Some(Property::Integral) => format!("(is_int {})", term.value),
             Some(_) => return "true".into(),
@@ -250,6 +254,8 @@ impl<'a> Query<'a> {
 
     /// Holds where the inputs `splits` have their values in `sample`.
     pub fn fixing(&self, splits: &[usize], sample: &[Scalar]) -> String {
-        all(splits.iter().map(|&index| format!("(= x{index} {})", bits::number(self.case.inputs[index], sample[index].bits))))
+        all(splits
+            .iter()
+            .map(|&index| format!("(= x{index} {})", bits::number(self.case.inputs[index], sample[index].bits))))
     }
 }

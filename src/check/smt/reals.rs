@@ -61,7 +61,9 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
         }
         Op::Fsin | Op::Fcos => {
             let [sine, cosine] = ["sin", "cos"].map(|name| query.apply(name, &[&magnitude], REAL));
-            query.assert(&format!("(and (= (+ (* {sine} {sine}) (* {cosine} {cosine})) 1.0) (=> (= {a} 0.0) (= {cosine} 1.0)))"));
+            query.assert(&format!(
+                "(and (= (+ (* {sine} {sine}) (* {cosine} {cosine})) 1.0) (=> (= {a} 0.0) (= {cosine} 1.0)))"
+            ));
             if node.op == Op::Fcos { cosine } else { format!("(ite (< {a} 0.0) (- {sine}) {sine})") }
         }
         Op::Fmin => format!("(ite (< {a} {b}) {a} {b})"),
@@ -102,7 +104,8 @@ fn logarithm(query: &mut Query<'_>, a: &str) -> String {
 /// Asserts the axioms of `exp2`.
 pub(super) fn state_laws(query: &mut Query<'_>) {
     let uses = query.applications("exp2").take(MAX_EXPONENTIALS);
-    let mut points: Vec<(&str, &str)> = uses.map(|application| (&*application.operands[0], &*application.result)).collect();
+    let mut points: Vec<(&str, &str)> =
+        uses.map(|application| (&*application.operands[0], &*application.result)).collect();
     let used = points.len();
     points.extend([("0.0", "1.0"), ("1.0", "2.0")].iter().filter(|_| used > 0));
     let mut laws = Vec::new();
