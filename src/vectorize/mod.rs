@@ -1,6 +1,33 @@
 //! Packing independent like operations into vector operations.
+//!
+//! ```text
+//! a = fmul v.x, s                    t = fmul v.xy, s
+//! b = fmul s, v.y           =>       store t
+//! store vec2(a, b)
+//! ```
+//!
+//! Every lane computes the very operation that it did, so no bit of a result changes. Packs grow up from
+//! the places that want a vector, and down from operations that read the same vectors; a ledger of costs
+//! then keeps those that pay. Every choice follows the order of [`Graph::reachable`](crate::ir::Graph), never
+//! value numbers, so one expression is packed one way in any shader.
 
-use crate::ir::{Function, Node, Slot};
+mod flow;
+mod kin;
+mod ledger;
+mod order;
+mod packs;
+mod prices;
+mod products;
+mod rebuild;
+mod scope;
+mod search;
+
+use self::flow::Flow;
+use self::prices::Prices;
+pub(crate) use self::prices::is_tiny_float;
+use self::products::Pass;
+use self::scope::Scope;
+use crate::ir::{Function, Node, Op, Slot, Type};
 use crate::target::Model;
 
 /// What packing is for.
@@ -15,5 +42,30 @@ pub enum Goal {
 /// Says whether two like operations may become lanes of one.
 pub type Filter = dyn Fn(&Node, &Node) -> bool + Send + Sync;
 
-/// Packs what `slots` compute. Other operands of the skeleton keep their values.
-pub fn vectorize(_function: &mut Function, _model: &Model, _goal: Goal, _slots: &[Slot], _filter: Option<&Filter>) {}
+/// Packs what `slots` compute. What the skeleton's other operands need is reused, and stays as it is.
+///
+/// If one of `slots` writes a position, the result depends on their expressions and on nothing else.
+pub fn vectorize(function: &mut Function, model: &Model, goal: Goal, slots: &[Slot], filter: Option<&Filter>) {
+    let Some(prices) = Prices::new(model, goal) else { return };
+    let scope = Scope::new(function, slots);
+    if goal == Goal::Size {
+        products::reform(function, &scope, Pass::Natural, filter);
+    }
+    let flow = Flow::new(function, &scope, prices);
+    if let Some((packs, order)) = search::find_packs(&flow, &scope, prices, filter) {
+        rebuild::rebuild(function, slots, &flow, &packs, &order);
+    }
+    if goal == Goal::Size {
+        products::reform(function, &scope, Pass::Remaining, filter);
+    }
+}
+
+/// Whether a target with packed math does two lanes of this operation at once.
+pub fn has_packed_form(op: Op, result: Type) -> bool {
+    use Op::{Fadd, Ffma, Fmax, Fmin, Fmul, Fneg, Fsat, Iabs, Iadd, Imax, Imin, Imul, Ineg, Umax, Umin};
+    use Op::{Iand, Inot, Ior, Ishl, Ishr, Ixor, Ushr};
+    result.bits == 16
+        && (matches!(op, Fadd | Fmul | Ffma | Fmin | Fmax | Fneg | Fsat)
+            || matches!(op, Iadd | Imul | Ineg | Iabs | Imin | Imax | Umin | Umax)
+            || matches!(op, Iand | Ior | Ixor | Inot | Ishl | Ishr | Ushr))
+}

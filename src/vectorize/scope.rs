@@ -1,0 +1,102 @@
+//! The part of a function that one call may change, and where in the skeleton things are.
+
+use crate::ir::{BlockId, Cfg, Definition, Function, InstKind, Memory, Slot, Value};
+
+/// A place in the skeleton.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Time {
+    pub block: BlockId,
+    /// How many of the block's instructions have run.
+    pub slot: u32,
+}
+
+/// A stretch of a block with no texture fetch in it.
+pub(super) type Region = (BlockId, usize);
+
+/// What one call works on.
+pub(super) struct Scope<'a> {
+    pub slots: &'a [Slot],
+    pub cfg: Cfg,
+    definitions: Vec<Definition>,
+    /// The slots feed a position, so nothing that the rest of the shader can change is looked at.
+    alone: bool,
+    /// By index, the values that other slots need.
+    settled: Vec<bool>,
+    /// For each block, the indices of its texture instructions.
+    fetches: Vec<Vec<u32>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(function: &Function, slots: &'a [Slot]) -> Self {
+        let writes_position = |slot: &Slot| match *slot {
+            Slot::Inst(block, index, _) => function[block].insts[index as usize].writes == Some(Memory::POSITION),
+            _ => false,
+        };
+        let (alone, definitions) = (slots.iter().any(writes_position), function.definitions());
+        let mut settled = vec![false; function.graph.len()];
+        if !alone {
+            let own: rustc_hash::FxHashSet<Slot> = slots.iter().copied().collect();
+            let others = function.live_slots(&definitions).0.into_iter().filter(|slot| !own.contains(slot));
+            for value in function.graph.reachable(others.map(|slot| function[slot])) {
+                settled[usize::from(value)] = true;
+            }
+        }
+        let fetches = function.blocks.iter().map(|block| {
+            let fetches = block.insts.iter().zip(0..).filter(|(inst, _)| !alone && inst.kind == InstKind::Texture);
+            fetches.map(|(_, index)| index).collect()
+        });
+        Self { slots, cfg: Cfg::of(function), definitions, alone, settled, fetches: fetches.collect() }
+    }
+
+    /// What the slots need, operands first.
+    pub fn values(&self, function: &Function) -> Vec<Value> {
+        function.graph.reachable(self.slots.iter().map(|&slot| function[slot]))
+    }
+
+    /// Whether a value is computed whatever this call does.
+    pub fn is_settled(&self, value: Value) -> bool {
+        self.settled.get(usize::from(value)) == Some(&true)
+    }
+
+    /// Where the source had a value.
+    pub fn origin(&self, function: &Function, value: Value) -> Option<Time> {
+        function.origin(value).filter(|_| !self.alone).map(|origin| Time { block: origin.block, slot: origin.slot })
+    }
+
+    /// The first place that a value's own definition or guard allows, whatever its operands.
+    pub fn earliest(&self, function: &Function, value: Value) -> Time {
+        match function.leaf_index(value).map(|leaf| self.definitions[leaf]) {
+            Some(Definition::Inst(block, index)) => Time { block, slot: index + 1 },
+            Some(definition) => Time { block: definition.block(), slot: 0 },
+            None => Time { block: function.graph[value].guard().unwrap_or_default(), slot: 0 },
+        }
+    }
+
+    pub fn region(&self, time: Time) -> Region {
+        (time.block, self.fetches[time.block.index()].partition_point(|&fetch| fetch < time.slot))
+    }
+
+    /// Whether every path to `b` has passed `a`.
+    pub fn precedes(&self, a: Time, b: Time) -> bool {
+        if a.block == b.block { a.slot <= b.slot } else { self.cfg.dominates(a.block, b.block) }
+    }
+
+    /// The later of two places on one path.
+    pub fn later(&self, a: Time, b: Time) -> Time {
+        if self.precedes(a, b) { b } else { a }
+    }
+
+    /// The last place that precedes both.
+    pub fn meet(&self, a: Time, b: Time) -> Time {
+        match (self.precedes(a, b), self.precedes(b, a)) {
+            (true, _) => a,
+            (_, true) => b,
+            _ => Time { block: self.cfg.common_dominator(a.block, b.block), slot: u32::MAX },
+        }
+    }
+}
+
+/// Where an operand of the skeleton is needed.
+pub(super) fn use_time(function: &Function, slot: Slot) -> Time {
+    Time { block: function.use_block(slot), slot: if let Slot::Inst(_, index, _) = slot { index } else { u32::MAX } }
+}
