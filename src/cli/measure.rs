@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 /// How to use a device. Take them with `#[command(flatten)]`.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Vulkan device")]
 pub struct DeviceArgs {
     /// The device, by its number in `eggshade measure --list` or by a part of its name
@@ -64,7 +64,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl DeviceArgs {
     /// Opens the device, in worker processes that are copies of this program.
-    pub fn pool(&self) -> Result<Pool> {
+    fn pool(&self) -> Result<Pool> {
         let (program, device) = (std::env::current_exe()?, self.device.clone());
         let worker = move || {
             let mut command = Command::new(&program);
@@ -73,6 +73,13 @@ impl DeviceArgs {
         };
         let cache = self.cache.clone().map(Cache::open).transpose()?;
         Ok(Pool::start(worker, self.timeout.unwrap_or(TIME_LIMIT), cache)?)
+    }
+
+    /// The same, and the figure that stands for an objective, once the driver is seen to report it.
+    pub fn open_for(&self, objective: Objective) -> Result<(Pool, Statistic)> {
+        let (pool, statistic) = (self.pool()?, self.statistic(objective));
+        statistic.total(&pool.measure(&measure::smallest_shader())?).map_err(Error::usage)?;
+        Ok((pool, statistic))
     }
 
     /// The figure that stands for an objective.
@@ -90,7 +97,10 @@ pub fn run(args: Args) -> Result {
         return list_devices();
     }
     let inputs = inputs::collect(&args.inputs)?;
-    let pool = args.device.pool()?;
+    let (pool, cost) = match args.device.statistic(Objective::Instructions) {
+        Statistic::Named(_) => args.device.open_for(Objective::Instructions)?,
+        usual => (args.device.pool()?, usual),
+    };
     let results = parallel::map("measuring", &inputs, |input| {
         let measurements = pool.measure(&module(input)?).map_err(|error| input.error(error))?;
         Ok(measurements.into_iter().map(|measurement| (input.name.clone(), measurement)).collect::<Vec<_>>())
@@ -98,19 +108,16 @@ pub fn run(args: Args) -> Result {
     let (measured, status) = keep_going(results);
     let rows = measured.concat();
     let Some((_, first)) = rows.first() else { return status };
-
-    let cost = args.device.statistic(Objective::Instructions);
-    match (cost.total(std::slice::from_ref(first)), &cost) {
-        (Err(missing), Statistic::Named(_)) => return Err(Error::usage(missing)),
-        (Err(missing), Statistic::Usual(_)) => output::note(format_args!("warning: {missing}")),
-        (Ok(_), _) => {}
+    if let Err(missing) = cost.total(std::slice::from_ref(first)) {
+        output::note(format_args!("warning: {missing}"));
     }
     output::write(&args.output, csv(&rows, cost)?)?;
     status
 }
 
-fn module(input: &Input) -> Result<Vec<u32>> {
-    Ok(input.read()?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
+/// An input as SPIR-V.
+pub fn module(input: &Input) -> Result<Vec<u32>> {
+    Ok(crate::spirv::Module::from_bytes(&input.read()?).map_err(|error| input.error(error))?.words().to_vec())
 }
 
 /// The columns that `cost` also has, then the entry point, then all that the driver said.
@@ -122,7 +129,7 @@ fn csv(rows: &[(String, Measurement)], cost: Statistic) -> Result<Vec<u8>> {
     let number = |value: Option<f64>| value.map(|value| value.to_string()).unwrap_or_default();
     let cells = |(shader, measurement): &(String, Measurement)| {
         let mut cells = vec![shader.clone()];
-        cells.extend(figures.iter().map(|figure| number(figure.find(measurement).map(|found| found.1))));
+        cells.extend(figures.iter().map(|figure| number(figure.find(measurement))));
         cells.extend([measurement.entry_point.clone(), measurement.stage.clone(), measurement.width.to_string()]);
         cells.extend(own.iter().map(|&name| number(measurement.statistics.get(name).copied())));
         cells

@@ -5,6 +5,11 @@ use spirv::{BuiltIn, ExecutionModel, Op};
 use super::interface::{Location, Number};
 use super::sketch::{Sketch, built_in, location};
 
+/// A shader that every driver compiles, to see which statistics it reports.
+pub fn smallest_shader() -> Vec<u32> {
+    feeding(&[])
+}
+
 /// It writes a different unknown value to each lane of each input, so that linking folds and merges nothing.
 pub(super) fn feeding(inputs: &[Location]) -> Vec<u32> {
     let mut sketch = Sketch::new(ExecutionModel::Vertex);

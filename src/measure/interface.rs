@@ -1,13 +1,14 @@
 //! What a pipeline must offer a module: descriptors, push constants, vertex attributes and attachments.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 
 use ash::vk;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Decoration, Dim, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 use super::Error;
+use crate::spirv::{instructions, string};
 
 /// More locations than any device has for one stage's inputs or outputs.
 const MAX_LOCATIONS: u32 = 256;
@@ -133,7 +134,7 @@ impl Interface {
     pub fn read(words: &[u32]) -> Result<Self, Error> {
         let mut reader = Reader::default();
         let mut entry_points = Vec::new();
-        for (op, operands) in instructions(words)? {
+        for (op, operands) in instructions(words).filter_map(|inst| Some((inst.op()?, inst.operands()))) {
             match (op, operands) {
                 (Op::EntryPoint, [model, _, rest @ ..]) => entry_points.push((*model, rest)),
                 _ => reader.declare(op, operands),
@@ -149,17 +150,6 @@ impl Interface {
         let input_attachments = merged(reader.interface.input_attachments);
         Ok(Interface { entry_points, input_attachments, unset_sizes, ..reader.interface })
     }
-}
-
-fn instructions(words: &[u32]) -> Result<Vec<(Op, &[u32])>, Error> {
-    let mut rest = &words[5..];
-    let mut all = Vec::new();
-    while let Some(first) = rest.first() {
-        let (this, next) = rest.split_at((first >> 16) as usize);
-        all.extend(Op::from_u32(first & 0xffff).map(|op| (op, &this[1..])));
-        rest = next;
-    }
-    Ok(all)
 }
 
 impl Reader {
@@ -294,9 +284,8 @@ impl Reader {
             ExecutionModel::GLCompute => vk::ShaderStageFlags::COMPUTE,
             _ => return None,
         };
-        let bytes: Vec<u8> = operands.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let name = CStr::from_bytes_until_nul(&bytes).ok()?.to_owned();
-        let variables = &operands[name.count_bytes() / size_of::<u32>() + 1..];
+        let name = CString::new(string(operands)).ok()?;
+        let variables = operands.get(name.count_bytes() / size_of::<u32>() + 1..)?;
         let locations = |wanted| {
             let of_class = variables.iter().filter_map(|id| self.placed.get(id)).filter(|placed| placed.0 == wanted);
             merged(of_class.flat_map(|placed| placed.1.iter().copied()).collect())

@@ -21,6 +21,7 @@ mod worker;
 
 pub use cache::Cache;
 pub use device::{Device, DeviceInfo, Vulkan};
+pub use feeder::smallest_shader;
 pub use pool::Pool;
 use serde::{Deserialize, Serialize};
 pub use statistics::{Measurement, Statistic};

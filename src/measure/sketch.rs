@@ -2,7 +2,7 @@
 
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, InsertPoint, Instruction, Operand};
-use spirv::{Capability, Decoration, ExecutionMode, ExecutionModel, GlslStd450Op, Op, StorageClass, Word};
+use spirv::{Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass, Word};
 
 /// A vertex or fragment shader whose `main` is one block.
 pub(crate) struct Sketch {
@@ -10,7 +10,6 @@ pub(crate) struct Sketch {
     pub builder: Builder,
     model: ExecutionModel,
     main: Word,
-    glsl: Word,
     interface: Vec<Word>,
 }
 
@@ -19,13 +18,12 @@ impl Sketch {
         let mut builder = Builder::new();
         builder.set_version(1, 3);
         builder.capability(Capability::Shader);
-        let glsl = builder.ext_inst_import("GLSL.std.450");
         builder.memory_model(spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450);
         let void = builder.type_void();
         let signature = builder.type_function(void, []);
         let main = builder.begin_function(void, None, spirv::FunctionControl::NONE, signature).expect("none is open");
         builder.begin_block(None).expect("a function is open");
-        Self { builder, model, main, glsl, interface: Vec::new() }
+        Self { builder, model, main, interface: Vec::new() }
     }
 
     /// A vector type, or for one lane the scalar type itself.
@@ -61,19 +59,9 @@ impl Sketch {
 
     /// An instruction whose operands are all ids.
     pub fn op(&mut self, op: Op, ty: Word, args: &[Word]) -> Word {
-        self.instruction(op, ty, args.iter().map(|&arg| Operand::IdRef(arg)).collect())
-    }
-
-    /// An instruction of GLSL.std.450.
-    pub fn glsl(&mut self, op: GlslStd450Op, ty: Word, args: &[Word]) -> Word {
-        let head = [Operand::IdRef(self.glsl), Operand::LiteralExtInstInteger(op as u32)];
-        self.instruction(Op::ExtInst, ty, head.into_iter().chain(args.iter().map(|&arg| Operand::IdRef(arg))).collect())
-    }
-
-    /// Any instruction with a result.
-    pub fn instruction(&mut self, op: Op, ty: Word, operands: Vec<Operand>) -> Word {
         let id = self.builder.id();
-        let instruction = Instruction::new(op, Some(ty), Some(id), operands);
+        let instruction =
+            Instruction::new(op, Some(ty), Some(id), args.iter().map(|&arg| Operand::IdRef(arg)).collect());
         self.builder.insert_into_block(InsertPoint::End, instruction).expect("the block is open");
         id
     }

@@ -28,29 +28,33 @@ pub enum Statistic {
 }
 
 impl Statistic {
-    /// Its name and value in a report.
-    pub fn find<'m>(&self, measurement: &'m Measurement) -> Option<(&'m str, f64)> {
+    /// What a table of figures calls it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Usual(objective) => objective.name(),
+            Self::Named(name) => name,
+        }
+    }
+
+    /// Its value in a report.
+    pub fn find(&self, measurement: &Measurement) -> Option<f64> {
         let named = |wanted: &str| measurement.statistics.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
         match self {
             Self::Usual(objective) => usual_names(*objective).iter().copied().find_map(named),
             Self::Named(name) => named(name),
         }
-        .map(|(name, &value)| (name.as_str(), value))
+        .map(|(_, &value)| value)
     }
 
     /// Its sum over a module's entry points. The error lists what the driver does report.
     pub fn total(&self, measurements: &[Measurement]) -> Result<f64, String> {
-        let value = |measurement| self.find(measurement).map(|found| found.1).ok_or_else(|| self.missing(measurement));
+        let value = |measurement| self.find(measurement).ok_or_else(|| self.missing(measurement));
         measurements.iter().map(value).sum()
     }
 
     fn missing(&self, measurement: &Measurement) -> String {
-        let wanted = match self {
-            Self::Usual(objective) => format!("figure for {}", objective.name()),
-            Self::Named(name) => format!("`{name}`"),
-        };
         let known: Vec<_> = measurement.statistics.keys().map(|name| format!("`{name}`")).collect();
-        format!("the driver reports no {wanted}; give --statistic one of {}", known.join(", "))
+        format!("the driver reports no `{}`; give --statistic one of {}", self.name(), known.join(", "))
     }
 }
 

@@ -14,9 +14,6 @@ use crate::ir::Op;
 /// The format that this release reads and writes.
 pub(super) const VERSION: i64 = 1;
 
-/// Far above any real price, and low enough that sums over a shader's loops stay finite and exact.
-const MAX_PRICE: f64 = 1e6;
-
 /// Edits within which a known key is suggested. Past this it is another word.
 const MAX_TYPOS: usize = 3;
 
@@ -181,10 +178,10 @@ impl<'t> Reader<'t> {
     fn price(&self, item: Item<'t>) -> Result<f64, Diagnostic> {
         let span = item.span();
         let price: f64 = self.value(item)?;
-        if (0.0..=MAX_PRICE).contains(&price) {
+        if (0.0..=Price::MAX).contains(&price) {
             Ok(price.abs())
         } else {
-            Err(self.error(format!("a cost must be a number from 0 to {MAX_PRICE}, not {price}"), span))
+            Err(self.error(format!("a cost must be a number from 0 to {}, not {price}", Price::MAX), span))
         }
     }
 

@@ -27,6 +27,9 @@ impl Objective {
 }
 
 impl Price {
+    /// The highest figure: far above any real one, and low enough that sums over a shader's loops stay exact.
+    pub const MAX: f64 = 1e6;
+
     /// The figure for one objective, to change.
     pub fn under_mut(&mut self, objective: Objective) -> &mut f64 {
         match objective {

@@ -1,1 +1,23 @@
-//! Fitting cost models.
+//! Fitting a cost model to a driver's figures.
+//!
+//! 1. [`Probe`]s, which are small shaders built here, settle the yes-or-no features and what each operation costs.
+//! 2. Each real shader is optimized into a few forms, which are counted and measured: a [`Sample`].
+//! 3. [`fit`] finds the prices that explain the samples, and above all the differences between forms.
+//! 4. [`Accuracy`] says how well that does on shaders that the fit has not seen.
+
+mod accuracy;
+mod average;
+mod features;
+mod fit;
+mod page;
+mod probe;
+mod regression;
+mod sample;
+
+pub use accuracy::{Accuracy, Prediction};
+pub use average::average;
+pub use features::{Readings, all_probes};
+pub use fit::fit;
+pub use page::page;
+pub use probe::Probe;
+pub use sample::{Form, Sample};

@@ -1,0 +1,164 @@
+//! Prices from samples.
+//!
+//! Four kinds of equation go into one regression: a shader's cost is its counts times the prices; so is the difference
+//! between two of its forms; so is that between a probe's two lengths; and each price is near the base model's. A kind
+//! weighs by how closely it can be met, and differences can be met far more closely than totals, because whatever the
+//! counts leave out cancels.
+
+use indexmap::IndexSet;
+
+use super::probe::EXTRA_STEPS;
+use super::regression::{Equation, median, solve};
+use super::{Form, Sample};
+use crate::ir::{Op, Stage};
+use crate::target::{CostKey, Objective, Price, STAGES, Target};
+
+/// How far an operation's price may be from the base model's, as a share of it. Extraction decides on these, so they
+/// must not soak up what the counts leave out.
+const ARITHMETIC_SPREAD: f64 = 0.25;
+/// The same for loads, stores and control flow, which differ greatly between drivers.
+const SKELETON_SPREAD: f64 = 2.0;
+/// How exact a probe is, as a share of its step's cost.
+const PROBE_SPREAD: f64 = 0.004;
+/// Shaders miss for shared reasons, not by chance, so however many there are they weigh as this many.
+const EFFECTIVE_SHADERS: f64 = 100.0;
+/// The least miss that shaders are assumed to have, so that exact data does not divide by zero.
+const LEAST_SPREAD: f64 = 1e-4;
+/// Past this many typical misses a shader starts to lose weight: the driver did something that no price explains.
+const OUTLIER: f64 = 2.0;
+/// Rounds of weighing again. The prices settle in about five.
+const ROUNDS: usize = 8;
+/// An operation this near to a whole number of instructions gets that number. Noise would otherwise break ties.
+const SNAP: f64 = 0.15;
+/// The spread of a price that is settled.
+const SETTLED: f64 = 1e-4;
+
+/// `base` with its prices for `objective` fitted to real shaders and to probes, all counted with its features.
+pub fn fit(base: &Target, objective: Objective, shaders: &[&Sample], probes: &[Sample]) -> Target {
+    let mut system = System { base, objective, unknowns: IndexSet::new() };
+    let totals: Vec<_> = shaders.iter().map(|shader| system.total(&shader.forms[0])).collect();
+    let pairs = shaders.iter().flat_map(|shader| shader.forms[1..].iter().map(|form| (&shader.forms[0], form)));
+    let differences = pairs.map(|(input, form)| system.difference(input, form, input.measured.max(1.0)));
+    let differences: Vec<_> = differences.filter(|equation| !equation.terms.is_empty()).collect();
+    let probe = |probe: &Sample| {
+        let [short, long] = [&probe.forms[0], &probe.forms[1]];
+        system.difference(short, long, PROBE_SPREAD * (long.measured - short.measured).max(EXTRA_STEPS))
+    };
+    let mut firm: Vec<_> = probes.iter().map(probe).collect();
+    if system.unknowns.is_empty() {
+        return base.clone();
+    }
+
+    let ratio = |shader: &&Sample| shader.forms[0].measured / shader.forms[0].predicted(base, objective).max(1.0);
+    let scale = median(shaders.iter().map(ratio)).unwrap_or(1.0).max(1.0);
+    let priors: Vec<_> = (0..system.unknowns.len()).map(|unknown| system.prior(unknown, scale)).collect();
+    let mut prices: Vec<f64> = priors.iter().map(|prior| prior.value).collect();
+    firm.extend(priors);
+    for round in 0..ROUNDS {
+        if round == ROUNDS - 1 && objective == Objective::Instructions {
+            firm.extend(system.snapped(&prices));
+        }
+        let weighed = weigh(&totals, &prices).chain(weigh(&differences, &prices));
+        prices = solve(prices.len(), firm.iter().map(|equation| (equation, 1.0)).chain(weighed));
+    }
+    system.priced(&prices)
+}
+
+/// Each equation with its weight: by how well its kind is met, and less for an outlier.
+fn weigh<'e>(equations: &'e [Equation], prices: &[f64]) -> impl Iterator<Item = (&'e Equation, f64)> + use<'e> {
+    let misses: Vec<f64> = equations.iter().map(|equation| equation.miss(prices).abs()).collect();
+    let typical = median(misses.iter().copied()).unwrap_or(0.0).max(LEAST_SPREAD);
+    let share = (EFFECTIVE_SHADERS / equations.len() as f64).min(1.0);
+    equations.iter().zip(misses.into_iter().map(move |miss| share / (typical.powi(2) + (miss / OUTLIER).powi(2))))
+}
+
+/// Whether extraction decides how many there are of a key.
+fn is_arithmetic(key: CostKey) -> bool {
+    use CostKey::*;
+    matches!(key, Op(_) | Move | Wide | Narrow | DivideByConstant | MultiplyByConstant)
+}
+
+struct System<'t> {
+    base: &'t Target,
+    objective: Objective,
+    unknowns: IndexSet<(Stage, CostKey)>,
+}
+
+impl System<'_> {
+    /// Stages that run on the same kind of unit share their prices for arithmetic.
+    fn owner(&self, stage: Stage, key: CostKey) -> (Stage, CostKey) {
+        let is_vec4 = |stage| self.base.model(stage).features.vec4;
+        let shares = is_arithmetic(key) && is_vec4(stage) == is_vec4(Stage::Fragment);
+        (if shares { Stage::Fragment } else { stage }, key)
+    }
+
+    fn terms(&mut self, form: &Form) -> Vec<(usize, f64)> {
+        let term = |&(stage, key, count)| (self.unknowns.insert_full(self.owner(stage, key)).0, count);
+        form.counts.iter().map(term).collect()
+    }
+
+    fn total(&mut self, form: &Form) -> Equation {
+        Equation { terms: self.terms(form), value: form.measured, spread: form.measured.max(1.0) }
+    }
+
+    fn difference(&mut self, from: &Form, to: &Form, spread: f64) -> Equation {
+        let mut terms = indexmap::IndexMap::<usize, f64>::new();
+        for (form, sign) in [(from, -1.0), (to, 1.0)] {
+            self.terms(form)
+                .into_iter()
+                .for_each(|(unknown, count)| *terms.entry(unknown).or_default() += sign * count);
+        }
+        let terms = terms.into_iter().filter(|term| term.1 != 0.0).collect();
+        Equation { terms, value: to.measured - from.measured, spread }
+    }
+
+    /// `scale` is how much larger the driver's figures are than the base model's.
+    fn prior(&self, unknown: usize, scale: f64) -> Equation {
+        let (stage, key) = self.unknowns[unknown];
+        let price = |key| self.base.model(stage).price(key).under(self.objective);
+        let share = if is_arithmetic(key) { ARITHMETIC_SPREAD } else { SKELETON_SPREAD };
+        // No two spreads are quite the same, as the solver cannot have two unknowns reach zero at once.
+        let size = price(key).max(price(CostKey::Op(Op::Fadd))).max(1.0) + unknown as f64 * 1e-6;
+        Equation { terms: vec![(unknown, 1.0)], value: price(key), spread: share * size * scale }
+    }
+
+    fn snapped(&self, prices: &[f64]) -> Vec<Equation> {
+        let is_near = |&(unknown, price): &(usize, &f64)| {
+            is_arithmetic(self.unknowns[unknown].1) && (price - price.round()).abs() < SNAP
+        };
+        let settle = |(unknown, price): (usize, &f64)| Equation {
+            terms: vec![(unknown, 1.0)],
+            value: price.round(),
+            spread: SETTLED,
+        };
+        prices.iter().enumerate().filter(is_near).map(settle).collect()
+    }
+
+    fn priced(&self, prices: &[f64]) -> Target {
+        let mut target = self.base.clone();
+        for (stage, _) in STAGES {
+            let typical = self.base.model(stage).price(CostKey::Op(Op::Fadd));
+            for key in CostKey::priced() {
+                if let Some(unknown) = self.unknowns.get_index_of(&self.owner(stage, key)) {
+                    reprice(&mut target.model_mut(stage).prices[key.index()], self.objective, prices[unknown], typical);
+                }
+            }
+        }
+        target
+    }
+}
+
+/// To two decimals, which is more than any fit knows.
+pub(super) fn rounded(price: f64) -> f64 {
+    (price.clamp(0.0, Price::MAX) * 100.0).round() / 100.0
+}
+
+/// More instructions take more cycles and bytes too: at the old rate, or for what was free, at that of `typical`.
+pub(super) fn reprice(price: &mut Price, objective: Objective, new: f64, typical: Price) {
+    let (new, rates) = (rounded(new), if price.instructions > 0.0 { *price } else { typical });
+    if objective == Objective::Instructions && new != price.instructions && rates.instructions > 0.0 {
+        let follow = |old: f64| (new * rounded(old / rates.instructions)).min(Price::MAX);
+        (price.cycles, price.size) = (follow(rates.cycles), follow(rates.size));
+    }
+    *price.under_mut(objective) = new;
+}
