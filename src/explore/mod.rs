@@ -1,1 +1,3 @@
-//! Exploring rules.
+//! Explaining rewrites, and exploring how rules interact.
+
+pub mod page;

@@ -1,5 +1,7 @@
 //! The `rules list`, `stats`, `ablate` and `graph` commands.
 
+pub(super) mod show;
+
 use super::{Error, Result};
 
 /// The commands, which appear under `rules`.

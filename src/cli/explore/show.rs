@@ -1,0 +1,78 @@
+//! Printing a result as text, JSON or CSV, and writing it as a page.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::{Result, output, table};
+use crate::explore::page::{Block, Page, printable};
+
+/// The flags that choose a result's form. Take them with `#[command(flatten)]`.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct ShowArgs {
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Form,
+
+    /// Also write one self-contained page; with `-`, print it instead
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+enum Form {
+    /// Readable text
+    #[default]
+    Text,
+    /// Everything, for programs
+    Json,
+    /// The first table
+    Csv,
+}
+
+impl ShowArgs {
+    /// Whether figures will be seen, and so are worth making.
+    pub fn wants_figures(&self) -> bool {
+        self.html.is_some()
+    }
+
+    /// Shows a result, given as data and as a page.
+    pub fn show(&self, data: &impl Serialize, page: &Page) -> Result {
+        if !self.html.as_deref().is_some_and(output::is_stream) {
+            output::print(match self.format {
+                Form::Text => text(page).into_bytes(),
+                Form::Json => (serde_json::to_string_pretty(data)? + "\n").into_bytes(),
+                Form::Csv => csv(page)?,
+            })?;
+        }
+        self.html.as_ref().map_or(Ok(()), |path| output::write(path, page.to_html()))
+    }
+}
+
+fn text(page: &Page) -> String {
+    let mut text = String::new();
+    let mut follows_heading = false;
+    for block in page.blocks() {
+        let lines = match block {
+            Block::Heading(line) | Block::Text(line) => printable(line) + "\n",
+            Block::Code(lines) => lines.lines().map(|line| printable(line) + "\n").collect(),
+            Block::Table { header, rows, long: false } => {
+                let row = |row: &Vec<String>| row.iter().map(|cell| printable(cell)).collect();
+                table::text(header, &rows.iter().map(row).collect::<Vec<_>>())
+            }
+            Block::Table { .. } | Block::Figure(_) => continue,
+        };
+        text.extend([if text.is_empty() || follows_heading { "" } else { "\n" }, &lines]);
+        follows_heading = matches!(block, Block::Heading(_));
+    }
+    text
+}
+
+fn csv(page: &Page) -> Result<Vec<u8>> {
+    let first = page.blocks().iter().find_map(|block| match block {
+        Block::Table { header, rows, .. } => Some(table::csv(header, rows)),
+        _ => None,
+    });
+    first.unwrap_or(Ok(Vec::new()))
+}
