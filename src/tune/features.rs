@@ -11,15 +11,15 @@ use crate::target::{Model, Target};
 const PLAIN: &str = "(fmin (fmul x y) z)";
 
 /// The share of an instruction below which something counts as free.
-const FREE: f64 = 0.5;
+const FREE: f64 = 0.4;
 
 /// What a test is about.
 #[derive(Clone, Copy)]
 enum Subject {
     /// A field of [`Features`](crate::target::Features).
     Feature(&'static str),
-    /// Operations that the hardware has or lacks.
-    Has(&'static [Op]),
+    /// An operation that the hardware has or lacks.
+    Has(Op),
 }
 
 /// Each subject holds if its second step costs no more than its first.
@@ -29,30 +29,30 @@ const TESTS: &[(Subject, &str, &str)] = {
     const PLAIN_INTEGERS: &str = "(imax (iadd x n) z)";
     &[
         (Feature("vec4"), PLAIN, VECTORS),
-        (Has(&[Op::Fdot]), PLAIN, VECTORS),
+        (Has(Op::Fdot), PLAIN, VECTORS),
         (Feature("packed_16"), "(fmin (fmul x@16 y) z)", "(fmin (fmul x@16:2 y:2) z:2)"),
         (Feature("source_modifiers"), PLAIN, "(fmin (fmul (fabs x) y) z)"),
         (Feature("integer_modifiers"), PLAIN_INTEGERS, "(imax (iadd x n) (ineg x))"),
         (Feature("saturate"), PLAIN, "(fmin (fsat (fmul x y)) z)"),
         (Feature("output_scale"), "(fmin (fadd x n) z)", "(fmin (fmul (fadd x n) 4.0) z)"),
         (Feature("three_source_immediates"), "(fmin (fadd (fmul x y) w) z)", "(fmin (fadd (fmul x c) w) z)"),
-        (Feature("three_source_uniforms"), "(fmin (fmul x:4 u:4) z:4)", "(fmin (fadd (fmul x:4 u:4) w:4) z:4)"),
+        (
+            Feature("three_source_uniforms"),
+            "(fmin (fadd (fmul x:4 y:4) w:4) u:4)",
+            "(fmin (fadd (fmul x:4 u:4) w:4) z:4)",
+        ),
+        (Feature("inline_constants"), "(ixor (bcsel (ilt x n) y z) x)", "(ixor (bcsel (ilt x n) j k) x)"),
         (Feature("extract_sources"), "(fmin (fmul (u2f32 x) y) z)", "(fmin (fmul (u2f32 (extract_u16 x 1)) y) z)"),
         (Feature("three_source_integers"), PLAIN_INTEGERS, "(imax (iadd (ishl x 3) n) z)"),
-        (Feature("three_source_min_max"), PLAIN, "(fmin (fmin (fmul x y) n) z)"),
+        (Feature("three_source_min_max"), PLAIN, "(fmul (fmin (fmin x n) z) y)"),
         (Feature("preamble"), "(fmin (fmul x u) z)", "(fmin (fmul x (fexp2 (fsqrt u))) z)"),
-        (Has(&[Op::Ffma]), PLAIN, "(fmin (fadd (fmul x y) w) z)"),
-        (Has(&[Op::Flrp]), PLAIN, "(fmin (flrp x y n) z)"),
-        (Has(&[Op::Fpow]), "(fmin (fmul (fexp2 x) y) z)", "(fmin (fmul (fpow x n) y) z)"),
-        (
-            Has(&[Op::ExtractU8, Op::ExtractI8, Op::ExtractU16, Op::ExtractI16]),
-            PLAIN_INTEGERS,
-            "(imax (extract_u8 x 1) n)",
-        ),
+        (Has(Op::Ffma), PLAIN, "(fmin (fadd (fmul x y) w) z)"),
+        (Has(Op::Flrp), PLAIN, "(fmin (flrp x y n) z)"),
+        (Has(Op::Fpow), "(fmin (fmul (fexp2 x) y) z)", "(fmin (fmul (fpow x n) y) z)"),
     ]
 };
 
-/// Operations that a probe applies to `x`, or to `x` and `n`, to find their price.
+/// Operations that a probe applies to `x`, or to `x` and `m`, to find their price.
 const PRICED: &[Op] = {
     use Op::*;
     &[
@@ -64,9 +64,8 @@ const PRICED: &[Op] = {
 
 /// More to find the price of, each a float.
 const PRICED_EXPRESSIONS: &[&str] = &[
-    "x",
-    "(fadd (fmul x n) w)",
-    "(b2f32 (flt x n))",
+    "(fadd (fmul x m) w)",
+    "(b2f32 (flt x z))",
     "(bitcast (imul x 1000))",
     "(bitcast (udiv x 7))",
     "(bitcast (ubitfield_extract x 5 7))",
@@ -76,11 +75,11 @@ const PRICED_EXPRESSIONS: &[&str] = &[
 /// The stages that have probes. Compute shaders are taken to run as fragment shaders do.
 const PROBED_STAGES: [Stage; 2] = [Stage::Vertex, Stage::Fragment];
 
-/// The steps whose costs go into the fit. The multiply and the minimum keep one round from merging with the next.
+/// The steps whose costs go into the fit. The multiply-add keeps one round from merging with the next.
 fn priced_steps() -> impl Iterator<Item = String> {
     let applied = |op: &Op| {
         let signature = op.signature();
-        let call = format!("({op} {})", ["x@32", "n@32"][..signature.operands.len()].join(" "));
+        let call = format!("({op} {})", ["x@32", "m@32"][..signature.operands.len()].join(" "));
         match signature.result {
             crate::ir::Operand::Sized(ty) if ty.is_bool() => format!("(bcsel {call} w y)"),
             result if result.admits(crate::ir::Type::F32) => call,
@@ -88,7 +87,7 @@ fn priced_steps() -> impl Iterator<Item = String> {
         }
     };
     let expressions = PRICED.iter().map(applied).chain(PRICED_EXPRESSIONS.iter().map(|&text| text.into()));
-    expressions.map(|expression| format!("(fmin (fmul {expression} y) z)"))
+    expressions.map(|expression| format!("(fadd (fmul n y) {expression})"))
 }
 
 /// Every probe.
@@ -120,6 +119,9 @@ impl Readings {
                     subject.set(target.model_mut(stage), second - first < FREE * instruction);
                 }
             }
+            // On vec4 any two lanes cost what one does, with no packing.
+            let features = &mut target.model_mut(stage).features;
+            features.packed_16 &= !features.vec4;
         }
     }
 
@@ -141,9 +143,9 @@ impl Subject {
             Self::Feature(name) => {
                 model.features = model.features.with([(name.into(), holds.into())]).expect("it is a feature")
             }
-            Self::Has(operations) => {
-                model.lacks.retain(|op| !operations.contains(op));
-                model.lacks.extend(operations.iter().filter(|_| !holds));
+            Self::Has(op) => {
+                model.lacks.retain(|&lacked| lacked != op);
+                model.lacks.extend((!holds).then_some(op));
                 model.lacks.sort_unstable();
             }
         }

@@ -40,9 +40,12 @@ pub fn fit(base: &Target, objective: Objective, shaders: &[&Sample], probes: &[S
     let pairs = shaders.iter().flat_map(|shader| shader.forms[1..].iter().map(|form| (&shader.forms[0], form)));
     let differences = pairs.map(|(input, form)| system.difference(input, form, input.measured.max(1.0)));
     let differences: Vec<_> = differences.filter(|equation| !equation.terms.is_empty()).collect();
+    // A step is a whole number of instructions, unless the driver pads or pairs them. Then probes tell less.
+    let step = |probe: &Sample| (probe.forms[1].measured - probe.forms[0].measured) / EXTRA_STEPS;
+    let padding = median(probes.iter().map(|probe| (step(probe) - step(probe).round()).abs())).unwrap_or(0.0);
     let probe = |probe: &Sample| {
-        let [short, long] = [&probe.forms[0], &probe.forms[1]];
-        system.difference(short, long, PROBE_SPREAD * (long.measured - short.measured).max(EXTRA_STEPS))
+        let spread = (PROBE_SPREAD + padding) * step(probe).max(1.0);
+        system.difference(&probe.forms[0], &probe.forms[1], spread * EXTRA_STEPS)
     };
     let mut firm: Vec<_> = probes.iter().map(probe).collect();
     if system.unknowns.is_empty() {

@@ -8,7 +8,7 @@
 use rspirv::dr::Operand;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionModel, StorageClass};
 
-use crate::ir::{Builder, Function, Graph, InstKind, Mode, Op, Stage, Type, Value};
+use crate::ir::{Builder, Function, Graph, InstKind, Mode, Op, Scalar, Stage, Type, Value};
 use crate::measure::sketch::{Sketch, built_in, location};
 use crate::rules::parse_expression;
 use crate::spirv::Module;
@@ -30,8 +30,8 @@ pub(super) const EXTRA_STEPS: f64 = (CHAINS * (ROUNDS[1] - ROUNDS[0])) as f64;
 pub struct Probe {
     /// Vertex or fragment.
     pub(super) stage: Stage,
-    /// The next value of `x`. It may use `n`, another chain's value; `y`, `z` and `w`, which are inputs; and `u` and
-    /// `c`, a uniform and a constant that are new each time. Each is converted to the type that its use asks for.
+    /// The next value of `x`. It may use `n` and `m`, other chains' values; `y`, `z` and `w`, which are inputs; and,
+    /// new each time, a uniform `u`, a float `c`, and small integers `j` and `k`. Each is converted to fit its use.
     pub(super) step: String,
 }
 
@@ -103,6 +103,9 @@ fn repeat(function: &mut Function, (step, root): (&Graph, Value), names: &[(Stri
                 let value = match name.as_str() {
                     "x" => chains[chain],
                     "n" => chains[(chain + 1) % CHAINS],
+                    "m" => chains[(chain + 2) % CHAINS],
+                    "j" => graph.constant(Scalar::new(Type::I32, 2 + number as u64)),
+                    "k" => graph.constant(Scalar::new(Type::I32, 64 - number as u64)),
                     "u" => uniforms[number],
                     "c" => graph.float(Type::F32, 1.1 + number as f64),
                     name => shared[SHARED.iter().position(|&known| known == name).expect("a step uses known names")],
