@@ -12,8 +12,8 @@ const WORD_COUNTS: [usize; 2] = [5, 8];
 
 /// A set of shader hashes.
 ///
-/// A hash is a run of 16 or more hex digits, or Mesa's list of words. Labels that end in a colon, file names, and
-/// comments after `#` or `//` are skipped, so lines can be pasted as they were printed.
+/// A hash is a run of 16 or more hex digits, or Mesa's list of words. Other text on its line is skipped, so lines
+/// can be pasted as they were printed. So are comments, after `#` or `//`.
 ///
 /// ```
 /// let hashes = eggshade::undef::Hashes::parse(
@@ -35,31 +35,26 @@ impl Hashes {
         for line in text.split(['\n', '\r']) {
             let line = line.split('#').next().unwrap_or_default();
             let line = line.split("//").next().unwrap_or_default().trim();
-            let (mut has_hash, mut label) = (false, None);
+            // The heading of `eggshade cost` is the one line that needs no hash.
+            let mut has_hash = line.is_empty() || line.ends_with("hash");
             for token in line.split(is_separator).filter(|token| !token.is_empty()) {
-                let (at, digits) = (range_in(text, token), token.trim_end_matches(':').to_ascii_lowercase());
-                let digits = digits.strip_prefix("0x").unwrap_or(&digits);
-                let is_hex = digits.bytes().all(|digit| digit.is_ascii_hexdigit());
-                if let Some(word) =
-                    u32::from_str_radix(digits, 16).ok().filter(|_| is_hex && digits.len() == WORD_DIGITS)
-                {
-                    span = if words.is_empty() { at.start } else { span.start }..at.end;
-                    words.push(word);
-                    if text[at.end..].trim_start().starts_with('}') {
-                        hashes.add_words(&mut words, text, &span)?;
+                let at = range_in(text, token);
+                match Token::of(token) {
+                    Token::Hash(digits) => _ = hashes.0.insert(digits),
+                    Token::Word(word) => {
+                        span = if words.is_empty() { at.start } else { span.start }..at.end;
+                        words.push(word);
+                        if text[at.end..].trim_start().starts_with('}') {
+                            hashes.add_words(&mut words, text, &span)?;
+                        }
                     }
-                } else if is_hex && digits.len() >= 2 * WORD_DIGITS && digits.len() % WORD_DIGITS == 0 {
-                    hashes.0.insert(digits.to_owned());
-                } else if token.ends_with(':') || token.contains(['.', '/', '\\']) {
-                    label.get_or_insert(at);
-                    continue;
-                } else {
-                    return Err(not_a_hash(text, at));
+                    Token::Damaged => return Err(not_a_hash(text, at)),
+                    Token::Other => continue,
                 }
                 has_hash = true;
             }
-            if let Some(at) = label.filter(|_| !has_hash) {
-                return Err(not_a_hash(text, at));
+            if !has_hash && line.contains(char::is_alphanumeric) {
+                return Err(not_a_hash(text, range_in(text, line)));
             }
             if !line.is_empty() && (!line.ends_with(',') || words.len() == WORD_COUNTS[1]) {
                 hashes.add_words(&mut words, text, &span)?;
@@ -89,8 +84,33 @@ impl Hashes {
     }
 }
 
+/// A part of a line, between separators.
+enum Token {
+    Hash(String),
+    Word(u32),
+    /// Nearly a hash or a word: it was cut short or mistyped.
+    Damaged,
+    Other,
+}
+
+impl Token {
+    fn of(text: &str) -> Self {
+        let text = text.to_ascii_lowercase();
+        let (digits, is_marked) = text.strip_prefix("0x").map_or((&text[..], false), |digits| (digits, true));
+        let strays = digits.chars().filter(|digit| !digit.is_ascii_hexdigit()).count();
+        match u32::from_str_radix(digits, 16) {
+            Ok(word) if is_marked && strays == 0 && digits.len() == WORD_DIGITS => Self::Word(word),
+            _ if strays == 0 && digits.len() > WORD_DIGITS && digits.len() % WORD_DIGITS == 0 => {
+                Self::Hash(digits.into())
+            }
+            _ if strays <= 1 && (is_marked || digits.len() > WORD_DIGITS + WORD_DIGITS / 2) => Self::Damaged,
+            _ => Self::Other,
+        }
+    }
+}
+
 fn is_separator(character: char) -> bool {
-    character.is_whitespace() || "\u{feff},;{}[]()\"'".contains(character)
+    character.is_whitespace() || "\u{feff},;:={}[]()\"'".contains(character)
 }
 
 fn not_a_hash(text: &str, at: Range<usize>) -> Diagnostic {

@@ -42,18 +42,15 @@ pub(super) fn drop_select_arms(function: &mut Function, slots: &[Slot]) {
     function.rename(slots, &renamed);
 }
 
-/// Takes undef lanes out of the stores' write masks, and says whether there were any.
-pub(super) fn narrow_write_masks(function: &mut Function, slots: &[Slot]) -> bool {
-    let mut narrowed = false;
+/// Takes undef lanes out of the stores' write masks.
+pub(super) fn narrow_write_masks(function: &mut Function, slots: &[Slot]) {
     for &slot in slots {
         let Slot::Inst(block, at, 0) = slot else { continue };
         let (graph, value) = (&function.graph, function[slot]);
         let lanes = (0..graph.ty(value).lanes).filter(|&lane| is_undef(graph, value, lane));
         let undefs = lanes.fold(0u16, |mask, lane| mask | 1 << lane);
         if let Some(mask) = &mut function[block].insts[at as usize].write_mask {
-            narrowed |= *mask & undefs != 0;
             *mask &= !undefs;
         }
     }
-    narrowed
 }

@@ -68,7 +68,7 @@ impl FromStr for Policy {
     }
 }
 
-/// Resolves the undefs behind `slots`, looking at no other code, and says whether anything changed.
+/// Resolves the undefs behind `slots`, looking at no other code, and says whether any operand changed.
 ///
 /// `price` gives the cost of some roots once they are optimized. Only [`Policy::Cheapest`] calls it, and only
 /// if `nan_allowed` and a float operation uses an undef.
@@ -84,7 +84,7 @@ pub fn resolve(
     }
     let before = roots(function, slots);
     lanes::drop_select_arms(function, slots);
-    let narrowed = lanes::narrow_write_masks(function, slots);
+    lanes::narrow_write_masks(function, slots);
     let mut choices = free_undefs(function, slots);
     match policy {
         Policy::Nan if nan_allowed => choices.iter_mut().for_each(|choice| choice.nan = choice.feeds_float),
@@ -93,7 +93,7 @@ pub fn resolve(
     }
     let renamed = substitute(function, &roots(function, slots), &choices);
     function.rename(slots, &renamed);
-    narrowed || before != roots(function, slots)
+    before != roots(function, slots)
 }
 
 /// An undef that only arithmetic uses, and what it becomes.
