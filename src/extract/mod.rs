@@ -18,7 +18,7 @@ use egg::Id;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Builder, Graph, Node, Value};
-use crate::saturate::Saturation;
+use crate::saturate::{Saturation, sorted};
 use crate::target::{CostKey, Model};
 use forms::{Form, Formulation, Recipe};
 pub use ilp::Optimality;
@@ -102,6 +102,25 @@ impl Extraction {
     pub fn nodes(&self) -> Vec<(Id, Node)> {
         let node = |step: &Step| if let Recipe::Node(node) = step.recipe { Some((step.class, node)) } else { None };
         self.steps.iter().filter_map(node).collect()
+    }
+
+    /// The program's roots as terms of the e-graph, for egg to explain. Loading what [`Self::build`] makes would not
+    /// do: it moves lanes in other ways.
+    pub fn terms(&self, saturation: &mut Saturation, graph: &Graph) -> Vec<Id> {
+        let mut terms: Vec<Id> = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            let mut operands = step.needs.iter().map(|&need| terms[need as usize]);
+            let term = match step.recipe {
+                Recipe::Given(value) => saturation.load(graph, &[value])[0],
+                Recipe::Forward => terms[step.needs[0] as usize],
+                Recipe::Node(node) => {
+                    let node = sorted(&saturation.egraph, node.map(|arg| operands.next().unwrap_or(arg)));
+                    saturation.egraph.add_uncanonical(node)
+                }
+            };
+            terms.push(term);
+        }
+        self.roots.iter().map(|&root| terms[root as usize]).collect()
     }
 
     /// Whether it is cheaper than another by more than the tie-breaks.

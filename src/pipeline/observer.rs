@@ -36,6 +36,9 @@ pub trait Observer {
     /// An e-graph is finished.
     fn stage(&mut self, record: StageRecord<'_>);
 
+    /// An e-graph is finished that found nothing cheaper, so that nothing is taken from it.
+    fn fruitless(&mut self, saturation: &Saturation);
+
     /// The stages since the last verdict were for this part of this function; their result was kept or dropped.
     fn verdict(&mut self, function: usize, part: Part, kept: bool);
 }

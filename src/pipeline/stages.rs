@@ -116,6 +116,7 @@ impl Stages<'_, '_> {
         if self.improve(&mut cleaned, Level::Vectors) {
             self.build("vectors", function, slots, cleaned).0
         } else {
+            self.observer.iter_mut().for_each(|observer| observer.fruitless(&cleaned.saturation));
             roots.to_vec()
         }
     }
