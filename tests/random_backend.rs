@@ -17,7 +17,7 @@ fn model(target: &str) -> Model {
 fn packed(function: &Function, model: &Model, goal: Goal) -> Function {
     let (mut packed, slots) = (function.clone(), function.slots());
     let (first, rest) = slots.split_at(slots.len() / 4);
-    [first, rest].into_iter().for_each(|slots| vectorize(&mut packed, model, goal, slots, None));
+    [first, rest].into_iter().for_each(|slots| _ = vectorize(&mut packed, model, goal, slots, None));
     packed
 }
 

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use super::code::{Alu, Data, Line, Listing, Modifiers, Register, Source, machine_width};
 use crate::ir::{BlockId, Cfg, Op, Scalar, Type};
 use crate::target::Model;
-use crate::vectorize::is_tiny_float;
+use crate::vectorize::{is_three_source, is_tiny_float};
 
 /// Where one lane of a value is to be had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +48,7 @@ impl Emitter<'_> {
 
     fn can_read(&self, reader: Option<Op>, source: &Source) -> bool {
         let Some(op) = reader else { return source.modifiers == Modifiers::default() };
-        let (features, is_ternary) = (&self.model.features, matches!(op, Op::Ffma | Op::Ffmaz | Op::Flrp));
+        let (features, is_ternary) = (&self.model.features, is_three_source(op));
         match &source.data {
             Data::Immediate(lanes) if lanes.iter().all(Option::is_none) => true,
             Data::Immediate(lanes) => {

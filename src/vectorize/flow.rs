@@ -41,6 +41,8 @@ pub(super) struct Item {
     pub users: SmallVec<[Id; 4]>,
     /// See [`Kin`](super::kin::Kin).
     pub family: u64,
+    /// It is a uniform as loaded, or a modifier on one.
+    pub uniform: bool,
     /// The longest chain of operations above it.
     pub depth: u32,
     /// The first place at which it can be computed.
@@ -76,7 +78,12 @@ impl Flow {
                     false => Role::Fixed,
                 };
                 let source = flow.push(scope, value, node, role, operands.cloned().collect());
+                let uniform = match node.op {
+                    Op::Column | Op::Fneg | Op::Fabs => flow[flow[source].operands[0][0].source].uniform,
+                    _ => function.leaf_index(value).is_some_and(|leaf| function.leaves[leaf].uniform),
+                };
                 let item = &mut flow.items[source as usize];
+                item.uniform = uniform;
                 item.family = kin[usize::from(value)].family;
                 item.ready = scope.later(item.ready, scope.earliest(function, value));
                 (0..node.ty.lanes).map(|index| Lane { source, index }).collect()
@@ -111,6 +118,7 @@ impl Flow {
             operands,
             users,
             family: 0,
+            uniform: false,
             depth,
             ready,
             deadline: start,

@@ -12,6 +12,7 @@
 //! value numbers, so one expression is packed one way in any shader.
 
 mod flow;
+mod fuse;
 mod kin;
 mod ledger;
 mod order;
@@ -23,11 +24,12 @@ mod scope;
 mod search;
 
 use self::flow::Flow;
+pub(crate) use self::fuse::fuse;
 use self::prices::Prices;
 pub(crate) use self::prices::is_tiny_float;
 use self::products::Pass;
 use self::scope::Scope;
-use crate::ir::{Function, Node, Op, Slot, Type};
+use crate::ir::{Function, Node, Op, Slot, Type, Value};
 use crate::target::Model;
 
 /// What packing is for.
@@ -42,22 +44,45 @@ pub enum Goal {
 /// Says whether two like operations may become lanes of one.
 pub type Filter = dyn Fn(&Node, &Node) -> bool + Send + Sync;
 
-/// Packs what `slots` compute. What the skeleton's other operands need is reused, and stays as it is.
+/// Packs what `slots` compute. What the skeleton's other operands need is reused, and stays as it is. If one of
+/// `slots` writes a position, the result depends on their expressions and on nothing else.
 ///
-/// If one of `slots` writes a position, the result depends on their expressions and on nothing else.
-pub fn vectorize(function: &mut Function, model: &Model, goal: Goal, slots: &[Slot], filter: Option<&Filter>) {
-    let Some(prices) = Prices::new(model, goal) else { return };
+/// Returns what that saves on the target, under the model's objective. For [`Goal::Size`] that is nothing.
+pub fn vectorize(function: &mut Function, model: &Model, goal: Goal, slots: &[Slot], filter: Option<&Filter>) -> f64 {
+    let Some(prices) = Prices::new(model, goal) else { return 0.0 };
+    let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
+    let values = function.graph.reachable(roots.iter().copied());
+    if values.iter().filter(|&&value| prices.can_pack(&function.graph, &function.graph[value])).nth(1).is_none() {
+        return 0.0;
+    }
     let scope = Scope::new(function, slots);
     if goal == Goal::Size {
         products::reform(function, &scope, Pass::Natural, filter);
-    }
-    let flow = Flow::new(function, &scope, prices);
-    if let Some((packs, order)) = search::find_packs(&flow, &scope, prices, filter) {
-        rebuild::rebuild(function, slots, &flow, &packs, &order);
-    }
-    if goal == Goal::Size {
+        pack(function, &scope, prices, filter);
         products::reform(function, &scope, Pass::Remaining, filter);
+        return 0.0;
     }
+    let is_packed = |node: &Node| model.features.vec4 || has_packed_form(node.op, node.ty);
+    fuse(function, slots, &|value, node| model.has(Op::Ffma) && is_packed(node) && !scope.is_settled(value));
+    let saved = pack(function, &scope, prices, filter);
+    match saved {
+        Some(_) => fuse::split(function, slots),
+        None => slots.iter().zip(roots).for_each(|(&slot, root)| function[slot] = root),
+    }
+    saved.unwrap_or_default()
+}
+
+/// What packing saved; `None` if nothing was packed.
+fn pack(function: &mut Function, scope: &Scope<'_>, prices: Prices<'_>, filter: Option<&Filter>) -> Option<f64> {
+    let flow = Flow::new(function, scope, prices);
+    let (packs, order, saved) = search::find_packs(&flow, scope, prices, filter)?;
+    rebuild::rebuild(function, scope.slots, &flow, &packs, &order);
+    Some(saved as f64 / prices::PARTS)
+}
+
+/// Whether Intel's hardware encodes an operation with three sources, which limits what they can be.
+pub(crate) fn is_three_source(op: Op) -> bool {
+    matches!(op, Op::Ffma | Op::Ffmaz | Op::Flrp)
 }
 
 /// Whether a target with packed math does two lanes of this operation at once.

@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 
 use super::flow::{Flow, Id, Lane, Lanes, Role};
 use super::packs::{Packs, sources};
-use super::{Goal, has_packed_form};
+use super::{Goal, has_packed_form, is_three_source};
 use crate::ir::{Graph, Node, Op, Scalar, Type};
 use crate::target::{CostKey, Model};
 
 /// A model's prices are counted in these parts of one, so that sums are exact in any order.
-const PARTS: f64 = 256.0;
+pub(super) const PARTS: f64 = 256.0;
 /// The words of a SPIR-V instruction besides its operands: opcode, type and result.
 const HEAD_WORDS: i64 = 3;
 /// `OpCompositeExtract`; and `OpVectorShuffle`, less its lanes.
@@ -40,6 +40,8 @@ pub(super) enum Charge {
     /// A pack's lanes are moved into a form. That is free if nothing else reads them: they are made there.
     Move(Id, Form),
 }
+
+type Charges = SmallVec<[Charge; 8]>;
 
 impl<'a> Prices<'a> {
     /// `None` if packing cannot serve the goal on this target.
@@ -98,7 +100,7 @@ impl<'a> Prices<'a> {
     }
 
     /// Everything that a pack costs, its operands included.
-    pub fn charges(self, flow: &Flow, packs: &Packs<'_>, pack: Id) -> SmallVec<[Charge; 8]> {
+    pub fn charges(self, flow: &Flow, packs: &Packs<'_>, pack: Id) -> Charges {
         let (item, mut charges) = (&flow[pack], SmallVec::new());
         let op = Some(item.node.op).filter(|_| item.role != Role::Slot);
         let mut own = match (self, op) {
@@ -115,7 +117,7 @@ impl<'a> Prices<'a> {
                     // A folded clamp is a move that its producer absorbs.
                     let clamps = op == Some(Op::Fsat) && model.features.saturate && sources(&lanes).len() == 1;
                     own *= i64::from(!clamps);
-                    self.register_charges(flow, &lanes, item.operands.len(), clamps || op.is_none(), &mut charges);
+                    self.register_charges(flow, &lanes, op, clamps || op.is_none(), &mut charges);
                 }
             }
         }
@@ -131,20 +133,25 @@ impl<'a> Prices<'a> {
         apart.map(move |pair| Charge::Shared(form(pair), self.moving()))
     }
 
-    fn register_charges(self, flow: &Flow, lanes: &Lanes, arity: usize, moved: bool, out: &mut SmallVec<[Charge; 8]>) {
+    /// The moves that `lanes` need on vec4, as a source of `op`. With `moved` the reader itself is one.
+    fn register_charges(self, flow: &Flow, lanes: &Lanes, op: Option<Op>, moved: bool, out: &mut Charges) {
+        let Self::Vec4(Model { features, .. }) = self else { return };
         let (mut constants, mut registers) = (SmallVec::<[Scalar; 4]>::new(), sources(lanes));
         registers.retain(|&mut source| {
             constants.extend(flow[source].node.constant());
             !matches!(flow[source].node.op, Op::Const | Op::Undef)
         });
+        let (is_ternary, is_splat) = (op.is_some_and(is_three_source), lanes.iter().all(|&lane| lane == lanes[0]));
         let fits_one_immediate = constants.len() == 1 || constants.iter().all(|&constant| is_tiny_float(constant));
-        let is_immediate = registers.is_empty() && fits_one_immediate && (arity < 3 || constants.len() == 1);
+        let is_immediate =
+            registers.is_empty() && fits_one_immediate && (!is_ternary || features.three_source_immediates);
         if !constants.is_empty() && !is_immediate {
             let moves = if fits_one_immediate { 1 } else { constants.len() as i64 };
-            out.push(Charge::Shared(form(lanes), moves * self.moving()));
+            out.push(Charge::Shared(form(if is_splat { &lanes[..1] } else { lanes }), moves * self.moving()));
         }
+        let refuses = |source: Id| flow[source].uniform && is_ternary && !is_splat && !features.three_source_uniforms;
         match registers[..] {
-            [only] if constants.is_empty() && !moved => out.push(Charge::Read(only)),
+            [only] if constants.is_empty() && !moved && !refuses(only) => out.push(Charge::Read(only)),
             _ => out.extend(registers.iter().map(|&source| Charge::Move(source, form(lanes)))),
         }
     }
@@ -156,7 +163,7 @@ pub(crate) fn is_tiny_float(constant: Scalar) -> bool {
     constant.ty == Type::F32 && (size == 0.0 || ((0.1328125..=31.0).contains(&size) && constant.bits << 45 == 0))
 }
 
-fn word_charges(packs: &Packs<'_>, op: Option<Op>, lanes: &Lanes, out: &mut SmallVec<[Charge; 8]>) {
+fn word_charges(packs: &Packs<'_>, op: Option<Op>, lanes: &Lanes, out: &mut Charges) {
     if packs.is_whole(lanes) {
         return;
     }

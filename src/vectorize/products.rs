@@ -44,12 +44,7 @@ pub(super) fn reform(function: &mut Function, scope: &Scope<'_>, pass: Pass, fil
         renamed[usize::from(value)] = match sums.get(&value) {
             Some(terms) => {
                 let side = |index: usize| terms.iter().rev().map(|term| new(term[index])).collect::<SmallVec<[_; 4]>>();
-                let right = graph.vec(&side(1));
-                let (op, left) = match node.ty.is_scalar() {
-                    true => (Op::Fdot, graph.vec(&side(0))),
-                    false => (Op::Fmatmul, matrix(graph, &side(0))),
-                };
-                graph.op(op, &[left, right], node.mode)
+                product(graph, &side(0), &side(1), node.mode)
             }
             None if scope.is_settled(value) => value,
             None if node.op == Op::Mat => matrix(graph, node.args()),
@@ -59,6 +54,34 @@ pub(super) fn reform(function: &mut Function, scope: &Scope<'_>, pass: Pass, fil
         };
     }
     function.rename(scope.slots, &renamed);
+}
+
+/// The sum of `left[i] * right[i]`.
+fn product(graph: &mut Graph, left: &[Value], right: &[Value], mode: Mode) -> Value {
+    // Some rows of a product are shorter as the whole product. A driver drops the other rows.
+    for (rows, weights) in [(left, right), (right, left)] {
+        let first = graph[rows[0]];
+        let column = |&row: &Value| {
+            let node = &graph[row];
+            let whole = *node.args().first().filter(|_| (node.op, node.imm) == (Op::Swizzle, first.imm))?;
+            (graph[whole].op == Op::Column && graph.ty(whole) == graph.ty(first.args()[0])).then_some(whole)
+        };
+        if let Some(picked) = first.swizzle()
+            && let Some(columns) = rows.iter().map(column).collect::<Option<SmallVec<[Value; 4]>>>()
+            && (1..columns.len()).all(|index| !columns[..index].contains(&columns[index]))
+            && graph.ty(weights[0]).is_scalar()
+        {
+            let operands = [graph.mat(&columns), graph.vec(weights)];
+            let whole = graph.op(Op::Fmatmul, &operands, mode);
+            return graph.swizzle(whole, &picked);
+        }
+    }
+    let (op, left) = match graph.ty(left[0]).is_scalar() {
+        true => (Op::Fdot, graph.vec(left)),
+        false => (Op::Fmatmul, matrix(graph, left)),
+    };
+    let right = graph.vec(right);
+    graph.op(op, &[left, right], mode)
 }
 
 /// A matrix of these columns: one product, if each is the same matrix times a vector.
@@ -94,6 +117,12 @@ fn shared_factor(graph: &Graph, parts: &[Value], op: Op, side: usize) -> Option<
             .then(|| node.args()[1 - side])
     });
     Some((first.args()[side], others.collect::<Option<_>>()?, first.mode))
+}
+
+/// Which column of a matrix a value is, or picks its lanes from.
+fn column_index(graph: &Graph, value: Value) -> Option<u64> {
+    let node = &graph[if graph[value].op == Op::Swizzle { graph[value].args()[0] } else { value }];
+    (node.op == Op::Column).then_some(node.imm)
 }
 
 struct Finder<'a> {
@@ -143,7 +172,7 @@ impl<'a> Finder<'a> {
                 }
             }
         }
-        let has_columns = |terms: &Terms| terms.iter().all(|term| graph[term[0]].op == Op::Column);
+        let has_columns = |terms: &Terms| terms.iter().all(|term| column_index(graph, term[0]).is_some());
         sums.retain(|_, terms| self.pass == Pass::Natural || terms.len() >= ALWAYS_SHORTER || has_columns(terms));
         sums
     }
@@ -177,8 +206,8 @@ impl<'a> Finder<'a> {
             factors.reverse();
         }
         let position = |term: &[Value; 2]| {
-            let column = if graph[term[0]].op == Op::Column { graph[term[0]].imm as f64 } else { 0.0 };
-            column + kin(term[0]).position + kin(term[1]).position
+            let columns: u64 = term.iter().filter_map(|&factor| column_index(graph, factor)).sum();
+            columns as f64 + kin(term[0]).position + kin(term[1]).position
         };
         let is_natural = fit(factors) == 2 && terms.iter().all(|term| position(term) != position(&factors));
         if terms.len() == usize::from(Type::MAX_LANES) || (self.pass == Pass::Natural && !is_natural) {

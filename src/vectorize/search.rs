@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::Filter;
 use super::flow::{Flow, Id, Lane, Role};
+use super::fuse::halves;
 use super::ledger::Ledger;
 use super::order::Order;
 use super::packs::{Member, Members, Packs, alone, sources};
@@ -24,16 +25,16 @@ const TRIAL_JOINS: usize = 24;
 /// How many earlier operations of its sort an operation tries to join, which keeps the pass linear.
 const CANDIDATES: usize = 4;
 
-/// The packs that pay, and an order for them; `None` if there are none.
+/// The packs that pay, an order for them, and the instructions' prices that they save; `None` if there are none.
 pub(super) fn find_packs<'a>(
     flow: &'a Flow,
     scope: &'a Scope<'a>,
     prices: Prices<'a>,
     filter: Option<&'a Filter>,
-) -> Option<(Packs<'a>, Order)> {
-    flow.items.iter().filter(|item| item.role == Role::Packable).nth(1)?;
+) -> Option<(Packs<'a>, Order, i64)> {
     let (packs, order) = (Packs::new(flow), Order::new(flow));
     let ledger = (!matches!(prices, Prices::Words)).then(|| Ledger::new(flow, prices, &packs));
+    let before = ledger.as_ref().map(|ledger| ledger.total);
     let mut search = Search { flow, scope, prices, filter, packs, order, ledger, joins: Vec::new() };
     for id in flow.ids().rev() {
         if search.packs.of(id) == id && !search.packs.is_shared(id) {
@@ -42,7 +43,8 @@ pub(super) fn find_packs<'a>(
     }
     search.sweep();
     search.dissolve_losers();
-    flow.ids().any(|id| search.packs.is_shared(id)).then_some((search.packs, search.order))
+    let saved = before.zip(search.ledger).map_or(0, |(before, ledger)| before - ledger.total);
+    flow.ids().any(|id| search.packs.is_shared(id)).then_some((search.packs, search.order, saved))
 }
 
 struct Search<'a> {
@@ -224,7 +226,11 @@ impl Search<'_> {
             && lane_type(&x.operands[0]) == lane_type(&y.operands[0])
             && (!is_field || x.operands[1..] == y.operands[1..])
             && self.filter.is_none_or(|allows| {
-                packs.ids(a).all(|first| packs.ids(b).all(|second| allows(&flow[first].node, &flow[second].node)))
+                packs.ids(a).all(|first| {
+                    packs.ids(b).all(|second| {
+                        halves(flow[first].node).zip(halves(flow[second].node)).all(|(x, y)| allows(&x, &y))
+                    })
+                })
             })
     }
 
@@ -270,7 +276,7 @@ impl Search<'_> {
         if pending.is_empty() {
             return;
         }
-        let mut ledger = self.ledger.take().unwrap_or_else(|| Ledger::new(flow, self.prices, packs));
+        let ledger = self.ledger.get_or_insert_with(|| Ledger::new(flow, self.prices, packs));
         while let Some(pack) = pending.pop() {
             if !packs.is_shared(pack) || is_embedded(flow, packs, pack) {
                 continue;
