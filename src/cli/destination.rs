@@ -45,19 +45,20 @@ pub fn plan(arguments: &[PathBuf], out: &Path, emit: Option<Emit>) -> Result<Vec
     if arguments.iter().any(|argument| is_stream(argument)) {
         return Err(Error::usage("standard input has no name to take in a directory: give it alone, with -o FILE"));
     }
-    // A device such as /dev/null takes every result.
-    let in_tree = out.is_dir() || !out.exists();
-    let place = |input: &Input| if in_tree { out.join(renamed(&input.mirrored, emit)) } else { out.to_owned() };
-    let mut jobs = Vec::new();
+    let mut shaders = Vec::new();
     for argument in arguments {
         let earlier_results = inside(argument, out);
-        let inputs = inputs::collect(std::slice::from_ref(argument))?.into_iter();
-        let fresh = inputs.filter(|input| !earlier_results.as_ref().is_some_and(|out| input.mirrored.starts_with(out)));
-        jobs.extend(fresh.map(|input| Job { output: place(&input), input, in_tree }));
+        let is_fresh = |input: &Input| !earlier_results.as_ref().is_some_and(|out| input.mirrored.starts_with(out));
+        shaders.extend(inputs::collect(std::slice::from_ref(argument))?.into_iter().filter(is_fresh));
     }
-    if in_tree {
-        refuse_clashes(&jobs)?;
+    // A device such as /dev/null takes every result.
+    if out.exists() && !out.is_dir() {
+        return Ok(shaders.into_iter().map(|input| Job { input, output: out.to_owned(), in_tree: false }).collect());
     }
+    let names = output_names(&shaders, emit);
+    let job = |(input, name)| Job { input, output: out.join::<PathBuf>(name), in_tree: true };
+    let jobs: Vec<Job> = shaders.into_iter().zip(names).map(job).collect();
+    refuse_clashes(&jobs)?;
     Ok(jobs)
 }
 
@@ -67,20 +68,22 @@ fn inside(directory: &Path, out: &Path) -> Option<PathBuf> {
     (!below.as_os_str().is_empty()).then_some(below)
 }
 
-/// The same name, unless its ending would now be wrong.
-fn renamed(path: &Path, emit: Option<Emit>) -> PathBuf {
-    let ends_in = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
-    let extension = match emit {
-        Some(Emit::Nir) => "nir",
-        Some(Emit::Asm) => "asm",
-        _ if ends_in("wgsl") => "spv",
-        _ => return path.to_owned(),
+/// Each keeps its name, unless its ending would now be wrong. Beside `a.spv`, `a.wgsl` becomes `a.wgsl.spv`.
+fn output_names(inputs: &[Input], emit: Option<Emit>) -> Vec<PathBuf> {
+    let mut stems = BTreeMap::<PathBuf, usize>::new();
+    inputs.iter().for_each(|input| *stems.entry(input.mirrored.with_extension("")).or_default() += 1);
+    let rename = |path: &PathBuf| {
+        let ends_in = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+        let extension = match emit {
+            Some(Emit::Nir) if !ends_in("nir") => "nir",
+            Some(Emit::Asm) => "asm",
+            _ if ends_in("wgsl") => "spv",
+            _ => return path.clone(),
+        };
+        let replaceable = SHADER_EXTENSIONS.into_iter().any(ends_in) && stems[&path.with_extension("")] == 1;
+        if replaceable { path.with_extension(extension) } else { path.with_added_extension(extension) }
     };
-    if SHADER_EXTENSIONS.into_iter().any(ends_in) {
-        path.with_extension(extension)
-    } else {
-        path.with_added_extension(extension)
-    }
+    inputs.iter().map(|input| rename(&input.mirrored)).collect()
 }
 
 fn refuse_clashes(jobs: &[Job]) -> Result {

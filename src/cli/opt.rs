@@ -41,6 +41,7 @@ pub struct Args {
 
     /// Find the rewrite that makes a shell command fail. Each trial is written to OUT, which is also the command's $1
     #[arg(long, value_name = "COMMAND")]
+    #[cfg_attr(feature = "vulkan", arg(conflicts_with = "driver"))]
     bisect: Option<String>,
 
     #[command(flatten)]
@@ -94,13 +95,18 @@ pub struct Done {
 impl Optimizer {
     pub fn new(flags: &Flags, emit: Option<Emit>) -> Result<Self> {
         let Flags { strip_debug, strip_nonsemantic, small: for_size, verify, .. } = *flags;
+        #[cfg(feature = "vulkan")]
+        if flags.driver.driver && emit.is_some_and(|emit| emit != Emit::Spirv) {
+            return Err(super::Error::usage("--driver chooses among SPIR-V modules, so it takes no other --emit"));
+        }
+        let options = flags.optimizer.options()?;
         Ok(Self {
-            options: flags.optimizer.options()?,
+            #[cfg(feature = "vulkan")]
+            driver: Driver::open(&flags.driver, &options.target)?,
+            options,
             write_options: WriteOptions { strip_debug, strip_nonsemantic, for_size },
             emit,
             verify,
-            #[cfg(feature = "vulkan")]
-            driver: None,
         })
     }
 
@@ -115,7 +121,8 @@ impl Optimizer {
     pub fn finish(&self, job: &Job, program: &Program, rewrite_limit: Option<usize>) -> Result<Done> {
         job.input.contained(|| {
             let emit = self.emit.unwrap_or(program.format().default_emit());
-            let optimized = self.best(job, program, emit, &Options { rewrite_limit, ..self.options.clone() })?;
+            let options = Options { rewrite_limit, ..self.options.clone() };
+            let optimized = self.best(program, emit, &options).map_err(|error| job.input.error(error))?;
             let verified = self.verify.then(|| program.verify(&optimized, self.options.float));
             let lanes_verified = verified.transpose().map_err(|mismatch| job.input.error(mismatch))?;
             job.write(emit, &optimized.bytes)?;
@@ -123,12 +130,12 @@ impl Optimizer {
         })
     }
 
-    fn best(&self, job: &Job, program: &Program, emit: Emit, options: &Options) -> Result<Optimized> {
+    fn best(&self, program: &Program, emit: Emit, options: &Options) -> Result<Optimized, crate::Error> {
         #[cfg(feature = "vulkan")]
         if let Some(driver) = &self.driver {
-            let _ = driver;
+            return driver.best(program, options);
         }
-        program.optimize(emit, options).map_err(|error| job.input.error(error))
+        program.optimize(emit, options)
     }
 }
 

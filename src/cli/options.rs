@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::{Error, Result};
 use crate::diagnostic::read_text;
 use crate::undef::{Hashes, Policy};
-use crate::{Effort, FloatMode, Options, Pass, RuleSet, Target, target};
+use crate::{Effort, FloatMode, Options, Pass, RuleSet, Target, check, target};
 
 /// The optimizer's flags. Take them with `#[command(flatten)]`.
 #[derive(Clone, Debug, clap::Args)]
@@ -77,6 +77,7 @@ impl OptimizerArgs {
             }
         }
         added.retain(|rule| rules.get(&rule.name).is_some());
+        check::screen(&added)?;
         Ok((rules, passes))
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 use std::sync::{Once, RwLock};
 
@@ -35,15 +36,32 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result {
     if is_stream(path) {
         return print(content);
     }
-    let content = content.as_ref();
-    match fs::metadata(path) {
-        Ok(old) if old.is_file() => replace(path, content, Some(old.permissions())),
-        // A device or a pipe must not be renamed over.
-        Ok(_) => fs::File::options().write(true).open(path).and_then(|file| pour(file, content)),
-        Err(error) if error.kind() == ErrorKind::NotFound => replace(path, content, None),
-        Err(error) => Err(error),
+    write_file(path, content.as_ref()).map_err(|error| Error::about(path.display(), error))
+}
+
+fn write_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    // Opening changes nothing, and refuses a directory, a read-only file and a loop of links.
+    let old = match fs::File::options().append(true).open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        opened => Some(opened?),
+    };
+    let chain: Vec<PathBuf> = successors(Some(path.to_owned()), |link| follow(link)).collect();
+    let target = &chain[chain.len() - 1];
+    let Some(old) = old else { return replace(target, content, None) };
+    let metadata = old.metadata()?;
+    let is_descriptor = chain.iter().any(|link| link.starts_with("/proc") || link.starts_with("/dev/fd"));
+    if metadata.is_file() && !is_descriptor {
+        drop(old);
+        replace(target, content, Some(metadata.permissions()))
+    } else {
+        // A device, a pipe, or what `/dev/stdout` leads to, must not be renamed over.
+        pour(old, content)
     }
-    .map_err(|error| Error::about(path.display(), error))
+}
+
+/// Where a symbolic link leads, which need not exist.
+fn follow(link: &Path) -> Option<PathBuf> {
+    Some(link.parent()?.join(fs::read_link(link).ok()?))
 }
 
 fn pour(mut stream: impl Write, content: &[u8]) -> io::Result<()> {
@@ -54,29 +72,18 @@ fn pour(mut stream: impl Write, content: &[u8]) -> io::Result<()> {
 }
 
 fn replace(path: &Path, content: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
-    let path = behind_links(path);
     finish_writes_on_interrupt();
     let _writing = WRITING.read();
     // `File::create_new` gives the permissions that the user's umask asks for.
     let mut temporary = tempfile::Builder::new()
         .prefix(".eggshade-")
-        .make_in(path.parent().unwrap_or(&path), |name| fs::File::create_new(name))?;
+        .make_in(path.parent().unwrap_or(path), |name| fs::File::create_new(name))?;
     temporary.as_file_mut().write_all(content)?;
     if let Some(permissions) = permissions {
         temporary.as_file().set_permissions(permissions)?;
     }
     temporary.persist(path)?;
     Ok(())
-}
-
-/// The file that a chain of links leads to, which need not exist. `fs::metadata` has already refused a loop.
-fn behind_links(path: &Path) -> PathBuf {
-    let mut path = path.to_owned();
-    while let Ok(target) = fs::read_link(&path) {
-        path.pop();
-        path.push(target);
-    }
-    path
 }
 
 fn finish_writes_on_interrupt() {

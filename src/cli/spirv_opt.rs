@@ -88,7 +88,8 @@ pub fn run(arguments: Vec<OsString>) -> Result {
     let jobs = destination::plan(&[args.input], &args.output, Some(Emit::Spirv))?;
     let (job, optimizer) = (&jobs[0], Optimizer::new(&args.flags, Some(Emit::Spirv))?);
     let program = optimizer.read(job)?;
-    if let (Some((environment, last)), Some(minor)) = (args.target_env, program.spirv_minor_version())
+    if let (Some((environment, last)), Some([_magic, version, ..])) = (args.target_env, program.words())
+        && let [_, minor, ..] = version.to_le_bytes()
         && minor > last
     {
         return Err(job.input.error(format!("this is SPIR-V 1.{minor}, and {environment} takes 1.{last} at most")));

@@ -16,7 +16,7 @@ pub use crate::target::Target;
 use crate::interpret::{self, Difference, Tolerance};
 use crate::ir::{Block, Function, Inst, InstKind, Leaf, Shader, Stage, Type};
 use crate::spirv::{self, Module, WriteOptions};
-use crate::{cost, nir, pipeline, rules};
+use crate::{cost, listing, nir, pipeline, rules};
 
 /// Optimizes a SPIR-V module, and reports its cost before and after.
 pub fn optimize(words: &[u32], options: &Options) -> Result<(Vec<u32>, Outcome), Error> {
@@ -102,10 +102,10 @@ impl Program {
         self.format
     }
 
-    /// The `N` of SPIR-V 1.N, which input and output share. NIR and expressions have none.
-    pub fn spirv_minor_version(&self) -> Option<u8> {
+    /// The input as SPIR-V. For WGSL that is what naga makes of it; NIR and expressions have none.
+    pub fn words(&self) -> Option<&[u32]> {
         match &self.source {
-            Source::Module(module) => Some(module.words()[1].to_le_bytes()[1]),
+            Source::Module(module) => Some(module.words()),
             _ => None,
         }
     }
@@ -146,11 +146,7 @@ impl Program {
             (Emit::Spirv, _) => return Err(Error::CannotEmit("only SPIR-V and WGSL can be written as SPIR-V")),
             (Emit::Nir, Source::Nir(program)) => program.print(shader),
             (Emit::Nir, _) => nir::print(shader),
-            (Emit::Asm, _) => {
-                let (coalesce, coalesce_dots) = (options.runs(Pass::Coalesce), options.runs(Pass::CoalesceDots));
-                _ = (coalesce, coalesce_dots);
-                return Err(Error::CannotEmit("the listing has not landed yet"));
-            }
+            (Emit::Asm, _) => listing::print(shader, &options.target, options.into()),
             (Emit::Expression, Source::Expression { inputs }) => {
                 let function = &shader.functions[0];
                 rules::print_expression(&function.graph, function.roots()[0], inputs) + "\n"

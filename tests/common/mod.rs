@@ -140,3 +140,66 @@ pub fn validate(words: &[u32]) {
         assert_eq!(ran.status, Some(0), "{}\n{}", ran.stderr, disassemble(words).unwrap_or_default());
     }
 }
+
+/// A temporary directory in which to run `eggshade`, with a copy of `examples/shaders` in `shaders`.
+#[cfg(feature = "cli")]
+pub struct Scratch(tempfile::TempDir);
+
+#[cfg(feature = "cli")]
+impl Scratch {
+    /// A fresh one.
+    pub fn new() -> Self {
+        let scratch = Self(tempfile::tempdir().unwrap());
+        scratch.copy("examples/shaders", "shaders");
+        scratch
+    }
+
+    /// A path inside it.
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Copies a directory of the repository into it, less build output.
+    pub fn copy(&self, directory: &str, name: &str) {
+        let entries = walkdir::WalkDir::new(directory).into_iter().filter_entry(|entry| entry.file_name() != "target");
+        for entry in entries.map(Result::unwrap).filter(|entry| entry.file_type().is_file()) {
+            let inside = entry.path().strip_prefix(directory).unwrap().display();
+            self.write(&format!("{name}/{inside}"), std::fs::read(entry.path()).unwrap());
+        }
+    }
+
+    /// Makes a file, and the directories above it.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// A file's content.
+    #[track_caller]
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    /// The sorted paths of all files below a directory, from there.
+    pub fn files(&self, name: &str) -> Vec<String> {
+        let entries = walkdir::WalkDir::new(self.path(name)).sort_by_file_name().into_iter().map(Result::unwrap);
+        let files = entries.filter(|entry| !entry.file_type().is_dir());
+        files.map(|file| file.path().strip_prefix(self.path(name)).unwrap().display().to_string()).collect()
+    }
+
+    /// Runs `eggshade` there, with arguments that spaces separate.
+    pub fn eggshade(&self, arguments: &str) -> Ran {
+        run(binary().current_dir(&self.0).args(arguments.split_whitespace()), &[])
+    }
+
+    /// Runs a bash script there, with `eggshade` on its `PATH`. It stops at the first failure.
+    pub fn bash(&self, script: &str) -> Ran {
+        let ours = std::path::Path::new(env!("CARGO_BIN_EXE_eggshade")).parent().unwrap().to_owned();
+        let theirs = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths([ours].into_iter().chain(std::env::split_paths(&theirs))).unwrap();
+        run(
+            Command::new("bash").current_dir(&self.0).env("PATH", path).args(["-e", "-o", "pipefail", "-c", script]),
+            &[],
+        )
+    }
+}
