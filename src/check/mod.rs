@@ -10,6 +10,7 @@
 //! ```
 
 mod case;
+mod edges;
 mod precise;
 mod report;
 mod sample;
@@ -23,6 +24,7 @@ use std::time::Duration;
 use crate::ir::Freedoms;
 use crate::rules::Rule;
 use case::Case;
+pub use edges::Edges;
 pub use report::{Counterexample, Fault, Rejected, Report, Verdict};
 use sample::Sampler;
 #[cfg(feature = "cli")]

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::case::{Case, Values, by_variable};
 use super::precise::Precise;
 use super::report::{Counterexample, Fault, Verdict};
-use super::sample::simpler;
+use super::sample::{replacing, simpler};
 use crate::facts::Facts;
 use crate::ir::{Builder, Freedoms, Graph, Lanes, Mode, Scalar, Type, Value, evaluate};
 use crate::rules::{Guard, Sort};
@@ -17,6 +17,8 @@ const BUILT_SAMPLES: usize = 4;
 const PRECISIONS: [usize; 2] = [192, 1024];
 /// Shrinking stops after this many tries; a scalar input is minimal long before.
 const SHRINK_TRIES: usize = 3000;
+/// Simplifying one input can let an earlier one be simplified further.
+const SHRINK_ROUNDS: usize = 2;
 
 /// A case, under some freedoms.
 pub(super) struct Trial<'a> {
@@ -59,17 +61,12 @@ impl<'a> Trial<'a> {
     pub fn refute(&self, mut sample: Vec<Scalar>) -> Option<Verdict> {
         let mut failure = self.run(&sample, 0).err()?;
         let mut tries = 0..SHRINK_TRIES;
-        let mut shrunk = true;
-        while std::mem::take(&mut shrunk) {
-            for index in 0..sample.len() {
-                for candidate in simpler(sample[index]).into_iter().zip(&mut tries).map(|(candidate, _)| candidate) {
-                    let old = std::mem::replace(&mut sample[index], candidate);
-                    if let Err(smaller) = self.run(&sample, 0) {
-                        (failure, shrunk) = (smaller, true);
-                        break;
-                    }
-                    sample[index] = old;
-                }
+        for index in (0..sample.len()).cycle().take(SHRINK_ROUNDS * sample.len()) {
+            loop {
+                let candidates = simpler(sample[index]).into_iter().flat_map(|new| replacing(&sample, index, new));
+                let fails = |(candidate, _): (Vec<Scalar>, _)| Some((self.run(&candidate, 0).err()?, candidate));
+                let Some(smaller) = candidates.zip(&mut tries).find_map(fails) else { break };
+                (failure, sample) = smaller;
             }
         }
         let Case { rule, types, .. } = self.case;

@@ -78,33 +78,31 @@ fn chosen_rules(args: &Args) -> Result<Vec<Rule>> {
     Ok(set.rules().to_vec())
 }
 
+/// What follows a rule's name.
+fn summary(rule: &Rule, Report { verdict, sizes, unneeded }: &Report) -> String {
+    let sizes_where = |wanted: &dyn Fn(&Verdict) -> bool| {
+        let matching: Vec<&str> = sizes.iter().filter(|(_, found)| wanted(found)).map(|(size, _)| &**size).collect();
+        (!matching.is_empty()).then(|| matching.join(", "))
+    };
+    let mut parts = Vec::new();
+    if verdict.passes() {
+        for kind in [Verdict::Tested, Verdict::ProvedOverReals, Verdict::Proved] {
+            parts.extend(sizes_where(&|found| *found == kind).map(|sizes| format!("{kind} at {sizes}")));
+        }
+    } else {
+        parts.push(format!("{verdict} ({}.rules:{})", rule.file, rule.line));
+        parts.extend(sizes_where(&Verdict::passes).map(|sizes| format!("no counterexample at {sizes}")));
+    }
+    if !unneeded.is_empty() {
+        parts.push(format!("does not need {}", freedom_names(*unneeded).join(", ")));
+    }
+    parts.join("; ")
+}
+
 fn text(rules: &[Rule], reports: &[Report]) -> String {
     let width = rules.iter().map(|rule| rule.name.chars().count()).max().unwrap_or(0);
-    let mut text = String::new();
-    for (rule, Report { verdict, sizes, unneeded }) in rules.iter().zip(reports) {
-        let sizes_with = |name: &str| {
-            let matching = sizes.iter().filter(|(_, found)| found.name() == name);
-            matching.map(|(size, _)| size.as_str()).collect::<Vec<_>>().join(", ")
-        };
-        text += &format!("{:width$}  {verdict}", rule.name);
-        text += &if verdict.passes() {
-            format!(" at {}", sizes_with(verdict.name()))
-        } else {
-            format!(" ({}.rules:{})", rule.file, rule.line)
-        };
-        // A size at which a rule fires for no input is not one that it claims.
-        let others =
-            [Verdict::Proved, Verdict::ProvedOverReals, Verdict::Tested].into_iter().filter(|other| other != verdict);
-        for (other, sizes) in
-            others.map(|other| (other.name(), sizes_with(other.name()))).filter(|(_, sizes)| !sizes.is_empty())
-        {
-            text += &format!("; {} at {sizes}", if verdict.passes() { other } else { "no counterexample" });
-        }
-        if !unneeded.is_empty() {
-            text += &format!("; does not need {}", freedom_names(*unneeded).join(", "));
-        }
-        text.push('\n');
-    }
+    let line = |(rule, report): (&Rule, &Report)| format!("{:width$}  {}\n", rule.name, summary(rule, report));
+    let text: String = rules.iter().zip(reports).map(line).collect();
     let mut counts = indexmap::IndexMap::new();
     reports.iter().for_each(|report| *counts.entry(report.verdict.name()).or_insert(0) += 1);
     counts.sort_keys();
