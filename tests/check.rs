@@ -15,7 +15,10 @@ fn every_shipped_rule_passes_its_tests() {
     let settings = Settings { samples: 100, exhaustive_bits: 8, shapes: 8, ..Settings::TESTS };
     let set = RuleSet::builtin();
     let verdicts = set.rules().iter().map(|rule| (rule, check(rule, &settings).verdict));
-    let failed: Vec<String> = verdicts.filter(|(_, verdict)| !verdict.passes()).map(|(rule, verdict)| format!("{rule}\n  {verdict}")).collect();
+    let failed: Vec<String> = verdicts
+        .filter(|(_, verdict)| !verdict.passes())
+        .map(|(rule, verdict)| format!("{rule}\n  {verdict}"))
+        .collect();
     assert!(failed.is_empty(), "{}", failed.join("\n"));
 }
 
@@ -68,7 +71,10 @@ fn wrong_rules_are_refuted_without_z3() {
 fn counterexamples_are_small() {
     for (rule, expected) in [
         ("(imul (udiv ?a 4) 4) ?a", "?a = 1 (i32): the left side is 0, the right side 1"),
-        ("(fsub ?a ?b) (fneg (fsub ?b ?a))", "?a = 0.0 (f32), ?b = 0.0 (f32): the left side is 0.0, the right side -0.0"),
+        (
+            "(fsub ?a ?b) (fneg (fsub ?b ?a))",
+            "?a = 0.0 (f32), ?b = 0.0 (f32): the left side is 0.0, the right side -0.0",
+        ),
     ] {
         assert_eq!(report(rule, &Settings::TESTS).verdict.to_string(), format!("refuted: {expected}"));
     }
@@ -87,7 +93,8 @@ fn a_rule_that_never_fires_does_not_pass() {
         assert_eq!(report(rule, &Settings::TESTS).verdict, Verdict::Unmet, "{rule}");
     }
     let mut set = RuleSet::default();
-    let rejected = screen(set.add_text("mine.rules", "(rule fine (ineg (ineg ?a)) ?a)\n(rule idle (udiv ?a 0) 1)").unwrap());
+    let rejected =
+        screen(set.add_text("mine.rules", "(rule fine (ineg (ineg ?a)) ?a)\n(rule idle (udiv ?a 0) 1)").unwrap());
     assert!(rejected.unwrap_err().to_string().starts_with("mine.rules:2: rule `idle` is unmet"));
 }
 

@@ -63,11 +63,20 @@ fn facts_hold_for_every_value_within_the_operands_facts() {
                     let drawn = (0..6).map(|_| edges.scalar(end.ty)).find(|&value| facts[index].allows(value));
                     drawn.filter(|_| edges.below(2) == 0).or(Some(end))
                 };
-                let args: Vec<_> = node.args().iter().map(|&arg| (graph.ty(arg), &values[usize::from(arg)][..])).collect();
-                let lanes = if index < inputs.len() { (0..node.ty.size()).map(|_| inside()).collect() } else { evaluate(&node, &args) };
+                let args: Vec<_> =
+                    node.args().iter().map(|&arg| (graph.ty(arg), &values[usize::from(arg)][..])).collect();
+                let lanes = if index < inputs.len() {
+                    (0..node.ty.size()).map(|_| inside()).collect()
+                } else {
+                    evaluate(&node, &args)
+                };
                 for &lane in lanes.iter().flatten() {
                     let given: Vec<_> = node.args().iter().map(|&arg| facts[usize::from(arg)]).collect();
-                    assert!(facts[index].allows(lane), "seed {seed}: {node} of {args:?} is {lane}: {:?} from {given:?}", facts[index]);
+                    assert!(
+                        facts[index].allows(lane),
+                        "seed {seed}: {node} of {args:?} is {lane}: {:?} from {given:?}",
+                        facts[index]
+                    );
                 }
                 claims += usize::from(index >= 6 && facts[index] != Facts::unknown(node.ty));
                 values.push(lanes);
@@ -115,7 +124,8 @@ fn nan_spreads_only_where_it_must() {
 fn merging_stops_narrowing_and_reports_clashes() {
     let number = |bits: u64| Facts::exactly(Scalar::new(Type::I32, bits));
     let mut facts = Facts::unknown(Type::I32);
-    let changes = (0..1000).filter(|step| facts.meet(&number(0).join(&number(u64::from(u32::MAX) - 2 * step))).unwrap()).count();
+    let changes =
+        (0..1000).filter(|step| facts.meet(&number(0).join(&number(u64::from(u32::MAX) - 2 * step))).unwrap()).count();
     assert!((1..50).contains(&changes), "{changes}");
     assert_eq!(facts.meet(&number(4)), Ok(true));
     assert_eq!(facts.meet(&number(4)), Ok(false));
@@ -140,7 +150,9 @@ fn folding_agrees_with_native_arithmetic() {
         (Op::Iabs, |a, _| Some(a.wrapping_abs())),
         (Op::Idiv, i16::checked_div),
         (Op::Irem, i16::checked_rem),
-        (Op::Imod, |a, b| a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest })),
+        (Op::Imod, |a, b| {
+            a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest })
+        }),
         (Op::Udiv, |a, b| (a as u16).checked_div(b as u16).map(|quotient| quotient as i16)),
         (Op::Imax, |a, b| Some(a.max(b))),
         (Op::ExtractI8, |a, b| a.to_le_bytes().get(b as usize).map(|&byte| (byte as i8).into())),

@@ -69,7 +69,9 @@ fn cut_or_garbled_text_is_read_or_refused() {
         for filler in ["", "(", ")", " ", "@", ":", "?", "é", "\"", "()"] {
             let garbled = String::from_iter(&characters[..at]) + filler + &String::from_iter(&characters[at + 1..]);
             refused += usize::from(RuleSet::default().add_text("x", &garbled).is_err());
-            refused += usize::from(parse_expression(&garbled[garbled.find("(i").unwrap_or(0)..], &mut Graph::default()).is_err());
+            refused += usize::from(
+                parse_expression(&garbled[garbled.find("(i").unwrap_or(0)..], &mut Graph::default()).is_err(),
+            );
         }
     }
     assert!(refused > 1000, "{refused}");
@@ -79,7 +81,9 @@ fn cut_or_garbled_text_is_read_or_refused() {
 #[test]
 fn files_as_editors_save_them_mean_the_same() {
     let clean = "; why\n(rule a (fneg (fneg ?a)) ?a) ; so\n(rule b (fadd ?a 0.0) ?a\n  :needs (nsz))\n";
-    for variant in [clean.replace('\n', "\r\n"), clean.replace(' ', "\t"), format!("\u{feff}{clean}"), clean.trim().into()] {
+    for variant in
+        [clean.replace('\n', "\r\n"), clean.replace(' ', "\t"), format!("\u{feff}{clean}"), clean.trim().into()]
+    {
         assert_eq!(read(&variant), read(clean), "{variant:?}");
     }
     assert_eq!(read(clean).iter().map(|rule| rule.line).collect::<Vec<_>>(), [2, 3]);
@@ -97,9 +101,12 @@ fn every_builtin_rule_prints_as_text_that_reads_back() {
 #[test]
 fn a_rule_or_a_file_can_be_disabled() {
     let mut set = RuleSet::default();
-    set.add_text("dir/one.rules", "(rule a (fneg ?a) (fmul ?a -1.0) :two-way) (rule b (fabs (fneg ?a)) (fabs ?a))").unwrap();
+    set.add_text("dir/one.rules", "(rule a (fneg ?a) (fmul ?a -1.0) :two-way) (rule b (fabs (fneg ?a)) (fabs ?a))")
+        .unwrap();
     set.add_text("two.rules", "(rule c (inot (inot ?a)) ?a)").unwrap();
-    for (name, left) in [("a", "b c"), ("a-rev", "a b c"), ("one", "c"), ("dir/two.rules", "a a-rev b"), ("x", "a a-rev b c")] {
+    for (name, left) in
+        [("a", "b c"), ("a-rev", "a b c"), ("one", "c"), ("dir/two.rules", "a a-rev b"), ("x", "a a-rev b c")]
+    {
         let mut set = set.clone();
         assert_eq!(set.disable(name), name != "x");
         assert_eq!(set.rules().iter().map(|rule| &*rule.name).collect::<Vec<_>>().join(" "), left);

@@ -145,5 +145,8 @@ fn is_tame(number: f64) -> bool {
 }
 
 pub(super) fn negated(value: Scalar) -> Scalar {
-    Scalar::new(value.ty, if value.ty.is_float() { value.bits ^ 1 << (value.ty.bits - 1) } else { value.bits.wrapping_neg() })
+    Scalar::new(
+        value.ty,
+        if value.ty.is_float() { value.bits ^ 1 << (value.ty.bits - 1) } else { value.bits.wrapping_neg() },
+    )
 }

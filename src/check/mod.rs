@@ -79,7 +79,8 @@ pub fn check(rule: &Rule, settings: &Settings) -> Report {
         // The widest freedom goes first, so that what is left is the weakest claim that holds.
         for freedom in rule.needs.iter().collect::<Vec<_>>().into_iter().rev() {
             let without = judge(&cases, rule.needs - report.unneeded - freedom, settings);
-            report.unneeded.set(freedom, !without.iter().any(Verdict::is_refuted));
+            let without = Report::new(cases.iter().map(Case::sizes).zip(without), complete).verdict;
+            report.unneeded.set(freedom, without.is_proved() || without == report.verdict);
         }
     }
     report

@@ -117,7 +117,7 @@ pub struct Report {
     pub verdict: Verdict,
     /// The verdict at each combination of its variables' scalar types, such as `i16 i32`.
     pub sizes: IndexMap<String, Verdict>,
-    /// Declared freedoms without which no counterexample was found either.
+    /// Declared freedoms without which the verdict is as good.
     pub unneeded: Freedoms,
 }
 

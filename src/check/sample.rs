@@ -95,6 +95,7 @@ impl<'a> Sampler<'a> {
         self.constants[index] = constants;
         value
     }
+}
 
 /// Input number `number` of all there are.
 pub(super) fn numbered(inputs: &[Type], mut number: u64) -> Vec<Scalar> {

@@ -113,6 +113,9 @@ pub(super) fn state_laws(query: &mut Query<'_>) {
         laws.push(format!("(> {exp_x} 0.0)"));
         for (other, &(y, exp_y)) in points.iter().enumerate() {
             laws.push(format!("(= (< {x} {y}) (< {exp_x} {exp_y}))"));
+            if other < used && index < used {
+                laws.push(format!("(= (= (+ {x} {x} {y}) 0.0) (= (* {exp_x} {exp_x} {exp_y}) 1.0))"));
+            }
             for multiple in (3..=MAX_MULTIPLE).filter(|_| other < used && other != index) {
                 let power = vec![exp_x; multiple].join(" ");
                 laws.push(format!("(=> (= {y} (* {multiple}.0 {x})) (= {exp_y} (* {power})))"));
