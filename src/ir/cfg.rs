@@ -59,6 +59,11 @@ impl Cfg {
         self.blocks[block.index()].rank
     }
 
+    /// The place in a walk of the dominator tree: the blocks that one dominates directly follow it.
+    pub fn preorder(&self, block: BlockId) -> u32 {
+        self.blocks[block.index()].preorder
+    }
+
     /// The immediate dominator.
     pub fn dominator(&self, block: BlockId) -> Option<BlockId> {
         self.blocks[block.index()].dominator

@@ -17,6 +17,8 @@ pub struct Node {
     /// A constant's bits, a leaf's or undef's number, a packed [`Swizzle`], a column's index, a guard (see
     /// [`Node::guard`]), or [`Node::COUNT_IN_RANGE`]. Otherwise 0.
     pub imm: u64,
+    /// Tells apart copies of one expression that are to be computed in different branches.
+    pub copy: u16,
     operands: [Value; 4],
     arity: u8,
 }
@@ -31,7 +33,7 @@ impl Node {
         let mut operands = [Value::from(0); 4];
         operands[..args.len()].copy_from_slice(args);
         let mode = if op.has(Properties::MODE) { mode } else { Mode::FREE };
-        Self { op, ty, mode, imm, operands, arity: args.len() as u8 }
+        Self { op, ty, mode, imm, copy: 0, operands, arity: args.len() as u8 }
     }
 
     /// The operands.

@@ -4,7 +4,7 @@
 //! those it stays where the source had it, which keeps register pressure as the author left it; a new value
 //! goes next to its first user. Either leaves each loop that it does not depend on.
 
-use super::{BlockId, Cfg, Definition, Function, Slot, Value};
+use super::{BlockId, Cfg, Definition, Function, Merge, Origin, Slot, Terminator, Value};
 
 /// One step of a scheduled block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,8 +29,9 @@ impl Schedule {
         let definitions = function.definitions();
         let (slots, live) = function.live_slots(&definitions);
         let order = function.graph.reachable(slots.iter().map(|&slot| function[slot]));
-        let places = place(function, cfg, &definitions, &slots, &order);
-        let steps = sequence(function, &definitions, &order, &places, &live);
+        let origins = origins(function, cfg, &definitions, &slots, &order);
+        let places = place(function, cfg, &definitions, &slots, &order, &origins);
+        let steps = sequence(function, &definitions, &order, &places, &origins, &live);
         Self { steps, live }
     }
 
@@ -78,8 +79,60 @@ impl super::Inst {
     }
 }
 
+/// Where each value would like to be, by index. A new value that ends the life of two others follows them at once;
+/// a long sum then grows as its terms arrive, and does not hold them all.
+fn origins(
+    function: &Function,
+    cfg: &Cfg,
+    definitions: &[Definition],
+    slots: &[Slot],
+    order: &[Value],
+) -> Vec<Option<Origin>> {
+    let graph = &function.graph;
+    let mut uses = vec![0u32; graph.len()];
+    let operands = order.iter().flat_map(|&value| graph[value].args().iter().copied());
+    operands.chain(slots.iter().map(|&slot| function[slot])).for_each(|value| uses[usize::from(value)] += 1);
+    let mut origins = vec![None; graph.len()];
+    // For each value, the first place where it could be, and whether computing it there frees a register.
+    let mut ready = vec![(Origin { block: BlockId(0), slot: 0, tag: 0 }, false); graph.len()];
+    for &value in order {
+        let (index, operands) = (usize::from(value), graph[value].args().iter().map(|&arg| usize::from(arg)));
+        let freed = operands.clone().filter(|&arg| uses[arg] == 1 && ready[arg].1).count();
+        let after = operands.map(|arg| ready[arg].0).max_by_key(|place| (cfg.rank(place.block), place.slot, place.tag));
+        ready[index] = match (function.leaf_index(value).map(|leaf| definitions[leaf]), function.origin(value)) {
+            (Some(Definition::Inst(block, at)), _) => (Origin { block, slot: at + 1, tag: 0 }, true),
+            (Some(definition), _) => (Origin { block: definition.block(), slot: 0, tag: 0 }, true),
+            (None, Some(origin)) if !graph[value].op.is_leaf() => (*origins[index].insert(origin), true),
+            (None, _) => {
+                origins[index] = after.filter(|_| freed > 1);
+                (after.unwrap_or(ready[index].0), after.is_some())
+            }
+        };
+    }
+    origins
+}
+
+/// Whether `below` runs exactly when `above` does, as far as the structure shows.
+fn follows_directly(function: &Function, above: BlockId, below: BlockId) -> bool {
+    const FARTHEST: usize = 64;
+    let next = |&block: &BlockId| match (function[block].merge, &function[block].terminator) {
+        (Some(Merge::Selection(next) | Merge::Loop { exit: next, .. }), _) | (None, &Terminator::Jump(next)) => {
+            Some(next)
+        }
+        _ => None,
+    };
+    std::iter::successors(Some(above), next).take(FARTHEST).any(|block| block == below)
+}
+
 /// The block of each value in `order`, by index.
-fn place(function: &Function, cfg: &Cfg, definitions: &[Definition], slots: &[Slot], order: &[Value]) -> Vec<BlockId> {
+fn place(
+    function: &Function,
+    cfg: &Cfg,
+    definitions: &[Definition],
+    slots: &[Slot],
+    order: &[Value],
+    origins: &[Option<Origin>],
+) -> Vec<BlockId> {
     let mut places = vec![BlockId(0); function.graph.len()];
     for &value in order {
         let node = &function.graph[value];
@@ -98,7 +151,10 @@ fn place(function: &Function, cfg: &Cfg, definitions: &[Definition], slots: &[Sl
     for &value in order.iter().rev().filter(|&&value| !function.graph[value].op.is_leaf()) {
         let earliest = places[usize::from(value)];
         let last = latest[usize::from(value)].unwrap_or(earliest);
-        let home = function.origin(value).map(|origin| origin.block);
+        let is_new = function.origin(value).is_none();
+        let home = origins[usize::from(value)]
+            .map(|origin| origin.block)
+            .filter(|&home| !is_new || follows_directly(function, home, last));
         let mut block = home.filter(|&home| cfg.dominates(earliest, home) && cfg.dominates(home, last)).unwrap_or(last);
         while let Some(outside) = cfg.loop_header(block).and_then(|header| cfg.dominator(header))
             && cfg.dominates(earliest, outside)
@@ -116,6 +172,7 @@ fn sequence(
     definitions: &[Definition],
     order: &[Value],
     places: &[BlockId],
+    origins: &[Option<Origin>],
     live: &[bool],
 ) -> Vec<Vec<Step>> {
     // For each block, its values by the instruction that they should come before.
@@ -128,7 +185,7 @@ fn sequence(
             Some(Definition::Inst(_, index)) => index + 1,
             _ => local.map(|&arg| ready[usize::from(arg)]).max().unwrap_or(0),
         };
-        let origin = function.origin(value).filter(|origin| origin.block == block);
+        let origin = origins[usize::from(value)].filter(|origin| origin.block == block);
         ready[usize::from(value)] = first_slot;
         if !node.op.is_leaf() {
             let (slot, tag) = origin.map_or((u32::MAX, u32::MAX), |origin| (origin.slot.max(first_slot), origin.tag));

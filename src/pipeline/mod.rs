@@ -7,6 +7,7 @@ mod arms;
 mod observer;
 mod options;
 mod stages;
+mod unshare;
 
 pub use observer::{Observer, Part, StageRecord};
 pub use options::{Effort, FloatMode, Options, Pass, Reader, Variant};
@@ -26,6 +27,9 @@ use stages::{Frozen, Stages};
 const NOISE: f64 = 0.004;
 /// Less than this is no instruction saved.
 const LEAST_GAIN: f64 = 0.5;
+
+/// A position is rewritten blind to the other outputs, which may still need a value that it no longer computes.
+const LEAST_POSITION_GAIN: f64 = 1.5;
 
 /// What the optimizer did to a shader.
 #[derive(Clone, Debug, Default)]
@@ -152,6 +156,7 @@ impl Job<'_, '_> {
         let changed = position_changed || rest_kept;
         if changed {
             self.pack(position_changed.then_some(&parts.position), &parts.rest, had_vectors);
+            unshare::unshare(self.function, self.cfg, &[&parts.position[..], &parts.rest].concat());
         }
         (before, changed.then_some(after))
     }
@@ -168,7 +173,7 @@ impl Job<'_, '_> {
         let roots = self.roots(slots);
         let position =
             self.stages.optimize(self.function, (slots, &roots), &Frozen::default(), Some(baseline), Variant::Best);
-        let kept = undefs_chosen || self.is_gain(&before, &position.cost, 0.0);
+        let kept = undefs_chosen || self.is_gain(&before, &position.cost, LEAST_POSITION_GAIN);
         self.conclude(Part::Position, slots, kept.then_some(&position.frozen.roots));
         match kept {
             true => (true, position.frozen, position.cost),

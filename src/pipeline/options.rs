@@ -67,7 +67,7 @@ impl Options {
     }
 
     /// A pass that is made of rules takes along the files that end in its name.
-    pub(super) fn allows(&self, rule: &Rule) -> bool {
+    pub(crate) fn allows(&self, rule: &Rule) -> bool {
         !self.disabled.iter().any(|pass| rule.file.ends_with(pass.name()))
     }
 }

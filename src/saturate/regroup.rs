@@ -15,11 +15,13 @@ use smallvec::{SmallVec, smallvec};
 
 use super::builder::ClassBuilder;
 use super::chains::{Program, Reach, Term, Terms, negation};
-use super::{RewriteCount, RuleIndex, Saturation};
+use super::{EGraph, RewriteCount, RuleIndex, Saturation};
 use crate::ir::{Builder, Mode, Node, Op, Scalar};
 
 /// Each round lets every chain take one shared pair.
 const PAIRING_ROUNDS: usize = 6;
+/// A term moves to the front of a sum past at most this many others, which all wait for it in registers.
+const FUSING_REACH: usize = 5;
 const ASSOCIATIVE: [Op; 13] = {
     use Op::*;
     [Fmul, Fadd, Fmin, Fmax, Imul, Iadd, Iand, Ior, Ixor, Imin, Imax, Umin, Umax]
@@ -90,11 +92,10 @@ impl Saturation {
                 let products = [Reach::Private, Reach::Shared]
                     .map(|reach| self.grouper(&program, settings).products(&chain, times, reach));
                 let distinct = if products[0] == products[1] { 1 } else { 2 };
-                for products in products
-                    .into_iter()
-                    .take(distinct)
-                    .filter(|products| common_factor(products).is_some() && !chain.cancels())
-                {
+                for products in products.into_iter().take(distinct).filter(|_| !chain.cancels()) {
+                    if common_factor(&self.egraph, &products).is_none() {
+                        continue;
+                    }
                     self.propose(index, law, root, count, |saturation| {
                         Some(saturation.grouper(&program, settings).factor(&node, times, products))
                     });
@@ -156,10 +157,17 @@ struct Product {
 }
 
 /// The factor that most products have, if two do.
-fn common_factor(products: &[Product]) -> Option<Id> {
+fn common_factor(egraph: &EGraph, products: &[Product]) -> Option<Id> {
     let holders = |factor: &Id| products.iter().filter(|product| product.factors.contains(factor)).count();
+    // The two taps of a blur that share a weight are far apart, and adding them first saves no instruction.
+    let pays = |&(holders, factor): &(usize, Id)| {
+        let is_weight = egraph[factor].data.specialized
+            && products.len() > 4
+            && products.iter().all(|product| product.factors.len() < 3);
+        holders > 1 + usize::from(is_weight)
+    };
     let factors = products.iter().flat_map(|product| &product.factors);
-    factors.map(|factor| (holders(factor), *factor)).filter(|&(holders, _)| holders > 1).max().map(|best| best.1)
+    factors.map(|factor| (holders(factor), *factor)).filter(pays).max().map(|best| best.1)
 }
 
 struct Grouper<'a> {
@@ -250,13 +258,12 @@ impl Grouper<'_> {
         }
     }
 
-    /// All terms in one expression, the cheapest first. A float sum takes its products last, so that each fuses;
+    /// All terms in one expression, the cheapest first. A float sum starts with a term that is no product, so that all fuse;
     /// an integer sum takes its constant last, where an address can absorb it.
     fn fold(&mut self, op: Op, mode: Mode, mut terms: Terms) -> Id {
-        terms.sort_by_cached_key(|&term| {
-            let rank = self.rank(term);
-            (op == Op::Iadd && !rank.0, rank.1, op == Op::Fadd && self.is_fusable(term), rank)
-        });
+        terms.sort_by_key(|&term| (op == Op::Iadd && !self.rank(term).0, self.rank(term)));
+        let plain = terms.iter().take(FUSING_REACH).position(|&term| op == Op::Fadd && !self.is_fusable(term));
+        terms[..=plain.unwrap_or(0)].rotate_right(1);
         let is_sum = matches!(op, Op::Fadd | Op::Iadd);
         let mut result = terms[0];
         for &term in &terms[1..] {
@@ -286,7 +293,7 @@ impl Grouper<'_> {
     /// The sum of `products`, with common factors taken out at every level, as in Horner's scheme.
     fn factor(&mut self, sum: &Node, times: Op, mut products: Vec<Product>) -> Id {
         let mut terms = Terms::new();
-        while let Some(first) = common_factor(&products) {
+        while let Some(first) = common_factor(self.builder.egraph, &products) {
             let mut group: Vec<Product> = products.extract_if(.., |product| product.factors.contains(&first)).collect();
             let mut outside = Terms::new();
             while let Some(&factor) =

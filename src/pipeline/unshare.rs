@@ -1,0 +1,97 @@
+//! Giving separate branches their own copies of a value again.
+//!
+//! ```text
+//! before:  t = a * b;  switch { 1: use(t)      2: use(t)      3: ... }
+//! after:               switch { 1: use(a * b)  2: use(a * b)  3: ... }
+//! ```
+//!
+//! A graph holds equal expressions once, so a value that several branches computed would move above them all.
+//! That is shorter code, but it holds a register on every path. A few values may; the others go back.
+
+use smallvec::SmallVec;
+
+use crate::ir::{BlockId, Builder, Cfg, Function, Origin, Properties, Slot, Value};
+
+/// How many lanes one block may compute ahead for the branches below it.
+const HOISTED_LANES: usize = 6;
+
+type Blocks = SmallVec<[BlockId; 2]>;
+
+/// Copies the values behind `slots` that no one block should compute for all their users.
+pub(super) fn unshare(function: &mut Function, cfg: &Cfg, slots: &[Slot]) {
+    if cfg.order.len() < 3 {
+        return;
+    }
+    let order = function.graph.reachable(slots.iter().map(|&slot| function[slot]));
+    let homes = choose_homes(function, cfg, slots, &order);
+    if homes.iter().all(|homes| homes.len() < 2) {
+        return;
+    }
+    let mut copies: Vec<SmallVec<[Value; 2]>> = vec![SmallVec::new(); homes.len()];
+    let copy_for = |copies: &[SmallVec<[Value; 2]>], value: Value, block: BlockId| {
+        let number = homes[usize::from(value)].iter().position(|&home| cfg.dominates(home, block));
+        copies[usize::from(value)].get(number.unwrap_or(0)).copied().unwrap_or(value)
+    };
+    for &value in &order {
+        for (&home, number) in homes[usize::from(value)].iter().zip(0..) {
+            let mut node = function.graph[value].map(|arg| copy_for(&copies, arg, home));
+            node.copy = number;
+            let copy = function.graph.intern(node);
+            if let Some(origin) = function.origin(value) {
+                // The other copies keep the source line, and go next to their first user.
+                let elsewhere = Origin { block: home, slot: u32::MAX, ..origin };
+                function.set_origin(
+                    copy,
+                    if cfg.dominates(origin.block, home) || cfg.dominates(home, origin.block) {
+                        origin
+                    } else {
+                        elsewhere
+                    },
+                );
+            }
+            copies[usize::from(value)].push(copy);
+        }
+    }
+    for &slot in slots {
+        function[slot] = copy_for(&copies, function[slot], function.use_block(slot));
+    }
+}
+
+/// For each value, by index, the blocks that should each have a copy.
+fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value]) -> Vec<Blocks> {
+    let graph = &function.graph;
+    let mut blocks = vec![Blocks::new(); graph.len()];
+    for &slot in slots.iter().filter(|&&slot| cfg.rank(function.use_block(slot)).is_some()) {
+        blocks[usize::from(function[slot])].push(function.use_block(slot));
+    }
+
+    let mut hoisted = vec![0; function.blocks.len()];
+    for &value in order.iter().rev() {
+        let (node, mut users) = (&graph[value], std::mem::take(&mut blocks[usize::from(value)]));
+        let is_free = node.op.has(Properties::STRUCTURE);
+        if node.args().iter().all(|&arg| is_free && graph[arg].op.is_leaf()) {
+            continue;
+        }
+        users.sort_unstable_by_key(|&block| cfg.preorder(block));
+        users.dedup_by(|below, above| cfg.dominates(*above, *below));
+        let origin = function.origin(value).map(|origin| origin.block);
+        let mut homes = Blocks::new();
+        let mut groups: SmallVec<[&[BlockId]; 4]> = SmallVec::from_elem(&users[..], usize::from(!users.is_empty()));
+        while let Some(group) = groups.pop() {
+            let common = cfg.common_dominator(group[0], group[group.len() - 1]);
+            let has_room = !is_free && hoisted[common.index()] + node.ty.size() <= HOISTED_LANES;
+            if let Some(origin) = origin.filter(|&origin| cfg.dominates(origin, common)) {
+                homes.push(origin);
+            } else if group.len() == 1 || has_room {
+                hoisted[common.index()] += if group.len() == 1 { 0 } else { node.ty.size() };
+                homes.push(common);
+            } else {
+                groups.extend(group.chunk_by(|&a, &b| cfg.common_dominator(a, b) != common));
+            }
+        }
+        homes.dedup();
+        node.args().iter().for_each(|&arg| blocks[usize::from(arg)].extend_from_slice(&homes));
+        blocks[usize::from(value)] = homes;
+    }
+    blocks
+}
