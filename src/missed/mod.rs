@@ -1,1 +1,142 @@
-//! What a compiler missed.
+//! Working with Mesa's algebraic rules: finding those that it lacks, and reading those that it has.
+//!
+//! [`find`] takes a [`Census`] of finished NIR, optimizes each frequent expression alone, smallest first, and
+//! turns what improves into checked rules.
+//!
+//! ```
+//! use eggshade::missed::{Census, find};
+//!
+//! let options = eggshade::Options::default();
+//! let program = eggshade::nir::parse("%1 = fsqrt %a\n%2 = fsqrt %b\n%3 = fmin %1, %2")?;
+//! let census = Census::of(&program.shader, &options.target);
+//! let patterns = find(&census, &options, 1, &indicatif::ProgressBar::hidden());
+//! assert!(patterns[0].forms[0].algebraic.ends_with("('fsqrt', ('fmin', a, b))),"));
+//! # Ok::<(), eggshade::diagnostic::Diagnostic>(())
+//! ```
+
+mod algebraic;
+mod census;
+mod family;
+mod generalize;
+mod import;
+mod improve;
+mod term;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+use indicatif::ProgressBar;
+use ordered_float::OrderedFloat;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+pub use census::Census;
+pub use import::{Imported, import};
+
+use crate::check::{Settings, Verdict, check};
+use crate::pipeline::Options;
+use crate::rules::Rule;
+use census::{Site, Tally};
+use improve::{Improvement, Improver};
+use term::Term;
+
+/// The most frequent expressions that are optimized, of each size. The rest are too rare to rank.
+const MAX_SITES_PER_SIZE: usize = 8000;
+/// The most frequent expressions of a pattern that are made into rules.
+const MAX_FORMS: usize = 4;
+
+/// One thing that the driver misses, in all its widths and mirror images, and with any constants.
+#[derive(Clone, Debug)]
+pub struct Missed {
+    /// How often it occurs.
+    pub count: usize,
+    /// The shaders that have it, by their place in the census.
+    pub shaders: BTreeSet<u32>,
+    /// The sum of what each occurrence saves, under the cost model's objective.
+    pub saving: f64,
+    /// Its most frequent forms, at least one.
+    pub forms: Vec<Form>,
+}
+
+/// A rule that passed the checker.
+#[derive(Clone, Debug)]
+pub struct Form {
+    /// With the fewest freedoms that it needs.
+    pub rule: Rule,
+    /// The same as a line for `nir_opt_algebraic.py`.
+    pub algebraic: String,
+    /// What the checker found.
+    pub verdict: Verdict,
+}
+
+type Member<'a> = (&'a Site, &'a Tally, Improvement);
+
+/// The patterns whose expressions each occur `least_count` times or more, the greatest saving first.
+pub fn find(census: &Census, options: &Options, least_count: usize, progress: &ProgressBar) -> Vec<Missed> {
+    let mut families: IndexMap<[String; 2], Vec<Member>> = IndexMap::new();
+    for member in improvable(census, options, least_count, progress) {
+        families.entry([&member.0.term, &member.2.term].map(family::outline)).or_default().push(member);
+    }
+    restart(progress, "checking", families.len());
+    let families: Vec<Vec<Member>> = families.into_values().collect();
+    let checked = families.into_par_iter().with_max_len(1).map(pattern).inspect(|_| progress.inc(1));
+    let mut patterns: Vec<Missed> = checked.flatten().collect();
+    patterns.sort_by_key(|pattern| Reverse(OrderedFloat(pattern.saving)));
+    for (pattern, rank) in patterns.iter_mut().zip(1..) {
+        for (form, letter) in pattern.forms.iter_mut().zip('a'..) {
+            form.rule.name = if letter == 'a' { format!("missed-{rank}") } else { format!("missed-{rank}{letter}") };
+        }
+    }
+    patterns
+}
+
+fn restart(progress: &ProgressBar, label: &'static str, steps: usize) {
+    progress.reset();
+    progress.set_message(label);
+    progress.set_length(steps as u64);
+}
+
+/// The expressions that improve, and that contain no smaller one which does.
+fn improvable<'a>(census: &'a Census, options: &Options, least_count: usize, progress: &ProgressBar) -> Vec<Member<'a>> {
+    let mut by_size: BTreeMap<usize, Vec<(&Site, &Tally)>> = BTreeMap::new();
+    for (site, tally) in census.sites.iter().filter(|(_, tally)| tally.count >= least_count) {
+        by_size.entry(site.term.ops().count()).or_default().push((site, tally));
+    }
+    for sites in by_size.values_mut() {
+        sites.sort_by_key(|(_, tally)| Reverse(tally.count));
+        sites.truncate(MAX_SITES_PER_SIZE);
+    }
+    restart(progress, "optimizing", by_size.values().map(Vec::len).sum());
+    let improver = Improver::new(options, &census.ops);
+    let (mut members, mut explained) = (Vec::new(), FxHashSet::<&Term>::default());
+    for sites in by_size.into_values() {
+        let is_explained = |site: &Site| site.term.smaller().iter().any(|smaller| explained.contains(smaller));
+        let (old, new): (Vec<_>, Vec<_>) = sites.into_iter().partition(|(site, _)| is_explained(site));
+        progress.inc(old.len() as u64);
+        let tried = new.into_par_iter().inspect(|_| progress.inc(1));
+        let found: Vec<Member> = tried.filter_map(|(site, tally)| Some((site, tally, improver.improve(site)?))).collect();
+        explained.extend(old.iter().map(|(site, _)| &site.term).chain(found.iter().map(|member| &member.0.term)));
+        members.extend(found);
+    }
+    members
+}
+
+/// A family as a pattern, unless the checker refutes all the forms that it is shown.
+fn pattern(mut members: Vec<Member>) -> Option<Missed> {
+    members.sort_by_key(|(_, tally, _)| Reverse(tally.count));
+    let mut forms: Vec<Form> = Vec::new();
+    for (site, _, improvement) in members.iter().take(MAX_FORMS) {
+        let Some(rule) = generalize::generalize(&site.term, &improvement.term, site.granted) else { continue };
+        if forms.iter().all(|form| form.rule != rule) {
+            let verdict = check(&rule, &Settings { find_unneeded: false, ..Settings::PROOFS }).verdict;
+            forms.extend(verdict.passes().then(|| Form { algebraic: algebraic::line(&rule), rule, verdict }));
+        }
+    }
+    (!forms.is_empty()).then(|| Missed {
+        count: members.iter().map(|(_, tally, _)| tally.count).sum(),
+        shaders: members.iter().flat_map(|(_, tally, _)| &tally.shaders).copied().collect(),
+        saving: members.iter().map(|(_, tally, improvement)| tally.count as f64 * improvement.saving).sum(),
+        forms,
+    })
+}

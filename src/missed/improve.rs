@@ -1,0 +1,79 @@
+//! Running the optimizer on one small expression.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::census::Site;
+use super::term::Term;
+use crate::ir::{Block, Exit, Function, Leaf, Mode, Op, Shader, Terminator};
+use crate::pipeline::{Options, Reader, optimize_shader};
+use crate::rules::RuleSet;
+use crate::target::Target;
+
+/// A result with more parts than this is no pattern to hand to anyone.
+const MAX_RESULT_PARTS: usize = 32;
+/// Less than this is the price of an instruction's form, and not an instruction saved.
+const LEAST_SAVING: f64 = 0.5;
+
+/// A cheaper form of a site.
+pub struct Improvement {
+    pub term: Term,
+    /// Under the cost model's objective.
+    pub saving: f64,
+}
+
+/// The optimizer, set up for finished code.
+pub struct Improver {
+    options: Options,
+    /// The same without rules, which prices an expression as it stands.
+    pricing: Options,
+}
+
+/// Whether drivers commonly replace an operation by others.
+fn is_often_lowered(op: Op) -> bool {
+    use Op::{Fdiv, Ffmaz, Fmulz, Fpow, Fsign, IbitfieldExtract, Idiv, Imod, Irem, Isign, UbitfieldExtract, Udiv, Umod};
+    op.is_compound()
+        || [Fdiv, Fpow, Fsign, Fmulz, Ffmaz, Isign, Idiv, Udiv, Imod, Umod, Irem, UbitfieldExtract, IbitfieldExtract]
+            .contains(&op)
+}
+
+impl Improver {
+    /// `seen` are the operations in the driver's finished code. One that is often lowered, and that this driver
+    /// never leaves, counts as lacking: to bring it back would only reverse the lowering.
+    pub fn new(options: &Options, seen: &FxHashSet<Op>) -> Self {
+        let mut target = Target::clone(&options.target);
+        for model in [&mut target.vertex, &mut target.fragment, &mut target.compute] {
+            model.lacks.extend(Op::ALL.iter().filter(|&&op| is_often_lowered(op)));
+            model.lacks.retain(|op| !(is_often_lowered(*op) && seen.contains(op)));
+        }
+        let options = Options { target: Arc::new(target), reader: Reader::Person, ..options.clone() };
+        Self { pricing: Options { rules: Arc::new(RuleSet::default()), ..options.clone() }, options }
+    }
+
+    pub fn improve(&self, site: &Site) -> Option<Improvement> {
+        let model = self.options.target.model(site.stage);
+        if !site.term.ops().all(|op| model.has(op)) {
+            return None;
+        }
+        let mut shader = shader(&site.term, site);
+        optimize_shader(&mut shader, &self.options);
+        let function = &shader.functions[0];
+        let term = Term::of(&function.graph, function.roots()[0], &mut { MAX_RESULT_PARTS })?;
+        if term.canonical() == site.term || !term.ops().all(|op| model.has(op)) {
+            return None;
+        }
+        let price = |term| optimize_shader(&mut self::shader(term, site), &self.pricing).before.under(model.objective);
+        let saving = price(&site.term) - price(&term);
+        (saving >= LEAST_SAVING).then_some(Improvement { term, saving })
+    }
+}
+
+/// A shader that returns `term`.
+fn shader(term: &Term, site: &Site) -> Shader {
+    let mut function = Function::default();
+    (function.stage, function.leaves) = (site.stage, vec![Leaf::default(); term.variable_count() as usize]);
+    let root = term.build(&mut function.graph, Mode::granting(site.granted));
+    function.blocks.push(Block { terminator: Terminator::Exit(Exit::Return, vec![root]), ..Block::default() });
+    Shader { functions: vec![function], ..Shader::default() }
+}
