@@ -1,29 +1,25 @@
 //! The `rules import` command.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::explore::show::ShowArgs;
 use super::inputs::Input;
 use super::{Result, output};
+use crate::explore::page::{Page, printable};
 use crate::missed::{Imported, import};
 
 /// Its arguments.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  eggshade rules import pasted.py -o mine.rules && eggshade rules check mine.rules")]
+#[command(after_help = "Example:\n  eggshade rules import pasted.py > mine.rules && eggshade rules check mine.rules")]
 pub struct Args {
     /// Python with search-and-replace tuples, or - for standard input
     #[arg(value_name = "FILE", default_value = "-")]
     input: PathBuf,
 
-    /// Where to write the rules
-    #[arg(short, long, value_name = "OUT", default_value = "-")]
-    output: PathBuf,
-
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    show: ShowArgs,
 }
 
 /// Runs it.
@@ -40,28 +36,31 @@ pub fn run(args: Args) -> Result {
     if expressed == 0 {
         return Err(input.error("there is no tuple to import, such as `(('iadd', a, 0), a)`"));
     }
-    output::write(&args.output, if args.json { as_json(&tuples) } else { as_text(&tuples) })?;
+    args.show.show(&data(&tuples), &page(&tuples))?;
     output::note(format_args!("imported {expressed} of {}", tuples.len()));
     Ok(())
 }
 
-/// A rule file, with the rest in comments.
-fn as_text(tuples: &[Imported]) -> String {
-    let mut text = String::new();
+/// As text it is a rule file, with the rest in comments.
+fn page(tuples: &[Imported]) -> Page {
+    let (mut page, mut rows, mut lines) = (Page::new("Imported rules"), Vec::new(), String::new());
     for Imported { line, rule, notes } in tuples {
-        _ = match rule {
-            Ok(rule) if notes.is_empty() => writeln!(text, "{rule}"),
-            Ok(rule) => writeln!(text, "{rule} ; {}", notes.join("; ").replace(char::is_control, " ")),
-            Err(reason) => writeln!(text, "; line {line} cannot be expressed: {}", reason.replace(char::is_control, " ")),
+        let (rule, remark) = match rule {
+            Ok(rule) => (rule.to_string(), notes.join("; ")),
+            Err(reason) => (String::new(), format!("line {line} cannot be expressed: {reason}")),
         };
+        let comment = if remark.is_empty() { String::new() } else { format!(" ; {}", printable(&remark)) };
+        lines.extend([format!("{rule}{comment}").trim_start(), "\n"]);
+        rows.push(vec![line.to_string(), rule, remark]);
     }
-    text
+    page.code(lines).long_table(&["line", "rule", "remark"], rows);
+    page
 }
 
-fn as_json(tuples: &[Imported]) -> String {
+fn data(tuples: &[Imported]) -> Value {
     let tuples = tuples.iter().map(|Imported { line, rule, notes }| match rule {
         Ok(rule) => json!({ "line": line, "rule": rule.to_string(), "notes": notes }),
         Err(reason) => json!({ "line": line, "reason": reason }),
     });
-    format!("{:#}\n", json!(Vec::from_iter(tuples)))
+    tuples.collect()
 }

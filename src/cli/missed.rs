@@ -1,15 +1,16 @@
 //! The `missed` command.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::error::keep_going;
+use super::explore::show::ShowArgs;
 use super::inputs::{self, Input};
 use super::options::OptimizerArgs;
 use super::{Result, output, parallel};
+use crate::explore::page::Page;
 use crate::missed::{Census, Form, Missed, find};
 use crate::rules::freedom_names;
 use crate::{Format, Options};
@@ -19,7 +20,7 @@ const BATCH: usize = 64;
 
 /// Its arguments.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  eggshade missed listings/ --target icl > missed.rules")]
+#[command(after_help = "Example:\n  eggshade missed listings/ --target icl -o missed.rules")]
 pub struct Args {
     /// NIR that a driver has finished optimizing: files, or directories of .nir files
     #[arg(required = true, value_name = "INPUT")]
@@ -29,9 +30,12 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     min_count: usize,
 
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    /// Also write the rules to this file
+    #[arg(short, long, value_name = "RULE_FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    show: ShowArgs,
 
     #[command(flatten)]
     optimizer: OptimizerArgs,
@@ -55,7 +59,11 @@ pub fn run(args: Args) -> Result {
     let patterns = find(&census, &options, args.min_count, &progress);
     progress.finish_and_clear();
     if !names.is_empty() {
-        output::print(if args.json { as_json(&patterns, &names) } else { as_text(&patterns, &names) })?;
+        args.show.show(&data(&patterns, &names), &page(&patterns, &names))?;
+    }
+    if let Some(path) = args.output.filter(|_| !names.is_empty()) {
+        let forms = patterns.iter().flat_map(|pattern| &pattern.forms);
+        output::write(&path, forms.map(|form| format!("{}\n", form.rule)).collect::<String>())?;
     }
     status
 }
@@ -68,22 +76,25 @@ fn count(input: &Input, options: &Options) -> Result<Census> {
     Ok(Census::of(program.shader(), &options.target))
 }
 
-/// A rule file, with the rest in comments.
-fn as_text(patterns: &[Missed], names: &[&str]) -> String {
-    let mut text = format!("; patterns: {}, shaders read: {}\n", patterns.len(), names.len());
-    for (pattern, rank) in patterns.iter().zip(1..) {
-        let Missed { count, shaders, saving, forms } = pattern;
-        let example = shaders.first().map_or("", |&shader| names[shader as usize]).escape_debug();
+fn page(patterns: &[Missed], names: &[&str]) -> Page {
+    let mut page = Page::new("Patterns that the driver misses");
+    page.text(format!("Shaders read: {}. Patterns that eggshade still improves: {}.", names.len(), patterns.len()));
+    let rows = patterns.iter().zip(1..).map(|(Missed { count, shaders, saving, forms }, rank): (_, usize)| {
+        let figures = [rank.to_string(), format!("{saving:.1}"), count.to_string(), shaders.len().to_string()];
+        figures.into_iter().chain([forms[0].rule.to_string(), forms[0].algebraic.clone()]).collect()
+    });
+    page.long_table(&["rank", "saving", "count", "shaders", "rule", "algebraic"], rows.collect());
+    for (Missed { count, shaders, saving, forms }, rank) in patterns.iter().zip(1..) {
+        let example = shaders.first().map_or("", |&shader| names[shader as usize]);
         let (each, shaders) = (saving / *count as f64, shaders.len());
-        _ = writeln!(text, "\n; {rank}. saves {saving:.0} = {count} x {each:.1}, in {shaders} of the shaders, such as {example}");
-        for Form { rule, algebraic, verdict } in forms {
-            _ = writeln!(text, "{rule} ; {verdict}\n;   {algebraic}");
-        }
+        page.heading(format!("{rank}. saves {saving:.1} = {count} x {each:.1}; shaders: {shaders}, such as {example}"));
+        let lines = |Form { rule, algebraic, verdict }: &Form| format!("  {rule} ; {verdict}\n  {algebraic}\n");
+        page.code(forms.iter().map(lines).collect::<String>());
     }
-    text
+    page
 }
 
-fn as_json(patterns: &[Missed], names: &[&str]) -> String {
+fn data(patterns: &[Missed], names: &[&str]) -> Value {
     let form = |Form { rule, algebraic, verdict }: &Form| {
         let (needs, verdict) = (freedom_names(rule.needs), verdict.to_string());
         json!({ "rule": rule.to_string(), "algebraic": algebraic, "needs": needs, "verdict": verdict })
@@ -92,5 +103,5 @@ fn as_json(patterns: &[Missed], names: &[&str]) -> String {
         let shaders: Vec<&str> = shaders.iter().map(|&shader| names[shader as usize]).collect();
         json!({ "count": count, "saving": saving, "shaders": shaders, "forms": Vec::from_iter(forms.iter().map(form)) })
     });
-    format!("{:#}\n", json!({ "shaders": names.len(), "patterns": Vec::from_iter(patterns) }))
+    json!({ "shaders": names.len(), "patterns": Vec::from_iter(patterns) })
 }

@@ -29,7 +29,8 @@ impl Writer<'_> {
         let (needs, is_inner) = place.unwrap_or_default();
         let asked = if op.has(Properties::MODE) { needs } else { Freedoms::empty() };
         let is_inexact = asked.contains(Freedoms::REASSOC);
-        let mut conditions = freedom_names(if is_inexact { asked - Freedoms::REASSOC - Freedoms::CONTRACT } else { asked });
+        let mut conditions =
+            freedom_names(if is_inexact { asked - Freedoms::REASSOC - Freedoms::CONTRACT } else { asked });
         if is_inner && !is_modifier(op) && self.is_mentioned_once(pattern) {
             conditions.push("is_used_once".into());
         }

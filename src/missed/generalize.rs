@@ -30,7 +30,8 @@ struct Draft {
 pub fn generalize(left: &Term, right: &Term, granted: Freedoms) -> Option<Rule> {
     let has_floats = left.parts().any(|part| part.ty().is_float());
     let needs = if has_floats { granted } else { Freedoms::empty() };
-    let passing = |draft: &Draft, sized| draft.rule(sized, needs).filter(|rule| check(rule, &Settings::TESTS).verdict.passes());
+    let passing =
+        |draft: &Draft, sized| draft.rule(sized, needs).filter(|rule| check(rule, &Settings::TESTS).verdict.passes());
     let (draft, sized) = drafts(left, right).find_map(|draft| passing(&draft, true).map(|rule| (draft, rule)))?;
     // A float that is not exact at every size is another number at each.
     let is_inexact = |part: &Term| match *part {
@@ -61,7 +62,9 @@ fn drafts<'a>(left: &'a Term, right: &'a Term) -> impl Iterator<Item = Draft> + 
             choices.insert(groups.iter().map(number).collect());
         }
     }
-    choices.sort_by_cached_key(|choice| std::cmp::Reverse((choice.iter().flatten().count(), choice.iter().flatten().max().copied())));
+    choices.sort_by_cached_key(|choice| {
+        std::cmp::Reverse((choice.iter().flatten().count(), choice.iter().flatten().max().copied()))
+    });
     choices.into_iter().flat_map(move |choice| {
         let (mut numbers, mut atoms) = (choice.into_iter(), Vec::new());
         let general = left.replacing(&mut |part| {
@@ -160,11 +163,15 @@ fn formulas(mut atoms: Vec<(Term, Scalar)>) -> Vec<(Term, Scalar)> {
 impl Draft {
     /// `sized` keeps each variable at the size that it was seen with.
     fn rule(&self, sized: bool, needs: Freedoms) -> Option<Rule> {
-        let numbers: IndexSet<u32> =
-            self.left.parts().filter_map(|part| if let Term::Variable(_, n) = *part { Some(n) } else { None }).collect();
+        let numbers: IndexSet<u32> = self
+            .left
+            .parts()
+            .filter_map(|part| if let Term::Variable(_, n) = *part { Some(n) } else { None })
+            .collect();
         let name = |number: u32| format!("?{}", char::from(b'a' + numbers.get_index_of(&number).unwrap_or(0) as u8));
-        let guards: Vec<String> =
-            (self.first_constant..self.left.variable_count()).map(|number| format!("(const {})", name(number))).collect();
+        let guards: Vec<String> = (self.first_constant..self.left.variable_count())
+            .map(|number| format!("(const {})", name(number)))
+            .collect();
         let guard = match &guards[..] {
             [] => String::new(),
             [only] => format!(":when {only}"),
@@ -182,7 +189,9 @@ impl Draft {
         match *term {
             Term::Variable(ty, number) => variable(number, ty),
             Term::Constant(ty, bits) => literal(Scalar { ty, bits }),
-            Term::Op(..) if folds && !term.parts().any(is_free) => format!("(const {})", self.spell(term, variable, false)),
+            Term::Op(..) if folds && !term.parts().any(is_free) => {
+                format!("(const {})", self.spell(term, variable, false))
+            }
             Term::Op(op, _, ref operands) => {
                 let operands: Vec<String> = operands.iter().map(|it| self.spell(it, variable, folds)).collect();
                 format!("({op} {})", operands.join(" "))

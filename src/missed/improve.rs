@@ -9,7 +9,7 @@ use super::term::Term;
 use crate::ir::{Block, Exit, Function, Leaf, Mode, Op, Shader, Terminator};
 use crate::pipeline::{Options, Reader, optimize_shader};
 use crate::rules::RuleSet;
-use crate::target::Target;
+use crate::target::{CostKey, Price, Target};
 
 /// A result with more parts than this is no pattern to hand to anyone.
 const MAX_RESULT_PARTS: usize = 32;
@@ -26,13 +26,15 @@ pub struct Improvement {
 /// The optimizer, set up for finished code.
 pub struct Improver {
     options: Options,
-    /// The same without rules, which prices an expression as it stands.
-    pricing: Options,
+    /// Without rules, which prices an expression as it stands: with moves free, and at their price.
+    pricings: [Options; 2],
 }
 
 /// Whether drivers commonly replace an operation by others.
 fn is_often_lowered(op: Op) -> bool {
-    use Op::{Fdiv, Ffmaz, Fmulz, Fpow, Fsign, IbitfieldExtract, Idiv, Imod, Irem, Isign, UbitfieldExtract, Udiv, Umod};
+    use Op::{
+        Fdiv, Ffmaz, Fmulz, Fpow, Fsign, IbitfieldExtract, Idiv, Imod, Irem, Isign, UbitfieldExtract, Udiv, Umod,
+    };
     op.is_compound()
         || [Fdiv, Fpow, Fsign, Fmulz, Ffmaz, Isign, Idiv, Udiv, Imod, Umod, Irem, UbitfieldExtract, IbitfieldExtract]
             .contains(&op)
@@ -47,8 +49,14 @@ impl Improver {
             model.lacks.extend(Op::ALL.iter().filter(|&&op| is_often_lowered(op)));
             model.lacks.retain(|op| !(is_often_lowered(*op) && seen.contains(op)));
         }
-        let options = Options { target: Arc::new(target), reader: Reader::Person, ..options.clone() };
-        Self { pricing: Options { rules: Arc::new(RuleSet::default()), ..options.clone() }, options }
+        let with_moves = Options { target: Arc::new(target.clone()), reader: Reader::Person, ..options.clone() };
+        // A constant in a register may serve many instructions, so a move saved here is seldom one saved there.
+        for model in [&mut target.vertex, &mut target.fragment, &mut target.compute] {
+            model.prices[CostKey::Move.index()] = Price::default();
+        }
+        let options = Options { target: Arc::new(target), ..with_moves.clone() };
+        let pricings = [options.clone(), with_moves].map(|it| Options { rules: Arc::new(RuleSet::default()), ..it });
+        Self { options, pricings }
     }
 
     pub fn improve(&self, site: &Site) -> Option<Improvement> {
@@ -63,9 +71,11 @@ impl Improver {
         if term.canonical() == site.term || !term.ops().all(|op| model.has(op)) {
             return None;
         }
-        let price = |term| optimize_shader(&mut self::shader(term, site), &self.pricing).before.under(model.objective);
-        let saving = price(&site.term) - price(&term);
-        (saving >= LEAST_SAVING).then_some(Improvement { term, saving })
+        let [saving, with_moves] = self.pricings.each_ref().map(|pricing| {
+            let price = |term| optimize_shader(&mut self::shader(term, site), pricing).before.under(model.objective);
+            price(&site.term) - price(&term)
+        });
+        (saving >= LEAST_SAVING && with_moves >= 0.0).then_some(Improvement { term, saving })
     }
 }
 

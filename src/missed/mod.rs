@@ -42,7 +42,7 @@ use improve::{Improvement, Improver};
 use term::Term;
 
 /// The most frequent expressions that are optimized, of each size. The rest are too rare to rank.
-const MAX_SITES_PER_SIZE: usize = 8000;
+const MAX_SITES_PER_SIZE: usize = 4000;
 /// The most frequent expressions of a pattern that are made into rules.
 const MAX_FORMS: usize = 4;
 
@@ -98,10 +98,15 @@ fn restart(progress: &ProgressBar, label: &'static str, steps: usize) {
 }
 
 /// The expressions that improve, and that contain no smaller one which does.
-fn improvable<'a>(census: &'a Census, options: &Options, least_count: usize, progress: &ProgressBar) -> Vec<Member<'a>> {
+fn improvable<'a>(
+    census: &'a Census,
+    options: &Options,
+    least_count: usize,
+    progress: &ProgressBar,
+) -> Vec<Member<'a>> {
     let mut by_size: BTreeMap<usize, Vec<(&Site, &Tally)>> = BTreeMap::new();
     for (site, tally) in census.sites.iter().filter(|(_, tally)| tally.count >= least_count) {
-        by_size.entry(site.term.ops().count()).or_default().push((site, tally));
+        by_size.entry(site.term.size()).or_default().push((site, tally));
     }
     for sites in by_size.values_mut() {
         sites.sort_by_key(|(_, tally)| Reverse(tally.count));
@@ -115,7 +120,8 @@ fn improvable<'a>(census: &'a Census, options: &Options, least_count: usize, pro
         let (old, new): (Vec<_>, Vec<_>) = sites.into_iter().partition(|(site, _)| is_explained(site));
         progress.inc(old.len() as u64);
         let tried = new.into_par_iter().inspect(|_| progress.inc(1));
-        let found: Vec<Member> = tried.filter_map(|(site, tally)| Some((site, tally, improver.improve(site)?))).collect();
+        let found: Vec<Member> =
+            tried.filter_map(|(site, tally)| Some((site, tally, improver.improve(site)?))).collect();
         explained.extend(old.iter().map(|(site, _)| &site.term).chain(found.iter().map(|member| &member.0.term)));
         members.extend(found);
     }

@@ -66,7 +66,10 @@ impl Term {
 
     /// One more than the greatest number of a variable.
     pub fn variable_count(&self) -> u32 {
-        self.parts().filter_map(|part| if let Self::Variable(_, n) = part { Some(n + 1) } else { None }).max().unwrap_or(0)
+        self.parts()
+            .filter_map(|part| if let Self::Variable(_, n) = part { Some(n + 1) } else { None })
+            .max()
+            .unwrap_or(0)
     }
 
     /// A copy in which each part that `replace` gives a term for is that term. It sees them as [`Term::parts`] does.
@@ -102,12 +105,38 @@ impl Term {
         Self::Op(*op, *ty, operands)
     }
 
-    /// The canonical terms that it contains, less its root or less one of its innermost operations.
+    /// The canonical terms that it contains, less its root or one of its other operations. An `ffma` counts as
+    /// a multiply and an add, which it was for most of the driver's work.
     pub fn smaller(&self) -> Vec<Term> {
-        let is_op = |term: &&Term| matches!(term, Self::Op(..));
-        let innermost = self.parts().skip(1).filter(is_op).filter(|part| !part.operands().iter().any(|it| is_op(&it)));
         let fresh = self.variable_count();
-        let pruned = innermost.map(|gone| self.replacing(&mut |part| (part == gone).then(|| Self::Variable(gone.ty(), fresh))));
-        pruned.chain(self.operands().iter().filter(is_op).cloned()).map(|term| term.canonical()).collect()
+        let mut terms = Vec::new();
+        for part in self.parts() {
+            let Self::Op(op, ty, operands) = part else { continue };
+            let variable = Self::Variable(*ty, fresh);
+            let is_root = std::ptr::eq(part, self);
+            let mut put = |new: Term| terms.push(self.replacing(&mut |old| (old == part).then(|| new.clone())));
+            if *op == Op::Ffma {
+                put(Self::Op(Op::Fadd, *ty, vec![variable.clone(), operands[2].clone()]));
+            }
+            match is_root {
+                true if *op == Op::Ffma => put(Self::Op(Op::Fmul, *ty, operands[..2].to_vec())),
+                true => {}
+                false => put(variable),
+            }
+        }
+        let operands = self.operands().iter().map(|operand| operand.without_modifiers().clone());
+        terms.into_iter().chain(operands).map(|term| term.canonical()).collect()
+    }
+
+    fn without_modifiers(&self) -> &Self {
+        match self {
+            Self::Op(op, _, operands) if is_modifier(*op) => operands[0].without_modifiers(),
+            _ => self,
+        }
+    }
+
+    /// How many operations it has, with an `ffma` as two. Each of [`Term::smaller`] has fewer.
+    pub fn size(&self) -> usize {
+        self.ops().map(|op| if op == Op::Ffma { 2 } else { 1 }).sum()
     }
 }

@@ -1,11 +1,12 @@
 //! What the optimizer must know of an instruction that it does not understand: its sort of work, and its memory.
-//! All of it is told from NIR's naming habits. A name that fits none has effects, and may touch what calls do.
+//! All of it is told from NIR's naming habits. A name that fits none has effects.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::document::Document;
 use super::resolve::Item;
+use super::spelling::WORK;
 use super::syntax::{Form, Instruction, Statement};
 use crate::ir::{Inst, InstKind, Memory, Stage};
 
@@ -65,7 +66,9 @@ impl<'t> Effects<'t> {
             InstKind::Load | InstKind::Store => Some(self.storage(syntax, variable)),
             InstKind::Texture if syntax.form != Form::Texture => Some(self.memory("image")),
             InstKind::Other if is_atomic => Some(self.storage(syntax, variable)),
-            InstKind::Other if syntax.form == Form::Call || name == "return_value" => Some(Memory::SHARED),
+            InstKind::Other if syntax.form == Form::Call || ["FunctionCall", "return_value"].contains(&name) => {
+                Some(Memory::SHARED)
+            }
             InstKind::Free if name == "load_param" => Some(Memory::SHARED),
             _ => None,
         };
@@ -138,6 +141,9 @@ fn variable_name<'t>(deref: &Instruction<'t>) -> Option<&'t str> {
 fn kind(instruction: &Instruction, mode: &str) -> InstKind {
     let name = instruction.name;
     let starts = |starts: &[&str]| starts_with_any(name, starts);
+    if let Some((_, kind)) = WORK.iter().find(|work| instruction.text.contains(work.0)) {
+        return *kind;
+    }
     match instruction.form {
         Form::Deref => InstKind::Free,
         Form::Texture => InstKind::Texture,

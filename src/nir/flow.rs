@@ -151,8 +151,7 @@ impl Flow {
 
     /// Follows [`Flow::open_loop`].
     pub fn open_latch(&mut self) {
-        let mut open = self.loops.pop().expect("a loop is open");
-        open.continues.extend(self.falling());
+        let mut open = self.end_loop_part();
         open.latch = Some(self.join(Opening::Latch, std::mem::take(&mut open.continues)));
         self.loops.push(open);
         self.open.pop();
@@ -164,21 +163,28 @@ impl Flow {
         if self.open.last() == Some(&Opening::Then) {
             self.open_else();
         }
-        let falling = self.falling();
         if self.open.pop() == Some(Opening::Else) {
             let mut open = self.ifs.pop().expect("an `if` is open");
-            open.falling.extend(falling);
+            open.falling.extend(self.falling());
             let after = self.join(Opening::After, open.falling);
             self.blocks[open.head.index()].merge = Some(Merge::Selection(after));
             return;
         }
-        let OpenLoop { header, latch, breaks, continues } = self.loops.pop().expect("a loop is open");
-        for block in continues.into_iter().chain(falling) {
+        let OpenLoop { header, latch, breaks, continues } = self.end_loop_part();
+        for block in continues {
             self.blocks[block.index()].terminator = Terminator::Jump(header);
             self.places[header.index()].predecessors.push(block);
         }
         let exit = self.join(Opening::After, breaks);
         self.blocks[header.index()].merge = Some(Merge::Loop { exit, latch: latch.unwrap_or(header) });
+    }
+
+    /// Takes the innermost loop, whose last block continues without saying so.
+    fn end_loop_part(&mut self) -> OpenLoop {
+        self.jump(Jump::Continue);
+        let last = self.current().index();
+        self.places[last].jump.take_if(|jump| *jump == Jump::Continue);
+        self.loops.pop().expect("a loop is open")
     }
 
     fn falling(&self) -> Option<BlockId> {

@@ -287,7 +287,8 @@ impl<'t> Lowering<'_, 't> {
             return Ok(self.opaque(index)?.expect("arithmetic has a result"));
         };
         if Some(self.items.written_bits(ty)) != item.bits {
-            let message = format!("`{}` gives {} bits", item.syntax.name, self.items.written_bits(ty));
+            let message =
+                format!("the result of `{}` has a bit size of {}", item.syntax.name, self.items.written_bits(ty));
             return Err(Problem::new(message, item.syntax.name));
         }
         let args: Vec<Value> = operands.iter().map(|(lanes, ty)| self.whole(lanes, *ty)).collect();

@@ -4,10 +4,19 @@ use std::borrow::Cow;
 
 use super::offset_in;
 use super::syntax::{Form, Instruction};
-use crate::ir::{Inst, Memory, Value};
+use crate::ir::{Inst, InstKind, Memory, Value};
 
 /// The tag of an instruction that the source did not have.
 const INVENTED: u32 = u32::MAX;
+
+/// The index that tells the work of an instruction that NIR has no name for. Loads and stores tell it by name.
+pub const WORK: [(&str, InstKind); 5] = [
+    ("work=none", InstKind::Free),
+    ("work=texture", InstKind::Texture),
+    ("work=derivative", InstKind::Derivative),
+    ("work=bits", InstKind::Inspect),
+    ("work=arithmetic", InstKind::Arithmetic),
+];
 
 /// An instruction's text.
 #[derive(Clone, Debug)]
@@ -67,6 +76,7 @@ pub fn of<'a>(inst: &Inst, known: Option<&'a [Spelling]>, result_name: Option<&s
     }
     let indices = [
         inst.write_mask.map(|_| "wrmask="),
+        WORK.iter().find(|work| work.1 == inst.kind).map(|work| work.0),
         (inst.writes == Some(Memory::POSITION)).then_some("io location=VARYING_SLOT_POS"),
         (inst.writes == Some(Memory::INVARIANT)).then_some("io invariant"),
     ];

@@ -110,7 +110,9 @@ impl Translation {
                 Token::Word(word) => Err(format!("`{word}` is a Python variable")),
                 Token::Text(text) => self.variable(text, size),
                 Token::Group('(', items) => match items.first().map(|head| &head[..]) {
-                    Some([Tree { token: Token::Text(head), .. }]) => self.operation(head, &items[1..], size, loop_names),
+                    Some([Tree { token: Token::Text(head), .. }]) => {
+                        self.operation(head, &items[1..], size, loop_names)
+                    }
                     _ => Err("Python computes the name of an operation".into()),
                 },
                 _ => computed(),
