@@ -1,7 +1,7 @@
 //! The `expr` command: one expression through the optimizer.
 
+use super::options::StageName;
 use super::{OptimizerArgs, Result, output, summary};
-use crate::ir::Stage;
 use crate::{Emit, Program};
 
 const EXAMPLES: &str = "\
@@ -30,13 +30,6 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum StageName {
-    Vertex,
-    Fragment,
-    Compute,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Form {
     Expr,
     Nir,
@@ -44,18 +37,13 @@ enum Form {
 }
 
 pub fn run(args: Args) -> Result {
-    let stage = match args.stage {
-        StageName::Vertex => Stage::Vertex,
-        StageName::Fragment => Stage::Fragment,
-        StageName::Compute => Stage::Compute,
-    };
     let emit = match args.emit {
         Form::Expr => Emit::Expression,
         Form::Nir => Emit::Nir,
         Form::Asm => Emit::Asm,
     };
     let options = args.optimizer.options()?;
-    let optimized = Program::expression(&args.expression, stage)?.optimize(emit, &options)?;
+    let optimized = Program::expression(&args.expression, args.stage.into())?.optimize(emit, &options)?;
     output::print(&optimized.bytes)?;
     summary::warn("the expression", &optimized.outcome);
     output::note(summary::change(&optimized.outcome.before, &optimized.outcome.after, &options.target));

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{Error, Result};
 use crate::diagnostic::read_text;
+use crate::ir::Stage;
 use crate::undef::{Hashes, Policy};
 use crate::{Effort, FloatMode, Options, Pass, RuleSet, Target, check, target};
 
@@ -94,4 +95,22 @@ fn unknown_name(name: &str, rules: &RuleSet) -> Error {
     let names = rules.rules().iter().flat_map(|rule| [&*rule.name, &*rule.file]).chain(Pass::ALL.map(Pass::name));
     let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(known, name)).unwrap_or_default();
     Error::usage(format!("--disable: no rule, rule file or pass is named `{name}`; the nearest is `{nearest}`"))
+}
+
+/// What `--stage` takes, for an expression.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum StageName {
+    Vertex,
+    Fragment,
+    Compute,
+}
+
+impl From<StageName> for Stage {
+    fn from(name: StageName) -> Self {
+        match name {
+            StageName::Vertex => Self::Vertex,
+            StageName::Fragment => Self::Fragment,
+            StageName::Compute => Self::Compute,
+        }
+    }
 }
