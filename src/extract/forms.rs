@@ -313,7 +313,7 @@ impl<'a> Formulation<'a> {
         let mut needs: SmallVec<[(Id, Form); 4]> = SmallVec::new();
         for &arg in node.args() {
             let data = self.hardware.data(arg);
-            let form = if is_three_source && !is_expanded && self.hardware.moves_uniform(data) {
+            let form = if is_three_source && !is_expanded && self.hardware.moves_uniform(arg) {
                 Form::Copied
             } else if !data.specialized {
                 let takes_modifiers =

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::demand::{self, Demand};
 use crate::ir::{Builder, Graph, Kind, Node, Op, Properties, Scalar, Type, Value, expand};
-use crate::saturate::{ClassData, EGraph};
+use crate::saturate::{ClassData, EGraph, is_uniform_register};
 use crate::target::{CostKey, Model};
 
 /// How many of which keys.
@@ -99,7 +99,7 @@ impl<'a> Hardware<'a> {
 
     /// Weights of 0 and 1 cost nothing, which is what makes `M * vec4(p, 1)` cheap.
     fn matrix_product(&self, node: &Node, demand: Demand) -> Charges {
-        let (left, right) = (self.data(node.args()[0]), &self.data(node.args()[1]).shape);
+        let right = &self.data(node.args()[1]).shape;
         let weights = right.args().iter().filter(|_| right.op == Op::Vec);
         let known = |value: f64| {
             weights.clone().filter(|&&arg| self.data(arg).facts.constant().is_some_and(|c| c.float() == value)).count()
@@ -108,7 +108,10 @@ impl<'a> Hardware<'a> {
         let sums = if self.model.features.vec4 { demand::columns(demand) } else { demand }.count_ones() as f32;
         let first = if ones == 0.0 { products.min(1.0) } else { 0.0 };
         let mut charges = self.multiply_adds(sums * first, sums * (products - first), sums * (ones - 1.0).max(0.0));
-        if self.moves_uniform(left) {
+        if !self.model.features.three_source_uniforms
+            && self.data(node.args()[0]).shape.op == Op::Input
+            && self.data(node.args()[0]).facts.is_uniform()
+        {
             charges.push((CostKey::Move, sums * (products - first + ones.min(1.0))));
         }
         charges
@@ -162,15 +165,8 @@ impl<'a> Hardware<'a> {
     }
 
     /// Whether a three-source instruction needs this operand copied out of the uniform registers.
-    pub fn moves_uniform(&self, data: &ClassData) -> bool {
-        let bare = if data.shape.op == Op::Fneg { self.data(data.shape.args()[0]) } else { data };
-        let is_loaded = matches!(bare.shape.op, Op::Input | Op::Swizzle | Op::Column) && !data.specialized;
-        let features = &self.model.features;
-        !features.three_source_uniforms
-            && data.facts.is_uniform()
-            && is_loaded
-            && features.vec4
-            && !data.ty().is_scalar()
+    pub fn moves_uniform(&self, class: Id) -> bool {
+        !self.model.features.three_source_uniforms && is_uniform_register(self.egraph, class)
     }
 
     /// Whether a constant fits any operand of any instruction.

@@ -16,8 +16,9 @@ mod search;
 
 use egg::Id;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use crate::ir::{Builder, Graph, Node, Value};
+use crate::ir::{Builder, Freedoms, Graph, Node, Op, Value};
 use crate::saturate::{Saturation, sorted};
 use crate::target::{CostKey, Model};
 use forms::{Form, Formulation, Recipe};
@@ -53,7 +54,7 @@ struct Step {
     class: Id,
     form: Form,
     recipe: Recipe,
-    needs: smallvec::SmallVec<[u32; 4]>,
+    needs: SmallVec<[u32; 4]>,
 }
 
 /// The cheapest program for `roots`, or `None` if the e-graph cannot be trusted. With `predict_fusing`, a multiply
@@ -86,15 +87,29 @@ pub fn extract(
         charges.iter().for_each(|&(key, count)| counts[key.index()] += f64::from(count));
         price += formulation.price(class, &recipe, charges);
         step_of[item as usize] = steps.len() as u32;
-        steps.push(Step {
-            class,
-            form,
-            recipe,
-            needs: candidate.needs.iter().map(|&need| step_of[need as usize]).collect(),
-        });
+        let mut needs: SmallVec<[u32; 4]> = candidate.needs.iter().map(|&need| step_of[need as usize]).collect();
+        let recipe = steer_fusing(recipe, &mut needs, &steps, model.features.vec4 && predict_fusing);
+        steps.push(Step { class, form, recipe, needs });
     }
     let roots = problem.roots.iter().map(|&root| step_of[root as usize]).collect();
     Some(Extraction { counts, optimality, price, steps, roots })
+}
+
+/// Makes a driver fuse what was chosen. It takes a sum's first product, so the chosen one goes first. Where fusing
+/// would copy two uniforms, `may_forbid` lets the sum say that it must not be contracted.
+fn steer_fusing(recipe: Recipe, needs: &mut [u32], steps: &[Step], may_forbid: bool) -> Recipe {
+    let Recipe::Node(mut node @ Node { op: Op::Fadd, .. }) = recipe else { return recipe };
+    let operand = |at: usize| &steps[needs[at] as usize];
+    let is_product = |step: &Step| matches!(step.recipe, Recipe::Node(Node { op: Op::Fmul, .. }));
+    let fused = [0, 1].map(|at| matches!(operand(at).form, Form::Fused { .. }));
+    if fused[1] && is_product(operand(0)) {
+        needs.swap(0, 1);
+        node.args_mut().swap(0, 1);
+    } else if may_forbid && fused == [false; 2] && (0..2).any(|at| is_product(operand(at))) {
+        node.mode.granted -= Freedoms::CONTRACT;
+        node.mode = node.mode.withholding(Freedoms::CONTRACT);
+    }
+    Recipe::Node(node)
 }
 
 impl Extraction {

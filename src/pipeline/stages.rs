@@ -43,12 +43,6 @@ pub(super) struct Frozen {
     pub successors: FxHashMap<Value, Value>,
 }
 
-/// Optimized expressions.
-pub(super) struct Rewritten {
-    pub cost: Estimate,
-    pub frozen: Frozen,
-}
-
 /// The stages, set up for one function.
 pub(super) struct Stages<'a, 'o> {
     pub driver: Driver<'a>,
@@ -73,7 +67,7 @@ impl Stages<'_, '_> {
         frozen: &Frozen,
         baseline: Option<Cleaned>,
         variant: Variant,
-    ) -> Rewritten {
+    ) -> (Frozen, Estimate) {
         let model = self.driver.model;
         let vector_roots = self.vector_stage(function, slots, roots, frozen);
         let mut lowered = lower(function, &vector_roots, &frozen.roots, model, Level::Machine);
@@ -92,7 +86,7 @@ impl Stages<'_, '_> {
         }
         let cost = cleaned.estimate(model);
         let (roots, successors) = self.build("lanes", function, slots, cleaned);
-        Rewritten { cost, frozen: Frozen { roots, vector_roots, successors } }
+        (Frozen { roots, vector_roots, successors }, cost)
     }
 
     fn vector_stage(
@@ -124,7 +118,11 @@ impl Stages<'_, '_> {
     /// Regroups, saturates and extracts, for as long as that pays. Returns whether it did.
     fn improve(&mut self, cleaned: &mut Cleaned, level: Level) -> bool {
         let (model, index, budget) = (self.driver.model, self.driver.index, self.options.effort.budget(level));
-        let settings = Regrouping { uniforms_are_cheap: model.features.preamble, vectors_only: budget.vectors_only };
+        let settings = Regrouping {
+            uniforms_are_cheap: model.features.preamble,
+            uniforms_need_moves: !model.features.three_source_uniforms,
+            vectors_only: budget.vectors_only,
+        };
         let mut improved = false;
         for _ in 0..self.options.effort.regroupings() {
             let applied = self.count.applied;

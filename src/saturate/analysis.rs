@@ -30,6 +30,7 @@ struct LeafFacts {
     moment: Moment,
     uniform: bool,
     specialized: bool,
+    offset: Option<u32>,
 }
 
 impl Surroundings {
@@ -41,9 +42,21 @@ impl Surroundings {
         let leaves = function.leaves.iter().zip(function.definitions()).map(|(leaf, definition)| {
             let slot = if let Definition::Inst(_, index) = definition { index + 1 } else { 0 };
             let moment = Moment { slot, ..block_starts[definition.block().index()] };
-            LeafFacts { moment, uniform: leaf.uniform || leaf.specialized, specialized: leaf.specialized }
+            LeafFacts {
+                moment,
+                uniform: leaf.uniform || leaf.specialized,
+                specialized: leaf.specialized,
+                offset: leaf.offset,
+            }
         });
         Rc::new(Self { leaves: leaves.collect(), block_starts })
+    }
+
+    /// The same, as if the function had no loops.
+    pub fn without_loops(&self) -> Rc<Self> {
+        let flat = |moment: Moment| Moment { loop_depth: 0, ..moment };
+        let leaves = self.leaves.iter().map(|&leaf| LeafFacts { moment: flat(leaf.moment), ..leaf }).collect();
+        Rc::new(Self { leaves, block_starts: self.block_starts.iter().copied().map(flat).collect() })
     }
 
     pub(super) fn start_of(&self, block: BlockId) -> Moment {
@@ -112,6 +125,21 @@ impl Analyses {
 /// `a` positive, so a float's range is that of its oldest node alone.
 fn speaks_for_class(data: &ClassData) -> bool {
     !data.ty().is_float() || data.facts.constant().is_some()
+}
+
+/// Whether a vec4 instruction reads this vector straight from the uniform registers. Those hold 32 bytes each, and
+/// Mesa copies a block's vector out of an upper half before any use.
+pub(crate) fn is_uniform_register(egraph: &EGraph, class: Id) -> bool {
+    const VECTOR_BYTES: u32 = 16;
+    let (mut data, mut column) = (&egraph[class].data, 0);
+    let is_vector = !data.ty().is_scalar();
+    while matches!(data.shape.op, Op::Fneg | Op::Swizzle | Op::Column) && !data.specialized {
+        column += if data.shape.op == Op::Column { data.shape.imm as u32 } else { 0 };
+        data = &egraph[data.shape.args()[0]].data;
+    }
+    let leaf = (data.shape.op == Op::Input).then(|| egraph.analysis.surroundings.leaves[data.shape.imm as usize]);
+    let is_lower_half = |offset: u32| (offset / VECTOR_BYTES + column).is_multiple_of(2);
+    is_vector && leaf.is_some_and(|leaf| leaf.uniform && !leaf.specialized && leaf.offset.is_none_or(is_lower_half))
 }
 
 impl egg::Analysis<Node> for Analyses {

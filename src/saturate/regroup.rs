@@ -15,7 +15,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::builder::ClassBuilder;
 use super::chains::{Program, Reach, Term, Terms, negation};
-use super::{EGraph, RewriteCount, RuleIndex, Saturation};
+use super::{EGraph, RewriteCount, RuleIndex, Saturation, is_uniform_register};
 use crate::ir::{Builder, Mode, Node, Op, Scalar};
 
 /// Each round lets every chain take one shared pair.
@@ -32,6 +32,8 @@ const ASSOCIATIVE: [Op; 13] = {
 pub struct Regrouping {
     /// Arithmetic on uniforms is cheaper than the rest.
     pub uniforms_are_cheap: bool,
+    /// A multiply-add needs a move for a uniform vector, and a plain multiply does not.
+    pub uniforms_need_moves: bool,
     /// Leave scalars and integers to a later stage.
     pub vectors_only: bool,
 }
@@ -189,6 +191,15 @@ impl Grouper<'_> {
         class.data.has(Op::Fmul) && self.program.is_private(term.class) && !class.data.specialized
     }
 
+    /// Of a sum of products, one stays a plain multiply: best one whose factor would otherwise need a move.
+    fn is_cheaper_unfused(&self, term: Term) -> bool {
+        let egraph = &*self.builder.egraph;
+        let needs_move = |&factor: &Id| {
+            egraph[factor].data.specialized || self.settings.uniforms_need_moves && is_uniform_register(egraph, factor)
+        };
+        self.program.node(term.class).is_some_and(|product| product.args().iter().any(needs_move))
+    }
+
     fn group(&mut self, chains: &mut [Chain]) {
         for chain in chains.iter_mut() {
             self.join_alike(chain, |rank| !rank.1);
@@ -262,8 +273,13 @@ impl Grouper<'_> {
     /// an integer sum takes its constant last, where an address can absorb it.
     fn fold(&mut self, op: Op, mode: Mode, mut terms: Terms) -> Id {
         terms.sort_by_key(|&term| (op == Op::Iadd && !self.rank(term).0, self.rank(term)));
-        let plain = terms.iter().take(FUSING_REACH).position(|&term| op == Op::Fadd && !self.is_fusable(term));
-        terms[..=plain.unwrap_or(0)].rotate_right(1);
+        if op == Op::Fadd {
+            let near = || terms.iter().take(FUSING_REACH);
+            let first = near()
+                .position(|&term| !self.is_fusable(term))
+                .or_else(|| near().position(|&term| self.is_cheaper_unfused(term)));
+            terms[..=first.unwrap_or(0)].rotate_right(1);
+        }
         let is_sum = matches!(op, Op::Fadd | Op::Iadd);
         let mut result = terms[0];
         for &term in &terms[1..] {

@@ -1,0 +1,191 @@
+//! The work on one function, and the verdict on it.
+//!
+//! What feeds an `Invariant` output stays as it is. What feeds `Position` is decided first and alone, so that two
+//! shaders that share the expression still do afterwards. The rest comes last, and may use the values of both.
+
+use super::arms::share_common_tails;
+use super::stages::{Frozen, Stages};
+use super::unshare::unshare;
+use super::{Part, Pass, Reader, Variant};
+use crate::cost::{Cleaned, Estimate};
+use crate::ir::{Builder, Cfg, Function, Properties, Slot, Value};
+use crate::safety::Partition;
+use crate::undef::{self, Policy};
+use crate::vectorize::{Goal, vectorize};
+
+/// A rewrite shifts the driver's scheduling and register allocation, which moves its count by about this share
+/// either way. A smaller gain is not worth the risk.
+const NOISE: f64 = 0.004;
+/// Less than this is no instruction saved.
+const LEAST_GAIN: f64 = 0.5;
+
+/// One function, on its way through the stages.
+pub(super) struct Job<'a, 'o> {
+    pub stages: Stages<'a, 'o>,
+    pub function: &'a mut Function,
+    pub cfg: &'a Cfg,
+    pub number: usize,
+    pub nan_allowed: bool,
+}
+
+/// What has been decided so far.
+#[derive(Default)]
+struct Decided {
+    changed: bool,
+    frozen: Frozen,
+    cost: Estimate,
+}
+
+impl Job<'_, '_> {
+    /// The cost of the arithmetic before, and after if it changed. `fixed` is the cost of the skeleton.
+    pub fn optimize(mut self, parts: &Partition, fixed: &Estimate) -> (Estimate, Option<Estimate>) {
+        let model = self.stages.driver.model;
+        let had_vectors = [&parts.position, &parts.rest].map(|slots| self.has_vector_arithmetic(slots));
+        let baseline = self.baseline(&[&parts.invariant[..], &parts.position, &parts.rest].concat(), &[]);
+        let before = baseline.estimate(model);
+
+        let mut decided = self.decide_position(&parts.position);
+        let position_changed = decided.changed;
+        self.freeze(&parts.invariant, &mut decided);
+        if self.stages.options.variant == Variant::PositionOnly {
+            self.freeze(&parts.rest, &mut decided);
+        } else {
+            let noise = NOISE * (before.under(model.objective) + fixed.under(model.objective));
+            self.decide_rest(&parts.rest, &mut decided, baseline, noise);
+        }
+        if !decided.changed {
+            return (before, None);
+        }
+
+        if !model.features.vec4 && self.stages.options.reader != Reader::Listing {
+            for (slots, shorten) in
+                [(&parts.position, position_changed && had_vectors[0]), (&parts.rest, had_vectors[1])]
+            {
+                if shorten {
+                    self.pack(slots, Goal::Size);
+                }
+            }
+        }
+        unshare(self.function, self.cfg, &[&parts.position[..], &parts.rest].concat());
+        (before, Some(decided.cost))
+    }
+
+    fn decide_position(&mut self, slots: &[Slot]) -> Decided {
+        if slots.is_empty() {
+            return Decided::default();
+        }
+        // Unrelated code can move a load out of a loop, so loops must not count here.
+        let without_loops = self.stages.driver.surroundings.without_loops();
+        let surroundings = std::mem::replace(&mut self.stages.driver.surroundings, without_loops);
+        let original = self.roots(slots);
+        let baseline = self.baseline(slots, &[]);
+        let before = baseline.estimate(self.stages.driver.model);
+        let undefs_chosen = self.choose_undefs(slots);
+        let (frozen, cost) = self.rewrite(slots, &Frozen::default(), Some(baseline), Variant::Best);
+        self.stages.driver.surroundings = surroundings;
+
+        let changed = undefs_chosen || self.is_gain(&before, &cost, 0.0);
+        self.announce(Part::Position, changed);
+        if changed {
+            return Decided { changed, frozen, cost };
+        }
+        self.assign(slots, &original);
+        Decided {
+            changed,
+            frozen: Frozen { vector_roots: original.clone(), roots: original, ..Frozen::default() },
+            cost: before,
+        }
+    }
+
+    /// Adds expressions that stay as they are.
+    fn freeze(&mut self, slots: &[Slot], decided: &mut Decided) {
+        if !slots.is_empty() {
+            decided.cost += &self.baseline(slots, &decided.frozen.roots).estimate(self.stages.driver.model);
+            decided.frozen.roots.extend(self.roots(slots));
+            decided.frozen.vector_roots.extend(self.roots(slots));
+        }
+    }
+
+    /// `baseline` is that of the whole function. If nothing has changed after this, the caller restores it.
+    fn decide_rest(&mut self, slots: &[Slot], decided: &mut Decided, baseline: Cleaned, noise: f64) {
+        let options = self.stages.options;
+        let before = baseline.estimate(self.stages.driver.model);
+        decided.changed |= self.choose_undefs(slots);
+        if options.variant != Variant::VectorsOnly && options.rewrite_limit != Some(0) {
+            share_common_tails(self.function, self.cfg, slots);
+        }
+        let reusable = decided.frozen.roots.is_empty().then_some(baseline);
+        decided.cost += &self.rewrite(slots, &decided.frozen, reusable, options.variant).1;
+        decided.changed |=
+            self.is_gain(&before, &decided.cost, if options.variant == Variant::Best { noise } else { 0.0 });
+        self.announce(Part::Rest, decided.changed);
+    }
+
+    /// Gives `slots` their cheapest form, packed where the target runs lanes together.
+    fn rewrite(
+        &mut self,
+        slots: &[Slot],
+        frozen: &Frozen,
+        baseline: Option<Cleaned>,
+        variant: Variant,
+    ) -> (Frozen, Estimate) {
+        let roots = self.roots(slots);
+        let (mut result, mut cost) = self.stages.optimize(self.function, (slots, &roots), frozen, baseline, variant);
+        self.assign(slots, &result.roots);
+        if self.stages.options.runs(Pass::Vectorize) && self.pack(slots, Goal::Speed) {
+            result.roots = self.roots(slots);
+            cost = self.baseline(slots, &frozen.roots).estimate(self.stages.driver.model);
+        }
+        (result, cost)
+    }
+
+    fn is_gain(&self, before: &Estimate, after: &Estimate, noise: f64) -> bool {
+        let (options, objective) = (self.stages.options, self.stages.driver.model.objective);
+        let gain = before.under(objective) - after.under(objective);
+        options.reader != Reader::Driver || options.chaos.is_some() || gain >= noise.max(LEAST_GAIN)
+    }
+
+    fn announce(&mut self, part: Part, kept: bool) {
+        if let Some(observer) = &mut self.stages.observer {
+            observer.verdict(self.number, part, kept);
+        }
+    }
+
+    fn choose_undefs(&mut self, slots: &[Slot]) -> bool {
+        let (options, objective) = (self.stages.options, self.stages.driver.model.objective);
+        let policy = if options.runs(Pass::Undef) { options.undef.unwrap_or(Policy::Zero) } else { Policy::Keep };
+        let mut price = |function: &mut Function, roots: &[Value]| {
+            let observer = self.stages.observer.take();
+            let (_, cost) = self.stages.optimize(function, (&[], roots), &Frozen::default(), None, Variant::Best);
+            self.stages.observer = observer;
+            cost.under(objective)
+        };
+        undef::resolve(self.function, slots, policy, self.nan_allowed, &mut price)
+    }
+
+    /// Whether packing saved any instruction.
+    fn pack(&mut self, slots: &[Slot], goal: Goal) -> bool {
+        let filter = self.stages.options.vectorize_filter.as_deref();
+        vectorize(self.function, self.stages.driver.model, goal, slots, filter) > 0.0
+    }
+
+    fn baseline(&mut self, slots: &[Slot], frozen: &[Value]) -> Cleaned {
+        let roots = self.roots(slots);
+        self.stages.baseline(self.function, &roots, frozen)
+    }
+
+    fn has_vector_arithmetic(&self, slots: &[Slot]) -> bool {
+        let graph = &self.function.graph;
+        graph.reachable(self.roots(slots)).into_iter().map(|value| &graph[value]).any(|node| {
+            !node.op.has(Properties::STRUCTURE) && node.args().iter().any(|&arg| !graph.ty(arg).is_scalar())
+        })
+    }
+
+    fn roots(&self, slots: &[Slot]) -> Vec<Value> {
+        slots.iter().map(|&slot| self.function[slot]).collect()
+    }
+
+    fn assign(&mut self, slots: &[Slot], values: &[Value]) {
+        slots.iter().zip(values).for_each(|(&slot, &value)| self.function[slot] = value);
+    }
+}
