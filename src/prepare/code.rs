@@ -12,12 +12,14 @@ pub type Id = u32;
 /// The operands of one instruction.
 pub type Words = SmallVec<[u32; 5]>;
 
-/// The source position of an instruction: the offsets in the module of the `OpLine` or `DebugLine`, and of the
-/// `DebugScope`, that hold there. 0 is none.
+/// The source position of an instruction. 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Place {
+    /// The offset in the module of the `OpLine` or `DebugLine` that holds there.
     pub line: u32,
-    pub scope: u32,
+    /// The operands of the `DebugScope` that holds there.
+    pub scope: Id,
+    pub inlined_at: Id,
 }
 
 /// One instruction.

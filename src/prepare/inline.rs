@@ -12,7 +12,10 @@ use ::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 use rustc_hash::FxHashMap;
 
 use super::{Block, Body, Id, Inst, Marks, Renaming, Symbols, tidy};
-use crate::ir::BlockId;
+use crate::ir::{BlockId, Scalar, Type};
+
+/// How many calls deep debug information follows inlined code. Each level copies those within it.
+const MAX_CALL_SITES: usize = 32;
 
 /// Inlines the calls of `body` to any of `callees`, as long as `budget` instructions last.
 pub fn inline(body: &mut Body, callees: &FxHashMap<Id, Body>, symbols: &mut Symbols, budget: &mut usize) {
@@ -77,11 +80,14 @@ fn splice(body: &mut Body, at: BlockId, call: &Inst, callee: &Body, symbols: &mu
             renaming.insert(std::mem::replace(result, copy), copy);
         }
     }
-    let mut returning = at;
+    let (mut returning, mut call_sites) = (at, Renaming::default());
     for (mut block, id) in blocks.into_iter().zip(callee.block_ids().map(renumber)) {
         block.map_ids(|id| renaming.get(id));
         block.map_successors(renumber);
         block.map_predecessors(renumber);
+        for inst in block.insts.iter_mut().chain([&mut block.exit]).filter(|inst| inst.place.scope != 0) {
+            inst.place.inlined_at = inlined_at(inst.place.inlined_at, call, &mut call_sites, symbols).unwrap_or(0);
+        }
         if block.exit.is_return() {
             returning = id;
             let result = |&value: &Id| Inst::new(Op::CopyObject, call.ty, call.result, &[value], &[]).at(call.place);
@@ -96,4 +102,39 @@ fn splice(body: &mut Body, at: BlockId, call: &Inst, callee: &Body, symbols: &mu
         }
     }
     returning
+}
+
+/// The `DebugInlinedAt` for code that was inlined at `inner`, or not at all, and is now inlined at `call` too.
+/// `known` has the answers so far for this call.
+fn inlined_at(inner: Id, call: &Inst, known: &mut Renaming, symbols: &mut Symbols) -> Option<Id> {
+    // The line and the scope of each call, from the innermost to the last that has no answer yet.
+    let (mut sites, mut site) = (Vec::new(), inner);
+    while known.get(site) == site && site != 0 {
+        let &[_, _, line, scope, ref outer @ ..] = symbols.operands(site) else { return None };
+        sites.push((sites.len() < MAX_CALL_SITES).then_some((site, line, scope))?);
+        site = outer.first().copied().unwrap_or(0);
+    }
+    let mut outer = known.get(site);
+    if outer == 0 {
+        sites.push((0, line_number(call, symbols), call.place.scope));
+        outer = call.place.inlined_at;
+    }
+    for (site, line, scope) in sites.into_iter().rev() {
+        let operands = &[line, scope, outer][..2 + usize::from(outer != 0)];
+        let (ty, operands) = symbols.debug_instruction(scope, DebugOp::DebugInlinedAt, operands)?;
+        outer = symbols.intern(Op::ExtInst, ty, &operands);
+        known.insert(site, outer);
+    }
+    Some(outer)
+}
+
+/// The constant for an instruction's line; 0 if it has none.
+fn line_number(inst: &Inst, symbols: &mut Symbols) -> Id {
+    let number = match symbols.words[inst.place.line as usize..] {
+        _ if inst.place.line == 0 => 0,
+        [head, _, number, ..] if head & 0xffff == Op::Line as u32 => number,
+        [_, _, _, _, _, _, number, ..] => symbols.index(number).unwrap_or(0),
+        _ => 0,
+    };
+    symbols.constant(Scalar::new(Type::I32, number.into()), false)
 }

@@ -7,9 +7,11 @@ mod code;
 mod effects;
 mod finish;
 mod forward;
+mod growth;
 mod inline;
 mod promote;
 mod returns;
+mod straighten;
 mod symbols;
 mod tidy;
 
@@ -31,6 +33,9 @@ pub const MAX_INLINING_GROWTH: usize = 1_000_000;
 
 /// Promoting one variable can make another's index constant. Real code has one such step, seldom two.
 const MAX_PROMOTION_ROUNDS: usize = 3;
+
+/// Taking a constant branch leaves phis with one operand, whose block the next round can join to another.
+const MAX_STRAIGHTENING_ROUNDS: usize = 3;
 
 /// Which of the optional steps run before a module becomes IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,10 +65,13 @@ pub fn prepare(bodies: &[Body], roots: &[Root], symbols: &mut Symbols, passes: P
     let called: FxHashSet<Id> = bodies.iter().flat_map(Body::callees).collect();
     let (mut inlinable, mut others) = (FxHashMap::default(), FxHashMap::default());
     let mut budget = MAX_INLINING_GROWTH;
+    // A position must come out the same whatever else calls the functions that compute it.
+    let has_position = symbols.table.iter().any(|symbol| symbol.marks.intersects(Marks::POSITION | Marks::INVARIANT));
+    let kept = if has_position { FxHashSet::default() } else { growth::too_often_called(bodies) };
     for body in bodies.iter().filter(|body| !body.blocks.is_empty()) {
         let id = body.header.result;
-        let wanted =
-            passes.inline && called.contains(&id) && body.header.args[0] & FunctionControl::DONT_INLINE.bits() == 0;
+        let refuses = kept.contains(&id) || body.header.args[0] & FunctionControl::DONT_INLINE.bits() != 0;
+        let wanted = passes.inline && called.contains(&id) && !refuses;
         let lowered = if wanted { returns::with_one_return(body, symbols) } else { None };
         let has_one_return = lowered.is_some();
         let mut body = lowered.unwrap_or_else(|| body.clone());
@@ -118,8 +126,14 @@ fn simplify(body: &mut Body, symbols: &mut Symbols, passes: Passes, owns: &dyn F
             break;
         }
     }
+    finish::remove_dead_code(body, symbols);
+    for _ in 0..MAX_STRAIGHTENING_ROUNDS {
+        if !straighten::straighten(body, symbols) {
+            break;
+        }
+        forward::forward(body, symbols);
+    }
     finish::widen_lane_loads(body, symbols);
     finish::localize_sampled_images(body, symbols);
-    finish::remove_dead_code(body, symbols);
     finish::hoist_variables(body);
 }

@@ -78,7 +78,7 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn variable(&mut self, ty: Id) -> Option<Id> {
-        (self.symbols[ty].nodes > 0).then(|| {
+        self.symbols.is_storable(ty).then(|| {
             self.variables.push(self.symbols.variable(ty));
             self.variables[self.variables.len() - 1].result
         })

@@ -1,6 +1,6 @@
 //! What each id of a module is, and new types and constants on demand.
 
-use ::spirv::{Op, StorageClass};
+use ::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::{Id, Inst, Words};
@@ -26,9 +26,11 @@ bitflags::bitflags! {
         const NON_SEMANTIC = 1 << 9;
         /// The instruction set `NonSemantic.Shader.DebugInfo.100`.
         const DEBUG_INFO = 1 << 10;
+        /// It has an offset or a stride, which a function's variable must not.
+const LAID_OUT = 1 << 11;
         /// What an aggregate type takes on from its parts.
         const INHERITED = Self::POSITION.bits() | Self::INVARIANT.bits() | Self::VOLATILE.bits()
-            | Self::BUFFER_BLOCK.bits();
+            | Self::BUFFER_BLOCK.bits() | Self::LAID_OUT.bits();
     }
 }
 
@@ -202,6 +204,11 @@ impl Symbols {
         self.intern(Op::Constant, ty, &[bits as u32, (bits >> 32) as u32][..scalar.ty.bits.div_ceil(32).into()])
     }
 
+    /// Whether a function can have a variable of this type.
+    pub fn is_storable(&self, ty: Id) -> bool {
+        self[ty].nodes > 0 && !self[ty].marks.contains(Marks::LAID_OUT)
+    }
+
     /// A variable of a function, and its declaration.
     pub fn variable(&mut self, ty: Id) -> Inst {
         let pointer = self.pointer(StorageClass::Function, ty);
@@ -274,6 +281,13 @@ impl Symbols {
 
     pub fn is_aggregate(&self, ty: Id) -> bool {
         matches!(self[ty].op, Op::TypeStruct | Op::TypeArray)
+    }
+
+    /// The type and the operands of a debug instruction of the same set as the global one `sibling`.
+    pub fn debug_instruction(&self, sibling: Id, op: DebugOp, operands: &[Id]) -> Option<(Id, Words)> {
+        let set = *self.operands(sibling).first().filter(|&&set| self[set].marks.contains(Marks::DEBUG_INFO))?;
+        let operands = [set, op as u32].into_iter().chain(operands.iter().copied());
+        (self[sibling].op == Op::ExtInst).then(|| (self[sibling].ty, operands.collect()))
     }
 
     /// The number of an extended instruction, if it is of a set with these marks.

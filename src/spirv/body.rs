@@ -62,24 +62,15 @@ impl Reader<'_> {
         let (ty, result) = (parts.ty.unwrap_or(0), parts.result.unwrap_or(0));
         let mut inst = Inst { op: parts.op, ty, result, args: parts.args.into(), id_mask: 0, place: self.place };
         parts.visit_ids(|index| inst.id_mask |= 1 << index.min(31));
-        let debug_op = self.symbols.extended(&inst, Marks::DEBUG_INFO).and_then(DebugOp::from_u32);
-        match (inst.op, debug_op, self.block.take()) {
-            (Op::Label, _, None) => self.block = Some(Block::default()),
-            (Op::FunctionParameter, _, None) if self.body.blocks.is_empty() => self.body.parameters.push(result),
-            (Op::Line | Op::NoLine | Op::Nop, _, block)
-            | (_, Some(DebugOp::DebugLine | DebugOp::DebugNoLine | DebugOp::DebugScope | DebugOp::DebugNoScope), block)
-            // A variable's value is not worth keeping its arithmetic for.
-            | (_, Some(DebugOp::DebugValue), block) => {
-                self.block = block;
-                match (inst.op, debug_op) {
-                    (Op::Line, _) | (_, Some(DebugOp::DebugLine)) => self.place.line = source.offset as u32,
-                    (Op::NoLine, _) | (_, Some(DebugOp::DebugNoLine)) => self.place.line = 0,
-                    (_, Some(DebugOp::DebugScope)) => self.place.scope = source.offset as u32,
-                    (_, Some(DebugOp::DebugNoScope)) => self.place.scope = 0,
-                    _ => {}
-                }
+        if self.takes_note_of(&inst, source.offset) {
+            return Ok(());
+        }
+        match (inst.op, self.block.take()) {
+            (Op::Label, None) => self.block = Some(Block::default()),
+            (Op::FunctionParameter, None) if self.body.blocks.is_empty() => self.body.parameters.push(result),
+            (Op::Label | Op::FunctionParameter, ..) | (.., None) => {
+                return Err(Error::instruction(source, "is out of place"));
             }
-            (Op::Label | Op::FunctionParameter, ..) | (.., None) => return Err(Error::instruction(source, "is out of place")),
             (.., Some(mut block)) if rspirv::grammar::reflect::is_block_terminator(inst.op) => {
                 self.end(&mut block, inst, source)?;
                 self.body.blocks.push(block);
@@ -91,6 +82,23 @@ impl Reader<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether an instruction is dealt with by noting the position that it gives, if any.
+    fn takes_note_of(&mut self, inst: &Inst, offset: usize) -> bool {
+        let operand =
+            |index: usize| inst.args.get(index).copied().filter(|&id| self.symbols[id].offset != 0).unwrap_or(0);
+        match (inst.op, self.symbols.extended(inst, Marks::DEBUG_INFO).and_then(DebugOp::from_u32)) {
+            (Op::Line, _) | (_, Some(DebugOp::DebugLine)) => self.place.line = offset as u32,
+            (Op::NoLine, _) | (_, Some(DebugOp::DebugNoLine)) => self.place.line = 0,
+            (_, Some(DebugOp::DebugScope | DebugOp::DebugNoScope)) => {
+                (self.place.scope, self.place.inlined_at) = (operand(2), operand(3))
+            }
+            // Showing a variable's value is not worth keeping its arithmetic for.
+            (Op::Nop, _) | (_, Some(DebugOp::DebugValue)) => {}
+            _ => return false,
+        }
+        true
     }
 
     fn add(&self, block: &mut Block, inst: Inst, source: Instruction<'_>) -> Result<(), Error> {

@@ -207,6 +207,7 @@ fn marks(decoration: &[u32]) -> Marks {
         Some(Decoration::Invariant) => Marks::INVARIANT,
         Some(Decoration::Volatile | Decoration::Coherent) => Marks::VOLATILE,
         Some(Decoration::NonWritable) => Marks::NON_WRITABLE,
+        Some(Decoration::Offset | Decoration::ArrayStride) => Marks::LAID_OUT,
         Some(Decoration::BufferBlock) => Marks::BUFFER_BLOCK,
         _ => Marks::empty(),
     };

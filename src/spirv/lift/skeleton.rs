@@ -1,11 +1,11 @@
 //! Lifting the instructions that stay in place, and numbering those that repeat as one value.
 
-use ::spirv::Op as Spv;
+use ::spirv::{Dim, ImageOperands, Op as Spv};
 use rspirv::grammar::GLSL_STD_450_INSTRUCTION_TABLE;
 
 use super::memory::BUFFERS;
 use super::{Error, Lifter, is_value};
-use crate::ir::{self, InstKind, Leaf, Memory, Value};
+use crate::ir::{self, Builder, InstKind, Leaf, Memory, Mode, Op, Type, Value};
 use crate::prepare::{Inst, Marks, Words, pure_kind};
 use crate::spirv::grammar;
 
@@ -17,10 +17,18 @@ impl Lifter<'_> {
         }
         let (mut inst, mut leaf, lifetime) = self.describe(source)?;
         inst.args = self.operands(source)?;
+        if self.samples_cube(source)
+            && let Some(coordinate) = inst.args.get_mut(1)
+        {
+            *coordinate =
+                self.function.graph.try_op(Op::Fdirection, &[*coordinate], Mode::FREE, 0).unwrap_or(*coordinate);
+        }
         let shareable = lifetime.filter(|_| !symbols[source.result].marks.contains(Marks::PINNED));
         let key = shareable.map(|epoch| self.key(source, &inst.args, epoch));
         if let Some(&(block, value)) = key.as_ref().and_then(|key| self.numbered.get(key))
             && self.cfg.dominates(block, self.here.block)
+// Invocations leave a loop at different times, and a derivative needs them all.
+&& (self.cfg.loop_depth(block) == 0 || self.cfg.loop_header(block) == self.cfg.loop_header(self.here.block) || !matches!(inst.kind, InstKind::Texture | InstKind::Derivative))
         {
             self.values.insert(source.result, value);
             return Ok(());
@@ -37,6 +45,26 @@ impl Lifter<'_> {
         self.epoch += u32::from(!inst.removable && inst.kind != InstKind::Free);
         self.function[self.here.block].insts.push(inst);
         Ok(())
+    }
+
+    /// Whether only the direction of an instruction's coordinate matters. Explicit gradients share its scale.
+    fn samples_cube(&self, source: &Inst) -> bool {
+        let symbols = self.symbols;
+        let options = match source.op {
+            Spv::ImageSampleImplicitLod | Spv::ImageSampleExplicitLod => source.args.get(2),
+            Spv::ImageSampleDrefImplicitLod
+            | Spv::ImageSampleDrefExplicitLod
+            | Spv::ImageGather
+            | Spv::ImageDrefGather => source.args.get(3),
+            _ => return false,
+        };
+        let image =
+            symbols.operands(symbols[source.args[0]].ty).first().map_or(&[][..], |&image| symbols.operands(image));
+        let coordinate = symbols.numeric(source.args[1]);
+        matches!(image, &[_, dim, _, 0, ..] if dim == Dim::DimCube as u32)
+            && coordinate.lanes == 3
+            && !self.controls.is_special(coordinate)
+            && options.is_none_or(|options| options & ImageOperands::GRAD.bits() == 0)
     }
 
     /// What tells an instruction from others that give another value.
@@ -85,6 +113,10 @@ impl Lifter<'_> {
             Spv::Store => {
                 let access = pointer()?;
                 (inst.kind, inst.writes) = (access.store_kind(), self.memory(access));
+                let ty = symbols.numeric(source.args[1]);
+                let may_skip =
+                    ty != Type::OPAQUE && !ty.is_matrix() && source.is_plain_access() && !access.is_volatile();
+                inst.write_mask = may_skip.then(|| (1 << ty.lanes) - 1);
                 inst.name = access_name(inst.kind).into();
             }
             Spv::Variable => lifetime = None,

@@ -62,13 +62,12 @@ pub fn assemble(
     let functions: FxHashMap<Id, &[u32]> = module.spans.iter().map(code_of).collect();
 
     let mut sweep = Sweep { symbols, options, live: vec![false; symbols.table.len()], reached: Vec::new() };
-    let declarations = globals.iter().copied().chain(trailers.iter().flat_map(|words| instructions_from(words, 0)));
+    let roots = instructions(&words[..code]).chain(trailers.iter().flat_map(|words| instructions_from(words, 0)));
     if module.left_alone.is_some() {
         sweep.live.fill(true);
-        sweep.options = &WriteOptions { strip_debug: false, strip_nonsemantic: false, for_size: false };
     } else {
         module.roots.iter().for_each(|root| sweep.mark(root.function));
-        declarations.for_each(|inst| sweep.mark_if_root(inst));
+        roots.for_each(|inst| sweep.mark_if_root(inst));
         sweep.spread(&functions);
     }
 
@@ -172,7 +171,7 @@ impl Sweep<'_> {
 
     /// Appends an instruction, if it stays.
     fn copy(&self, inst: Instruction<'_>, output: &mut Vec<u32>) {
-        let is_live = |&id: &Id| self.live[id as usize];
+        let is_live = |&id: &Id| self.live.get(id as usize) != Some(&false);
         let Some(parts) = Parts::of(inst) else { return output.extend_from_slice(inst.words) };
         let annotates = parts.op.is_annotation() || matches!(parts.op, Spv::Name | Spv::MemberName);
         let subject = if annotates { parts.args.first().copied() } else { parts.result };

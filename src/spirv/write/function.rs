@@ -1,29 +1,31 @@
 //! Writing one function from its schedule.
 
-use ::spirv::{Decoration, Op as Spv};
+use ::spirv::Op as Spv;
 use rustc_hash::FxHashMap;
 
 use super::Additions;
 use super::lanes::has_sign;
 use super::legalize::legalize;
-use super::plan::{Literal, Plan, source_operands};
+use super::phis::Phis;
+use super::plan::{Literal, Plan, is_written, source_operands};
 use super::select::{Arg, Form};
-use crate::ir::{BlockId, Builder, Cfg, Freedoms, Function, Merge, Op, Scalar, Schedule, Step, Type, Value};
-use crate::prepare::{Id, Inst, Marks, Place, Symbols, Words, encode};
+use crate::ir::{BlockId, Builder, Cfg, Function, Merge, Op, Scalar, Schedule, Step, Type, Value};
+use crate::prepare::{Id, Inst, Place, Symbols, Words, encode};
+use crate::spirv::Module;
 use crate::spirv::lift::Lifted;
 use crate::spirv::table::Code;
-use crate::spirv::words::string_length;
-use crate::spirv::{Module, floats};
 
 pub struct Writer<'a> {
-    module: &'a Module,
-    lifted: &'a Lifted,
+    pub module: &'a Module,
+    pub lifted: &'a Lifted,
     pub function: &'a Function,
     pub cfg: &'a Cfg,
+    pub schedule: &'a Schedule,
     pub plan: Plan,
+    pub phis: Phis,
     pub symbols: &'a mut Symbols,
-    additions: &'a mut Additions,
-    words: Vec<u32>,
+    pub additions: &'a mut Additions,
+    pub words: Vec<u32>,
     /// By value, its id once it is written. Lanes and columns have none of their own.
     pub ids: Vec<Id>,
     /// The lanes, splats and casts written so far, by value, lane count and sign.
@@ -32,8 +34,8 @@ pub struct Writer<'a> {
     first_label: Id,
     pub block: BlockId,
     /// The source position that holds in the output, and the one that the next instruction needs.
-    written_place: Place,
-    place: Place,
+    pub written_place: Place,
+    pub place: Place,
 }
 
 /// The words of a function; `None` if it computes with a type that the module's capabilities do not allow.
@@ -65,7 +67,9 @@ pub fn write(
         lifted,
         function,
         cfg: &cfg,
+        schedule: &schedule,
         plan,
+        phis: Phis::default(),
         symbols,
         additions,
         words: Vec::with_capacity(lifted.insts.len() * 5),
@@ -76,68 +80,48 @@ pub fn write(
         written_place: Place::default(),
         place: Place::default(),
     };
-    writer.write(&schedule);
+    writer.write();
     Some(writer.words)
 }
 
 impl Writer<'_> {
-    fn write(&mut self, schedule: &Schedule) {
+    fn write(&mut self) {
         let (function, body) = (self.function, &self.lifted.body);
         encode(&mut self.words, Spv::Function, body.header.ty, body.header.result, &body.header.args);
         for &parameter in &body.parameters {
             encode(&mut self.words, Spv::FunctionParameter, self.symbols[parameter].ty, parameter, &[]);
         }
-        // Each phi operand is written at the end of its predecessor, and filled in afterwards.
-        let mut outgoing = vec![Vec::new(); function.blocks.len()];
-        let mut phi_operands: Vec<Id> = Vec::new();
-        for (id, block) in function.numbered_blocks() {
-            for (phi, source) in block.phis.iter().zip(&body[id].phis).filter(|(phi, _)| schedule.is_live(phi.result)) {
-                for &(from, value) in &phi.incoming {
-                    outgoing[from.index()].push((phi_operands.len(), value, source.ty));
-                    phi_operands.push(0);
-                }
-            }
-        }
-        let mut holes = Vec::with_capacity(phi_operands.len());
-        for id in body.block_ids() {
-            self.start_block(id, schedule, &mut holes);
-            for &step in &schedule.steps[id.index()] {
+        self.route_phis();
+        for block in body.block_ids() {
+            self.start_block(block);
+            for &step in &self.schedule.steps[block.index()] {
                 match step {
                     Step::Value(value) => self.write_value(value),
-                    Step::Inst(index) => self.write_inst(&function[id].insts[index as usize]),
+                    Step::Inst(index) => self.write_inst(&function[block].insts[index as usize]),
                 }
             }
-            for &(hole, value, ty) in &outgoing[id.index()] {
-                phi_operands[hole] = self.whole(value, self.symbols.is_signed(ty));
-            }
+            self.write_outgoing();
             self.end_block();
         }
-        holes.into_iter().zip(phi_operands).for_each(|(hole, id)| self.words[hole] = id);
+        self.fill_in_phis();
         encode(&mut self.words, Spv::FunctionEnd, 0, 0, &[]);
     }
 
-    fn label(&self, block: BlockId) -> Id {
+    pub fn label(&self, block: BlockId) -> Id {
         self.first_label + block.0
     }
 
-    fn start_block(&mut self, id: BlockId, schedule: &Schedule, holes: &mut Vec<usize>) {
-        (self.block, self.place, self.written_place) = (id, Place::default(), Place::default());
-        let (block, label) = (&self.function[id], self.label(id));
+    fn start_block(&mut self, block: BlockId) {
+        (self.block, self.place, self.written_place) = (block, Place::default(), Place::default());
+        let (label, schedule, sources) = (self.label(block), self.schedule, &self.lifted.insts);
         encode(&mut self.words, Spv::Label, 0, label, &[]);
-        for (phi, source) in
-            block.phis.iter().zip(&self.lifted.body[id].phis).filter(|(phi, _)| schedule.is_live(phi.result))
-        {
-            let operands: Words = phi.incoming.iter().flat_map(|edge| [0, self.label(edge.0)]).collect();
-            holes.extend((0..phi.incoming.len()).map(|edge| self.words.len() + 3 + 2 * edge));
-            encode(&mut self.words, Spv::Phi, source.ty, source.result, &operands);
-            self.annotate_copy(source.result);
-        }
-        for inst in block.insts.iter().filter(|inst| self.lifted.insts[inst.tag as usize].op == Spv::Variable) {
-            if inst.result.is_some_and(|result| schedule.is_live(result)) {
-                let source = &self.lifted.insts[inst.tag as usize];
-                encode(&mut self.words, source.op, source.ty, source.result, &source.args);
-                self.annotate_copy(source.result);
-            }
+        self.write_phis();
+        let live =
+            self.function[block].insts.iter().filter(|inst| inst.result.is_some_and(|result| schedule.is_live(result)));
+        let variables = live.map(|inst| &sources[inst.tag as usize]).take_while(|source| source.op == Spv::Variable);
+        for variable in variables.chain(&std::mem::take(&mut self.phis.declarations)) {
+            encode(&mut self.words, variable.op, variable.ty, variable.result, &variable.args);
+            self.annotate_copy(variable.result);
         }
     }
 
@@ -179,7 +163,7 @@ impl Writer<'_> {
 
     fn write_inst(&mut self, inst: &crate::ir::Inst) {
         let source = &self.lifted.insts[inst.tag as usize];
-        if source.op != Spv::Variable {
+        if source.op != Spv::Variable && is_written(inst) {
             self.place = source.place;
             let operands = self.operands(source, &inst.args);
             self.mark_place();
@@ -211,8 +195,7 @@ impl Writer<'_> {
     }
 
     fn write_form(&mut self, form: &Form, value: Value, signed: bool) -> Id {
-        let graph = &self.function.graph;
-        let ty = graph.ty(value);
+        let ty = self.function.graph.ty(value);
         let (op, mut operands) = match form.code {
             Code::Core(op) => (op, Words::new()),
             Code::Glsl(glsl) => (Spv::ExtInst, [self.additions.glsl(self.symbols), glsl as u32][..].into()),
@@ -226,18 +209,7 @@ impl Writer<'_> {
             });
         }
         let id = self.emit(op, ty, signed, &operands);
-        let Some(mode) = form.mode else { return id };
-        let types = form.args.iter().filter_map(|arg| Some(graph.ty(arg.value()?))).chain([ty]);
-        let said = if form.minds_nan() { Freedoms::NNAN } else { Freedoms::empty() };
-        let (granted, default) = (mode.granted | said, self.lifted.controls.granted(types) | said);
-        if self.module.has_fast_math_modes && granted != default {
-            self.decorate(&[id, Decoration::FPFastMathMode as u32, floats::flags_of(mode.granted)]);
-        } else if !granted.contains(default) {
-            self.decorate(&[id, Decoration::NoContraction as u32]);
-        }
-        if mode.relaxed {
-            self.decorate(&[id, Decoration::RelaxedPrecision as u32]);
-        }
+        self.spell_mode(id, form, ty);
         id
     }
 
@@ -247,50 +219,5 @@ impl Writer<'_> {
         self.mark_place();
         encode(&mut self.words, op, ty, id, operands);
         id
-    }
-
-    fn decorate(&mut self, operands: &[u32]) {
-        encode(&mut self.additions.decorations, Spv::Decorate, 0, 0, operands);
-    }
-
-    /// Gives `id` the name of `like`, if that has one.
-    fn name(&mut self, id: Id, like: Id) {
-        let offset = self.symbols[like].name as usize;
-        let text = &self.module.words()[offset..];
-        if let Some(length) = (offset != 0).then(|| string_length(text)).flatten() {
-            encode(&mut self.additions.names, Spv::Name, 0, id, &text[..length]);
-        }
-    }
-
-    /// An id that inlining made needs its own name and decorations.
-    fn annotate_copy(&mut self, id: Id) {
-        if self.symbols[id].source != id {
-            self.name(id, id);
-            for decoration in self.module.decorations(id) {
-                self.additions.decorations.extend([decoration.words[0], id].iter().chain(&decoration.words[2..]));
-            }
-        }
-    }
-
-    /// Writes the scope and the line of the next instruction, if they are new.
-    fn mark_place(&mut self) {
-        use ::spirv::NonsemanticShaderDebuginfo100Op::{DebugNoLine, DebugNoScope};
-        let (old, new) = (std::mem::replace(&mut self.written_place, self.place), self.place);
-        for (old, new, none) in [(old.scope, new.scope, DebugNoScope), (old.line, new.line, DebugNoLine)] {
-            if old == new {
-                continue;
-            }
-            let marker = self.module.instruction(if new == 0 { old } else { new } as usize);
-            match marker.operands() {
-                &[ty, _, set, ref rest @ ..]
-                    if marker.op() == Some(Spv::ExtInst) && self.symbols[set].marks.contains(Marks::DEBUG_INFO) =>
-                {
-                    let operands = if new == 0 { vec![set, none as u32] } else { [&[set], rest].concat() };
-                    encode(&mut self.words, Spv::ExtInst, ty, self.symbols.fresh(ty), &operands);
-                }
-                _ if new == 0 => encode(&mut self.words, Spv::NoLine, 0, 0, &[]),
-                _ => self.words.extend_from_slice(marker.words),
-            }
-        }
     }
 }

@@ -7,7 +7,7 @@
 
 use std::borrow::Cow;
 
-use crate::ir::{Builder, Function, Graph, Mode, Node, Op, Operand, Scalar, Type, Value, expand, scalarize};
+use crate::ir::{Builder, Function, Graph, InstKind, Mode, Node, Op, Operand, Scalar, Type, Value, expand, scalarize};
 
 /// The function with only nodes that have an instruction.
 pub fn legalize(function: &Function) -> Cow<'_, Function> {
@@ -16,6 +16,14 @@ pub fn legalize(function: &Function) -> Cow<'_, Function> {
         return Cow::Borrowed(function);
     }
     let mut function = function.clone();
+    // A sampler finds the direction of a cube coordinate itself.
+    let textures =
+        function.blocks.iter_mut().flat_map(|block| &mut block.insts).filter(|inst| inst.kind == InstKind::Texture);
+    for coordinate in textures.filter_map(|inst| inst.args.get_mut(1)) {
+        if graph[*coordinate].op == Op::Fdirection {
+            *coordinate = graph[*coordinate].args()[0];
+        }
+    }
     let (slots, roots) = (function.slots(), function.roots());
     let renamed = function.graph.rewrite(roots, |graph, _, node| Legal(graph).add(node));
     function.rename(&slots, &renamed);
@@ -26,7 +34,7 @@ fn is_legal(graph: &Graph, node: &Node) -> bool {
     let args = node.args();
     let is_scalar = |&arg: &Value| graph.ty(arg).is_scalar();
     match node.op {
-        Op::Fmulz | Op::Ffmaz | Op::Ubfe | Op::Ibfe => false,
+        Op::Fmulz | Op::Ffmaz | Op::Ubfe | Op::Ibfe | Op::Fdirection => false,
         Op::ExtractU8 | Op::ExtractI8 | Op::ExtractU16 | Op::ExtractI16 => false,
         Op::Ishl | Op::Ishr | Op::Ushr => match graph.constants(args[1]) {
             Some(counts) => counts.iter().all(|count| count.bits < node.ty.bits.into()),
@@ -77,8 +85,8 @@ impl Builder for Legal<'_> {
                 let choices = [args[0], self.constant(one), self.constant(Scalar::new(ty, 0))];
                 self.op(Op::Bcsel, &choices, Mode::FREE)
             }
-            _ if ty.is_matrix() => expand(self, node).expect("a lane-wise operation on matrices expands"),
-            _ => args[0],
+            _ if changes_nothing(self.0, &node) => args[0],
+            _ => expand(self, node).expect("what is left is compound, or works on matrices"),
         }
     }
 }

@@ -1,9 +1,11 @@
 //! From the IR back to SPIR-V.
 
+mod annotate;
 mod assemble;
 mod function;
 mod lanes;
 mod legalize;
+mod phis;
 mod plan;
 mod select;
 

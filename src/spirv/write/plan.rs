@@ -1,5 +1,6 @@
 //! What a function's values need before any is written: an instruction, a sign and a source line.
 
+use super::phis::live_phis;
 use super::select::{Form, Selector};
 use crate::ir::{BlockId, Function, Op, Schedule, Slot, Step, Value};
 use crate::prepare::{Id, Symbols};
@@ -28,9 +29,16 @@ pub struct Demand {
 pub struct Plan {
     pub literals: Vec<Literal>,
     pub demands: Vec<Demand>,
+    /// By value, the first block that has it.
+    pub blocks: Vec<BlockId>,
 }
 
-/// The ids that a skeleton instruction's operands stood for, in the IR's order.
+/// A store of no lanes is left out. One of some lanes is written whole: the others are undefined.
+pub fn is_written(inst: &crate::ir::Inst) -> bool {
+    inst.write_mask != Some(0)
+}
+
+/// Where the operands that the IR sees are among those of their source, in the IR's order.
 pub fn source_operands(source: &crate::prepare::Inst, symbols: &Symbols) -> smallvec::SmallVec<[usize; 4]> {
     let values = (0..source.args.len()).filter(|&index| source.is_id(index) && is_value(source.args[index], symbols));
     let mut indices: smallvec::SmallVec<[usize; 4]> = values.collect();
@@ -43,17 +51,19 @@ pub fn source_operands(source: &crate::prepare::Inst, symbols: &Symbols) -> smal
 impl Plan {
     pub fn new(function: &Function, schedule: &Schedule, lifted: &Lifted, symbols: &Symbols, version: u32) -> Self {
         let graph = &function.graph;
-        let mut plan = Self { literals: literals(function), demands: vec![Demand::default(); graph.len()] };
-        let (mut uses, mut blocks) = (vec![0; graph.len()], vec![BlockId(0); graph.len()]);
+        let mut plan =
+            Self { literals: literals(function), demands: vec![Demand::default(); graph.len()], blocks: Vec::new() };
+        let definitions = function.definitions();
+        let home =
+            |index: usize| function.leaf_index(index.into()).map_or(BlockId(0), |leaf| definitions[leaf].block());
+        let (mut uses, mut blocks): (_, Vec<_>) = (vec![0; graph.len()], (0..graph.len()).map(home).collect());
         let mut values = Vec::new();
         let mut read = |plan: &mut Self, value: Value, ty: Id, tag: Option<u32>| {
             uses[usize::from(value)] += 1;
             plan.ask(value, (ty != 0).then(|| symbols.is_signed(ty)), tag);
         };
         for (id, block) in function.numbered_blocks() {
-            for (phi, source) in
-                block.phis.iter().zip(&lifted.body[id].phis).filter(|(phi, _)| schedule.is_live(phi.result))
-            {
+            for (phi, source) in live_phis(function, &lifted.body, schedule, id) {
                 phi.incoming.iter().for_each(|edge| read(&mut plan, edge.1, source.ty, None));
             }
             for &step in &schedule.steps[id.index()] {
@@ -62,6 +72,7 @@ impl Plan {
                         blocks[usize::from(value)] = id;
                         values.push(value);
                     }
+                    Step::Inst(index) if !is_written(&block.insts[index as usize]) => {}
                     Step::Inst(index) => {
                         let tag = block.insts[index as usize].tag;
                         let source = &lifted.insts[tag as usize];
@@ -80,7 +91,7 @@ impl Plan {
         values.iter().flat_map(|&value| graph[value].args()).for_each(|&arg| uses[usize::from(arg)] += 1);
         let selector = Selector { graph, uses: &uses, blocks: &blocks, scalar_conditions: version >= 0x1_0400 };
         values.into_iter().rev().for_each(|value| plan.pass_on(value, function, &selector));
-        plan
+        Self { blocks, ..plan }
     }
 
     fn ask(&mut self, value: Value, signed: Option<bool>, tag: Option<u32>) {

@@ -101,7 +101,7 @@ impl Selector<'_> {
                 let (inner, other) = either(negate, &|_| true)?;
                 (Code::Core(code), smallvec![other, inner.args()[0]])
             }
-            Op::Fmul if node.mode.granted.contains(Freedoms::REASSOC) => {
+            Op::Fmul if node.mode.usable.contains(Freedoms::REASSOC) => {
                 let (inner, other) = either(Op::Frcp, &merges)?;
                 (Code::Core(Spv::FDiv), smallvec![other, inner.args()[0]])
             }

@@ -1,0 +1,121 @@
+//! Writing phis. Those after a switch become variables again.
+//!
+//! ```text
+//! before   switch (s) { case 1: y = f(); }  z = phi(x, y)
+//! after    v = x;  switch (s) { case 1: v = f(); }  z = v
+//! ```
+//!
+//! Mesa turns a switch into a row of separate `if`s, and a phi into a variable that each case sets. It cannot
+//! see that one case always runs, so every case would copy every value, and a loop around the switch would
+//! carry the old ones along. On Ice Lake that made some compute shaders 60% longer.
+
+use ::spirv::Op as Spv;
+use rustc_hash::FxHashMap;
+
+use super::function::Writer;
+use crate::ir::{BlockId, Function, Phi, Schedule, Terminator, Value};
+use crate::prepare::{Body, Id, Inst, Words, encode};
+
+/// How a value gets to its phi.
+#[derive(Clone, Copy)]
+enum Route {
+    /// As the operand of this number, counted through the whole function.
+    Operand(usize),
+    Variable(Id),
+}
+
+/// The phis of a function. An operand is written at the end of its predecessor, and filled in at last.
+#[derive(Default)]
+pub struct Phis {
+    /// By block, what it hands on, and the phi's type.
+    outgoing: Vec<Vec<(Route, Value, Id)>>,
+    /// The declarations of the variables, and each one's id by its phi's.
+    pub declarations: Vec<Inst>,
+    variables: FxHashMap<Id, Id>,
+    operands: Vec<Id>,
+    /// Where each operand goes in the function's words.
+    offsets: Vec<usize>,
+}
+
+/// The live phis of a block, with their sources.
+pub fn live_phis<'a>(
+    function: &'a Function,
+    body: &'a Body,
+    schedule: &'a Schedule,
+    block: BlockId,
+) -> impl Iterator<Item = (&'a Phi, &'a crate::prepare::Phi)> {
+    function[block].phis.iter().zip(&body[block].phis).filter(|(phi, _)| schedule.is_live(phi.result))
+}
+
+impl Writer<'_> {
+    pub(super) fn route_phis(&mut self) {
+        let (function, body) = (self.function, &self.lifted.body);
+        let switches = body.block_ids().filter(|&block| body[block].exit.op == Spv::Switch);
+        let switch_before: FxHashMap<_, _> =
+            switches.filter_map(|block| Some((body[block].merge_block()?, block))).collect();
+        self.phis.outgoing = vec![Vec::new(); function.blocks.len()];
+        for block in body.block_ids() {
+            for (phi, source) in live_phis(function, body, self.schedule, block) {
+                let switch = switch_before.get(&block).filter(|_| self.symbols.is_storable(source.ty));
+                if let Some((&header, usual)) =
+                    switch.and_then(|header| Some((header, self.usual_value(phi, *header)?)))
+                {
+                    let variable = self.symbols.variable(source.ty);
+                    for &(from, value) in phi.incoming.iter().filter(|edge| edge.1 != usual).chain([&(header, usual)]) {
+                        self.phis.outgoing[from.index()].push((Route::Variable(variable.result), value, source.ty));
+                    }
+                    self.phis.variables.insert(source.result, variable.result);
+                    self.phis.declarations.push(variable);
+                    continue;
+                }
+                for &(from, value) in &phi.incoming {
+                    self.phis.outgoing[from.index()].push((Route::Operand(self.phis.operands.len()), value, source.ty));
+                    self.phis.operands.push(0);
+                }
+            }
+        }
+    }
+
+    /// The value to store before the switch, so that only the cases that bring another need store theirs.
+    fn usual_value(&self, phi: &Phi, header: BlockId) -> Option<Value> {
+        let is_ready = |&value: &Value| self.cfg.dominates(self.plan.blocks[usize::from(value)], header);
+        // A block that may go elsewhere must not store, or its value could reach the phi by another way.
+        let branches = |from: BlockId| !matches!(self.function[from].terminator, Terminator::Jump(_));
+        let mut forced = phi.incoming.iter().filter(|edge| branches(edge.0)).map(|edge| edge.1);
+        if let Some(value) = forced.next() {
+            return Some(value).filter(|value| is_ready(value) && forced.all(|other| other == *value));
+        }
+        let mut counts: FxHashMap<Value, usize> = FxHashMap::default();
+        phi.incoming.iter().for_each(|edge| *counts.entry(edge.1).or_default() += 1);
+        phi.incoming.iter().map(|edge| edge.1).filter(is_ready).max_by_key(|value| counts[value])
+    }
+
+    pub(super) fn write_phis(&mut self) {
+        let mut loads = Vec::new();
+        for (phi, source) in live_phis(self.function, &self.lifted.body, self.schedule, self.block) {
+            if let Some(&variable) = self.phis.variables.get(&source.result) {
+                encode(&mut loads, Spv::Load, source.ty, source.result, &[variable]);
+            } else {
+                let operands: Words = phi.incoming.iter().flat_map(|edge| [0, self.label(edge.0)]).collect();
+                self.phis.offsets.extend((0..phi.incoming.len()).map(|edge| self.words.len() + 3 + 2 * edge));
+                encode(&mut self.words, Spv::Phi, source.ty, source.result, &operands);
+            }
+            self.annotate_copy(source.result);
+        }
+        self.words.append(&mut loads);
+    }
+
+    pub(super) fn write_outgoing(&mut self) {
+        for (route, value, ty) in std::mem::take(&mut self.phis.outgoing[self.block.index()]) {
+            let id = self.whole(value, self.symbols.is_signed(ty));
+            match route {
+                Route::Operand(index) => self.phis.operands[index] = id,
+                Route::Variable(variable) => encode(&mut self.words, Spv::Store, 0, 0, &[variable, id]),
+            }
+        }
+    }
+
+    pub(super) fn fill_in_phis(&mut self) {
+        self.phis.offsets.iter().zip(&self.phis.operands).for_each(|(&offset, &id)| self.words[offset] = id);
+    }
+}
