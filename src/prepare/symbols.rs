@@ -28,6 +28,7 @@ bitflags::bitflags! {
         const DEBUG_INFO = 1 << 10;
         /// It has an offset or a stride, which a function's variable must not.
 const LAID_OUT = 1 << 11;
+        const ROW_MAJOR = 1 << 12;
         /// What an aggregate type takes on from its parts.
         const INHERITED = Self::POSITION.bits() | Self::INVARIANT.bits() | Self::VOLATILE.bits()
             | Self::BUFFER_BLOCK.bits() | Self::LAID_OUT.bits();
@@ -67,14 +68,25 @@ impl Symbol {
     };
 }
 
+/// What is known of one member of a structure.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Member {
+    pub marks: Marks,
+    /// The offset of its name's text, or 0.
+    pub name: u32,
+    /// In bytes: where it starts, and how far apart its columns are.
+    pub start: u32,
+    pub matrix_stride: u32,
+}
+
 /// The ids of a module.
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
     /// The module, and after it the types and constants added since.
     pub words: Vec<u32>,
     pub table: Vec<Symbol>,
-    /// The marks and the name's offset of structure members.
-    pub members: FxHashMap<(Id, u32), (Marks, u32)>,
+    /// By structure and index.
+    pub members: FxHashMap<(Id, u32), Member>,
     /// The scalar types that the capabilities allow arithmetic on.
     pub arithmetic: Vec<Type>,
     shared: FxHashMap<(Op, Id, Words), Id>,

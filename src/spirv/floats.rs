@@ -101,10 +101,7 @@ impl Module {
     /// The mode of an instruction that would otherwise be granted `default`.
     pub(super) fn mode(&self, id: Id, default: Freedoms) -> Mode {
         let marks = self.symbols[id].marks;
-        let flags = self.decorations(id).find_map(|decoration| match decoration.operands() {
-            &[_, kind, flags] if kind == Decoration::FPFastMathMode as u32 => Some(flags),
-            _ => None,
-        });
+        let flags = self.decoration(id, Decoration::FPFastMathMode);
         let granted =
             if marks.contains(Marks::NO_CONTRACTION) { Freedoms::empty() } else { flags.map_or(default, freedoms_of) };
         Mode { relaxed: marks.contains(Marks::RELAXED), ..Mode::granting(granted) }

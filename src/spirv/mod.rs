@@ -14,7 +14,7 @@ mod write;
 
 use std::ops::Range;
 
-use ::spirv::ExecutionModel;
+use ::spirv::{Decoration, ExecutionModel};
 
 pub use crate::prepare::{MAX_INLINED_SIZE, MAX_INLINING_GROWTH, Passes};
 pub use error::Error;
@@ -87,6 +87,14 @@ impl Module {
         let first = self.annotations.partition_point(|&(target, _)| target < source);
         let own = self.annotations[first..].iter().take_while(move |&&(target, _)| target == source);
         own.map(|&(_, offset)| self.instruction(offset))
+    }
+
+    /// The operand of a decoration that has one.
+    fn decoration(&self, id: Id, kind: Decoration) -> Option<u32> {
+        self.decorations(id).find_map(|decoration| match decoration.operands() {
+            &[_, found, operand] if found == kind as u32 => Some(operand),
+            _ => None,
+        })
     }
 
     /// The name whose text is at `offset`, unless that is 0 or the name is empty.

@@ -145,7 +145,7 @@ impl Reader {
             Op::DecorationGroup => self.leave_alone("it uses decoration groups".into()),
             Op::Name => self.symbol(args[0])?.name = inst.offset as u32 + 2,
             Op::MemberName => {
-                self.module.symbols.members.entry((args[0], args[1])).or_default().1 = inst.offset as u32 + 3
+                self.module.symbols.members.entry((args[0], args[1])).or_default().name = inst.offset as u32 + 3
             }
             Op::Decorate | Op::DecorateId | Op::DecorateString => {
                 self.symbol(args[0])?.marks |= marks(&args[1..]);
@@ -153,7 +153,13 @@ impl Reader {
             }
             Op::MemberDecorate => {
                 self.symbol(args[0])?.marks |= marks(&args[2..]) & Marks::INHERITED;
-                self.module.symbols.members.entry((args[0], args[1])).or_default().0 |= marks(&args[2..]);
+                let member = self.module.symbols.members.entry((args[0], args[1])).or_default();
+                member.marks |= marks(&args[2..]);
+                match (Decoration::from_u32(args[2]), args.get(3)) {
+                    (Some(Decoration::Offset), Some(&bytes)) => member.start = bytes,
+                    (Some(Decoration::MatrixStride), Some(&bytes)) => member.matrix_stride = bytes,
+                    _ => {}
+                }
             }
             _ => {}
         }
@@ -208,6 +214,7 @@ fn marks(decoration: &[u32]) -> Marks {
         Some(Decoration::Volatile | Decoration::Coherent) => Marks::VOLATILE,
         Some(Decoration::NonWritable) => Marks::NON_WRITABLE,
         Some(Decoration::Offset | Decoration::ArrayStride) => Marks::LAID_OUT,
+        Some(Decoration::RowMajor) => Marks::ROW_MAJOR,
         Some(Decoration::BufferBlock) => Marks::BUFFER_BLOCK,
         _ => Marks::empty(),
     };

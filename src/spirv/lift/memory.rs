@@ -1,6 +1,6 @@
 //! What a pointer points into, and what that means for its loads and stores.
 
-use ::spirv::{Op as Spv, StorageClass as Class};
+use ::spirv::{Decoration, Op as Spv, StorageClass as Class};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lifter;
@@ -23,6 +23,9 @@ pub struct Access {
     marks: Marks,
     /// The offset of the name of the last member on the way, or of the variable.
     pub name: u32,
+    /// Where it points in its block, in bytes, if that is fixed.
+    start: Option<u32>,
+    matrix_stride: u32,
 }
 
 impl Access {
@@ -42,6 +45,12 @@ impl Access {
             Class::Uniform | Class::PushConstant if !self.is_buffer() => InstKind::LoadUniform,
             _ => InstKind::Load,
         }
+    }
+
+    /// Where a load from a uniform buffer reads, if that is fixed and a vector's lanes lie side by side.
+    pub fn uniform_offset(self) -> Option<u32> {
+        self.start
+            .filter(|_| self.class == Class::Uniform && !self.is_buffer() && !self.marks.contains(Marks::ROW_MAJOR))
     }
 
     pub fn store_kind(self) -> InstKind {
@@ -85,7 +94,8 @@ impl Lifter<'_> {
         let (class, pointee) = self.symbols.pointee(id)?;
         let symbol = self.symbols[id];
         let variable = (symbol.op == Spv::Variable).then_some(id);
-        let whole = Access { class, variable, marks: symbol.marks, name: symbol.name };
+        let whole =
+            Access { class, variable, marks: symbol.marks, name: symbol.name, start: Some(0), matrix_stride: 0 };
         let access = self.pointers.get(&id).copied().unwrap_or(whole);
         Some(Access { marks: access.marks | self.symbols[pointee].marks, ..access })
     }
@@ -98,11 +108,20 @@ impl Lifter<'_> {
         let own = self.pointers.get(&base).map_or(symbols[base].marks, |base| base.marks);
         access.marks = own | (access.marks & Marks::BUFFER_BLOCK);
         for index in chain.args[1..].iter().map(|&index| symbols.index(index)) {
-            if let Some(&(marks, name)) = index.and_then(|index| symbols.members.get(&(ty, index))) {
-                access.marks |= marks;
-                access.name = name;
-            }
-            ty = symbols.part(ty, index)?;
+            let part = symbols.part(ty, index)?;
+            let step = match symbols[ty].op {
+                Spv::TypeStruct => {
+                    let member = symbols.members.get(&(ty, index?)).copied().unwrap_or_default();
+                    access.marks |= member.marks;
+                    (access.name, access.matrix_stride) = (member.name, member.matrix_stride);
+                    Some(member.start)
+                }
+                Spv::TypeMatrix => index.and_then(|index| index.checked_mul(access.matrix_stride)),
+                Spv::TypeVector => index.and_then(|index| index.checked_mul(u32::from(symbols[part].numeric.bits) / 8)),
+                _ => index.and_then(|index| index.checked_mul(self.module.decoration(ty, Decoration::ArrayStride)?)),
+            };
+            access.start = access.start.zip(step).and_then(|(start, step)| start.checked_add(step));
+            ty = part;
         }
         self.pointers.insert(chain.result, access);
         Some(())

@@ -104,7 +104,7 @@ impl Lifter<'_> {
                 let is_read_only = inst.removable && self.is_read_only(access);
                 lifetime = inst.removable.then_some(if is_read_only { 0 } else { self.epoch });
                 leaf.uniform = is_read_only && inst.kind != InstKind::LoadInput;
-                leaf.name = self.module.name_at(access.name);
+                (leaf.name, leaf.offset) = (self.module.name_at(access.name), access.uniform_offset());
                 inst.name = access_name(inst.kind).into();
             }
             Spv::Store if !is_value(source.args[1], symbols) => {
