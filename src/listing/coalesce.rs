@@ -87,25 +87,27 @@ impl Listing {
         let mut usage = self.usage();
         // For a register whose producer now writes elsewhere: that register, and the lane for each of its own.
         let mut moved: FxHashMap<Register, (Register, [u8; 4])> = FxHashMap::default();
-        for block in self.order.clone() {
+        for stretch in self.stretches() {
+            // Lines are counted along the stretch.
+            let (mut starts, mut now) = (FxHashMap::<BlockId, usize>::default(), 0);
             let mut last_read: FxHashMap<(Register, u8), usize> = FxHashMap::default();
-            let jumps = matches!(self.blocks[block.index()].terminator, Terminator::Jump(_));
-            for index in 0..self.blocks[block.index()].lines.len() {
-                if let Some((copy, register, site)) = self.candidate((block, index), &usage, model, round) {
-                    let is_last_use = |lane: &u8| last_read.get(&(copy.dest, *lane)).is_none_or(|&read| read <= site.1);
-                    if !self.phis.contains(&copy.dest)
-                        || (jumps && site.0 == block && copy.mask.iter().all(is_last_use))
-                    {
-                        moved.insert(register, (copy.dest, self.redirect(site, &copy)));
-                        usage[register].writers = 0;
-                        self.alu_mut((block, index)).mask.clear();
+            for block in stretch {
+                starts.insert(block, now);
+                for index in 0..self.blocks[block.index()].lines.len() {
+                    if let Some((copy, register, site)) = self.candidate((block, index), &usage, model, round) {
+                        let last = copy.mask.iter().filter_map(|&lane| last_read.get(&(copy.dest, lane))).max();
+                        let is_unread_since = |start: &usize| last.is_none_or(|&last| last <= start + site.1);
+                        if !self.phis.contains(&copy.dest) || starts.get(&site.0).is_some_and(is_unread_since) {
+                            moved.insert(register, (copy.dest, self.redirect(site, &copy)));
+                            usage[register].writers = 0;
+                            self.alu_mut((block, index)).mask.clear();
+                        }
                     }
-                }
-                if matches!(round, Round::Phis { .. }) {
                     let reads = self.blocks[block.index()].lines[index].sources().filter_map(Source::register);
                     for (register, lanes) in reads.filter(|read| self.phis.contains(&read.0)) {
-                        last_read.extend(lanes.iter().map(|&lane| ((register, lane), index)));
+                        last_read.extend(lanes.iter().map(|&lane| ((register, lane), now)));
                     }
+                    now += 1;
                 }
             }
         }
@@ -118,6 +120,18 @@ impl Listing {
                 lanes.iter_mut().for_each(|lane| *lane = new_lanes[usize::from(*lane)]);
             }
         }
+    }
+
+    /// The blocks, in runs that are entered only at the top and left only at the bottom.
+    fn stretches(&self) -> Vec<Vec<BlockId>> {
+        let mut ways_in = vec![0; self.blocks.len()];
+        let targets = self.order.iter().flat_map(|id| self.blocks[id.index()].terminator.successors());
+        targets.for_each(|target| ways_in[target.index()] += 1);
+        let falls_through = |from: &BlockId, to: &BlockId| {
+            matches!(self.blocks[from.index()].terminator, Terminator::Jump(target) if target == *to)
+                && ways_in[to.index()] == 1
+        };
+        self.order.chunk_by(falls_through).map(<[BlockId]>::to_vec).collect()
     }
 
     /// If the line at `site` is a copy that its producer could do: the copy, its source, and the producer.

@@ -40,7 +40,9 @@ pub(crate) fn fuse(function: &mut Function, slots: &[Slot], may_change: &dyn Fn(
         let side = graph[old].args().iter().position(is_absorbed).filter(|_| node.op == Op::Fadd);
         match side.and_then(|side| Some((factors(graph, node.args()[side])?, node.args()[1 - side]))) {
             Some(([left, right], addend)) => {
-                graph.add(Node::new(Op::Ffma, node.ty, &[left, right, addend], node.mode, WEAK))
+                let mut fused = Node::new(Op::Ffma, node.ty, &[left, right, addend], node.mode, WEAK);
+                fused.copy = node.copy;
+                graph.add(fused)
             }
             None => graph.add(node),
         }

@@ -34,7 +34,8 @@ type Terms = SmallVec<[[Value; 2]; 4]>;
 pub(super) fn reform(function: &mut Function, scope: &Scope<'_>, pass: Pass, filter: Option<&Filter>) {
     let values = scope.values(function);
     let sums = Finder::new(function, scope, &values, pass, filter).sums(&values);
-    if sums.is_empty() {
+    let gathers_dots = |node: &Node| node.op == Op::Vec && function.graph[node.args()[0]].op == Op::Fdot;
+    if sums.is_empty() && !values.iter().any(|&value| gathers_dots(&function.graph[value])) {
         return;
     }
     let mut renamed: Vec<Value> = (0..function.graph.len()).map(Value::from).collect();
