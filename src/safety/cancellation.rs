@@ -3,7 +3,8 @@
 
 use smallvec::SmallVec;
 
-use super::{ROUNDING, Withheld, factors, magnitudes};
+use super::shapes::{factors, magnitudes};
+use super::{ROUNDING, Withheld};
 use crate::ir::{Builder, Graph, Op, Properties, Value};
 
 /// How many terms of one sum are compared. The terms that cancel in the known algorithms are at most three

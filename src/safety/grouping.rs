@@ -10,7 +10,12 @@ use crate::ir::{Builder, Freedoms, Graph, Op, Value};
 pub(super) fn protect(graph: &Graph, order: &[Value], withheld: &mut Withheld) {
     for &value in order {
         let node = &graph[value];
-        if node.op == Op::Fadd && node.ty.is_matrix() && node.args().iter().any(|&term| graph[term].op == Op::Fneg) {
+        // SPIR-V subtracts matrices column by column.
+        let is_subtracted = |&term: &Value| {
+            let subtracted = (graph[term].op == Op::Fneg).then(|| &graph[graph[term].args()[0]]);
+            subtracted.is_some_and(|part| part.ty.is_matrix() || part.op == Op::Column)
+        };
+        if node.op == Op::Fadd && node.args().iter().any(is_subtracted) {
             withheld.add(value, Freedoms::REASSOC);
         }
     }

@@ -1,7 +1,8 @@
 //! How far back each kind of sensitive use reaches, and what it takes from the operations on the way.
 
 use super::flow::{Flow, Marks, Place};
-use super::{ROUNDING, Withheld, factors, magnitudes};
+use super::shapes::{factors, magnitudes, mix_ends};
+use super::{ROUNDING, Withheld};
 use crate::ir::{Builder, Freedoms, Graph, InstKind, Kind, Node, Op, Properties, Slot, Type, Value};
 
 /// A factor from here up turns a last-bit change into a visible one. Hashes use 43758.5 and the like, while
@@ -24,6 +25,8 @@ bitflags::bitflags! {
         const ZERO = 1 << 4;
         /// Whether it is below zero, even by a last bit.
         const SIGN = 1 << 5;
+        /// Its relative error, however small it is: it divides.
+        const DIVISOR = 1 << 6;
     }
 }
 
@@ -45,7 +48,9 @@ impl Hazards {
         if self.contains(Self::ZERO) && !keeps_zero(op) {
             freedoms |= ROUNDING;
         }
-        if self.contains(Self::SIGN) && subtracts_threshold(graph, node) {
+        if (self.intersects(Self::SIGN | Self::DIVISOR) && subtracts_threshold(graph, node))
+            || (self.contains(Self::DIVISOR) && mix_ends(graph, node).is_some())
+        {
             freedoms |= Freedoms::REASSOC;
         }
         if self.contains(Self::BITS) { Freedoms::all() } else { freedoms }
@@ -57,7 +62,7 @@ impl Hazards {
             self = (self - Self::ZERO) | Self::STEP;
         }
         if !keeps_zero(node.op) || matches!(node.op, Op::Fabs | Op::Flength) {
-            self -= Self::SIGN;
+            self -= Self::SIGN | Self::DIVISOR;
         }
         if self.contains(Self::STEP) && magnifies(graph, node) {
             self |= Self::MAGNIFIED;

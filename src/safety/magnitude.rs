@@ -1,7 +1,8 @@
 //! Operations that regrouping could push out of range or rob of a guard: narrow floats, `+ 1e-6`, magic
 //! numbers, and products of extreme constants.
 
-use super::{ROUNDING, Withheld, factors, magnitudes};
+use super::shapes::{factors, magnitudes, mix_ends};
+use super::{ROUNDING, Withheld};
 use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Properties, Value};
 
 /// An added constant up to this size is a guard against zero: the other terms can absorb it and then cancel.
@@ -14,6 +15,8 @@ const ORDINARY_EXPONENT: u32 = 8;
 /// How many powers of two a product's constants and guards may span. Of binary32's 126, that leaves 46 for
 /// its ordinary factors, however they are grouped.
 const MAX_REACH: u32 = 80;
+/// The reach of `1 + exp(x)`, which is huge for ordinary `x`: one such factor may be regrouped, and two may not.
+const EXPONENTIAL_REACH: u32 = MAX_REACH / 2 + 1;
 
 /// Withholds regrouping wherever the sizes of the numbers make it unsafe.
 pub(super) fn protect(function: &Function, order: &[Value], withheld: &mut Withheld) {
@@ -68,21 +71,11 @@ fn may_cancel(graph: &Graph, sum: &Node) -> bool {
     }
 }
 
-/// Whether a node is, or weighs, one end of a mix that is far larger or smaller than the other may be. Spelled
-/// `a + t * (b - a)`, such a mix misses `b` at `t = 1`.
+/// Whether a node mixes towards or from a value that is far larger or smaller than the other end may be.
 fn mixes_extremes(graph: &Graph, node: &Node, reaches: &[u32]) -> bool {
     let is_extreme =
         |end: Value| reaches[usize::from(end)] > 0 || magnitudes(graph, end).any(|size| size >= LARGE_OFFSET);
-    let is_complement = |weight: Value| {
-        let terms = addends(&graph[weight]);
-        terms.iter().any(|&term| graph[term].op == Op::Fneg)
-            && terms.iter().any(|&term| graph[term].constant().is_some_and(|one| one.float() == 1.0))
-    };
-    match (node.op, node.args()) {
-        (Op::Flrp, &[a, b, _]) => is_extreme(a) || is_extreme(b),
-        (Op::Fmul, &[a, b]) => (is_extreme(a) && is_complement(b)) || (is_extreme(b) && is_complement(a)),
-        _ => false,
-    }
+    mix_ends(graph, node).is_some_and(|ends| ends.into_iter().any(is_extreme))
 }
 
 /// The operand that must not be zero.
@@ -115,6 +108,7 @@ fn reach(graph: &Graph, value: Value, reaches: &[u32]) -> u32 {
             let exponent = if node.ty.bits == 64 { exponent / 8 } else { exponent };
             if exponent > ORDINARY_EXPONENT { exponent } else { 0 }
         }
+        Op::Fadd if args.iter().any(|&arg| matches!(graph[arg].op, Op::Fexp | Op::Fexp2)) => EXPONENTIAL_REACH,
         Op::Fadd if args.iter().any(|&arg| graph.constants(arg).is_some()) => {
             args.iter().filter(|&&arg| graph.constants(arg).is_some()).map(as_guard).max().unwrap_or(0)
         }

@@ -14,6 +14,7 @@ mod flow;
 mod grouping;
 mod hazards;
 mod magnitude;
+mod shapes;
 mod sinks;
 mod slices;
 
@@ -21,7 +22,7 @@ pub use slices::{Partition, partition};
 
 use smallvec::SmallVec;
 
-use crate::ir::{Builder, Freedoms, Function, Graph, Lanes, Node, Op, Properties, Shader, Slot, Type, Value, evaluate};
+use crate::ir::{Builder, Freedoms, Function, Graph, Lanes, Node, Properties, Shader, Slot, Type, Value, evaluate};
 use flow::Flow;
 
 /// The freedoms that change how a result is rounded.
@@ -106,18 +107,4 @@ impl Withheld {
     fn add(&mut self, value: Value, freedoms: Freedoms) {
         self.0[usize::from(value)] |= freedoms;
     }
-}
-
-/// The magnitudes of a float constant's lanes, or of the constant lanes of a vector.
-fn magnitudes(graph: &Graph, value: Value) -> impl Iterator<Item = f64> {
-    let value = graph.unsplat(value);
-    let lanes = if graph[value].op == Op::Vec { graph[value].args() } else { &[] };
-    let constants = lanes.iter().copied().chain([value]).filter_map(|lane| graph[lane].constant());
-    constants.filter(|constant| constant.ty.is_float()).map(|constant| constant.float().abs())
-}
-
-/// The operands that a node multiplies together, or divides.
-fn factors(node: &Node) -> &[Value] {
-    use Op::{Fdiv, Fdot, Ffma, Ffmaz, Fmatmul, Fmul, Fmulz};
-    if matches!(node.op, Fmul | Fmulz | Ffma | Ffmaz | Fdiv | Fdot | Fmatmul) { &node.args()[..2] } else { &[] }
 }

@@ -1,11 +1,12 @@
 //! The uses that can tell more about a float than its rough size: tests for NaN and infinity, bit casts, hashes,
-//! rounding to whole numbers, comparisons that may meet a tie, and the edge of a root's domain.
+//! rounding to whole numbers, comparisons that may meet a tie, divisions, and the edge of a root's domain.
 
 use rustc_hash::FxHashMap;
 
+use super::Withheld;
 use super::flow::{Flow, Marks, Place};
 use super::hazards::{Hazards, is_whole, magnifies};
-use super::{Withheld, magnitudes};
+use super::shapes::magnitudes;
 use crate::ir::{Builder, Definition, Freedoms, Function, Graph, InstKind, Node, Op, Slot, Value};
 
 /// The sinks among the nodes in `order` and among `slots`, of function `index`.
@@ -37,6 +38,7 @@ pub(super) fn find(
             Op::Fmod => sink(&[value], Hazards::MAGNIFIED),
             Op::Fsin | Op::Fcos if magnifies(graph, &graph[args[0]]) => sink(args, Hazards::MAGNIFIED),
             Op::Fsqrt | Op::Frsq | Op::Flog | Op::Flog2 | Op::Fpow | Op::Fsign => sink(&args[..1], Hazards::SIGN),
+            Op::Fdiv | Op::Frcp => sink(&args[args.len() - 1..], Hazards::DIVISOR),
             Op::Flt | Op::Fge | Op::Feq | Op::Fneu | Op::Fstep => comparisons.push(value),
             // `!(x > 0.0)` in place of `x <= 0.0` is how a guard is made to catch NaN too.
             Op::Inot => withheld.add(args[0], Freedoms::NNAN),

@@ -6,6 +6,7 @@ mod common;
 mod edges;
 mod idioms;
 mod modes;
+mod poles;
 mod reach;
 
 /// A [`bench::Bench`], or an early return if glslang is missing.
