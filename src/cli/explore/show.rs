@@ -1,11 +1,14 @@
 //! Printing a result as text, JSON or CSV, and writing it as a page.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::cli::{Result, output, table};
-use crate::explore::page::{Block, Page, printable};
+use crate::explore::Cost;
+use crate::explore::page::{Block, Diagram, Page, printable};
+use crate::ir::Shader;
+use crate::{Options, listing};
 
 /// The flags that choose a result's form. Take them with `#[command(flatten)]`.
 #[derive(Clone, Debug, clap::Args)]
@@ -46,8 +49,42 @@ impl ShowArgs {
                 Form::Csv => csv(page)?,
             })?;
         }
+        self.write_html(page)
+    }
+
+    /// The same, and writes a diagram in DOT if there is a path for it. With `-`, only that is printed.
+    pub fn show_with_dot(
+        &self,
+        data: &impl Serialize,
+        page: &Page,
+        dot: Option<&Path>,
+        diagram: impl FnOnce() -> Diagram,
+    ) -> Result {
+        if dot.is_some_and(output::is_stream) { self.write_html(page) } else { self.show(data, page) }?;
+        dot.map_or(Ok(()), |path| output::write(path, diagram().to_dot()))
+    }
+
+    fn write_html(&self, page: &Page) -> Result {
         self.html.as_ref().map_or(Ok(()), |path| output::write(path, page.to_html()))
     }
+}
+
+/// Such as `1 step` or `2 steps`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Such as `12 -> 9 instructions, 30 -> 24 cycles`.
+pub fn cost_change([old, new]: [Cost; 2]) -> String {
+    format!(
+        "{:.0} -> {:.0} instructions, {:.0} -> {:.0} cycles",
+        old.instructions, new.instructions, old.cycles, new.cycles
+    )
+}
+
+/// A shader as machine instructions.
+pub fn listing(shader: &Shader, options: &Options) -> String {
+    listing::print(shader, &options.target, listing::Options::default())
 }
 
 fn text(page: &Page) -> String {
@@ -57,7 +94,7 @@ fn text(page: &Page) -> String {
         let lines = match block {
             Block::Heading(line) | Block::Text(line) => printable(line) + "\n",
             Block::Code(lines) => lines.lines().map(|line| printable(line) + "\n").collect(),
-            Block::Table { header, rows, long: false } => {
+            Block::Table { header, rows, long: false } if !rows.is_empty() => {
                 let row = |row: &Vec<String>| row.iter().map(|cell| printable(cell)).collect();
                 table::text(header, &rows.iter().map(row).collect::<Vec<_>>())
             }

@@ -7,6 +7,8 @@ use plotters::prelude::*;
 const SIZE: (u32, u32) = (760, 280);
 /// Few enough that a hundred values show a shape.
 const MOST_BARS: f64 = 40.0;
+/// From a hundredth of a percent or an instruction, to more than any axis can label.
+const BAR_WIDTHS: [f64; 2] = [0.01, 1e9];
 const GAIN: RGBColor = RGBColor(0x1f, 0x66, 0xb3);
 const LOSS: RGBColor = RGBColor(0xc2, 0x45, 0x2d);
 
@@ -15,7 +17,8 @@ pub(super) fn histogram(axis: &str, values: &[f64]) -> Option<String> {
     let finite = || values.iter().copied().filter(|value| value.is_finite());
     let width = bar_width(finite().fold(0.0, f64::max) - finite().fold(0.0, f64::min));
     let mut bars = BTreeMap::<i32, u32>::new();
-    finite().for_each(|value| *bars.entry((value / width).floor() as i32).or_default() += 1);
+    finite()
+        .for_each(|value| *bars.entry((value / width).floor().clamp(-MOST_BARS, MOST_BARS) as i32).or_default() += 1);
     let (first, last, tallest) = (*bars.keys().next()?, *bars.keys().next_back()?, *bars.values().max()?);
     let edge = |bar: i32| f64::from(bar) * width;
 
@@ -25,7 +28,7 @@ pub(super) fn histogram(axis: &str, values: &[f64]) -> Option<String> {
     frame.margin(12).x_label_area_size(44).y_label_area_size(52);
     let mut chart = frame.build_cartesian_2d(edge(first.min(0) - 1)..edge(last.max(0) + 2), 0..tallest + 1).ok()?;
     let mut mesh = chart.configure_mesh();
-    mesh.disable_x_mesh().max_light_lines(0).y_labels(6).label_style(("sans-serif", 15));
+    mesh.disable_x_mesh().max_light_lines(1).light_line_style(TRANSPARENT).y_labels(6).label_style(("sans-serif", 15));
     mesh.x_desc(axis).y_desc("count").draw().ok()?;
     let rectangle = |(&bar, &count): (&i32, &u32)| {
         let colour = if bar < 0 { GAIN } else { LOSS };
@@ -41,7 +44,7 @@ pub(super) fn histogram(axis: &str, values: &[f64]) -> Option<String> {
 
 /// One, two or five times a power of ten, so that the bars' edges are round numbers.
 fn bar_width(span: f64) -> f64 {
-    let least = if span > 0.0 { span / MOST_BARS } else { 1.0 };
+    let least = (span / MOST_BARS).clamp(BAR_WIDTHS[0], BAR_WIDTHS[1]);
     let power = libm::exp10(libm::log10(least).floor());
     [1.0, 2.0, 5.0].map(|factor| factor * power).into_iter().find(|&width| width >= least).unwrap_or(10.0 * power)
 }
@@ -56,5 +59,6 @@ mod tests {
         assert_eq!([svg.matches("fill=\"#1F66B3\"").count(), svg.matches("fill=\"#C2452D\"").count()], [2, 1]);
         assert!(svg.contains("&lt;b&gt;"));
         assert_eq!(histogram("", &[]), None);
+        assert!([[0.0, 1e-300], [-1e308, 1e308]].iter().all(|extremes| histogram("", extremes).is_some()));
     }
 }

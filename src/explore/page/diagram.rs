@@ -60,6 +60,20 @@ pub enum Stroke {
 }
 
 impl Diagram {
+    /// Its first boxes, and the arrows between them.
+    pub fn first(&self, count: usize) -> Self {
+        let arrows = self.arrows.iter().copied().filter(|arrow| arrow.from.0.max(arrow.to) < count).collect();
+        Self { boxes: self.boxes.iter().take(count).cloned().collect(), arrows, sideways: self.sideways }
+    }
+
+    /// Adds another diagram beside it.
+    pub fn append(&mut self, other: &Self) {
+        let start = self.boxes.len();
+        let moved = |&Arrow { from, to, stroke }| Arrow { from: (start + from.0, from.1), to: start + to, stroke };
+        self.arrows.extend(other.arrows.iter().map(moved));
+        self.boxes.extend_from_slice(&other.boxes);
+    }
+
     /// The diagram in DOT. A box of several lines is a cluster of nodes.
     pub fn to_dot(&self) -> String {
         let direction = if self.sideways { "LR" } else { "TB" };

@@ -143,6 +143,7 @@ impl Block {
             Self::Heading(text) => html! { h2 { (text) } },
             Self::Text(text) => html! { p { (text) } },
             Self::Code(text) => html! { pre { (text) } },
+            Self::Table { rows, .. } if rows.is_empty() => html! {},
             Self::Table { header, rows, .. } => table(header, rows),
             Self::Figure(markup) => markup.clone(),
         }

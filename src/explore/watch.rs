@@ -1,0 +1,71 @@
+//! Running the optimizer as `opt` does, with or without a view of its e-graphs.
+
+use serde::Serialize;
+
+use crate::ir::Shader;
+use crate::pipeline::{Observer, observe_shader, optimize_shader};
+use crate::{Estimate, Options, Outcome, Program};
+
+/// egg builds and drops a proof by recursion, a few frames for each level of a term. Stack that is not touched
+/// takes no memory.
+const LEAST_STACK: usize = 64 << 20;
+const STACK_PER_NODE: usize = 16 << 10;
+
+/// The two figures that reports give.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Cost {
+    /// Machine instructions.
+    pub instructions: f64,
+    /// Issue cycles.
+    pub cycles: f64,
+}
+
+impl From<&Estimate> for Cost {
+    fn from(estimate: &Estimate) -> Self {
+        Self { instructions: estimate.instructions, cycles: estimate.cycles }
+    }
+}
+
+impl std::ops::Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { instructions: self.instructions + other.instructions, cycles: self.cycles + other.cycles }
+    }
+}
+
+impl std::ops::Sub for Cost {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { instructions: self.instructions - other.instructions, cycles: self.cycles - other.cycles }
+    }
+}
+
+fn settings(program: &Program, options: &Options) -> Options {
+    program.settings(program.format().default_emit(), options)
+}
+
+/// What `opt` makes of a program, in the IR.
+pub fn optimized(program: &Program, options: &Options) -> Shader {
+    let mut shader = program.shader().clone();
+    optimize_shader(&mut shader, &settings(program, options));
+    shader
+}
+
+/// The same, showing each e-graph to `observer`.
+pub(super) fn watch(program: &Program, options: &Options, observer: &mut (impl Observer + Send)) -> (Shader, Outcome) {
+    let (mut shader, options) = (program.shader().clone(), settings(program, options));
+    let nodes = shader.functions.iter().map(|function| function.graph.len()).max().unwrap_or(0);
+    let outcome = with_stack_for(nodes, || observe_shader(&mut shader, &options, observer));
+    (shader, outcome)
+}
+
+/// Does some work with stack enough for proofs about a graph of this size.
+pub(super) fn with_stack_for<T: Send>(nodes: usize, work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(LEAST_STACK + nodes * STACK_PER_NODE);
+        let running = thread.spawn_scoped(scope, work).expect("there is memory for one more thread");
+        running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
