@@ -64,6 +64,8 @@ pub struct Leaf {
     pub uniform: bool,
     /// A specialization constant: unknown here, and a constant to the driver.
     pub specialized: bool,
+    /// For a specialization constant, the lanes of its default, if known. Only estimates may use it.
+    pub default: Vec<super::Scalar>,
     /// For a load from a uniform block at a fixed place, its offset in bytes.
     pub offset: Option<u32>,
     /// Its name in the source, if it has one.

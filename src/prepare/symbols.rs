@@ -233,17 +233,21 @@ impl Symbols {
         matches!(op, Op::Constant | Op::ConstantTrue | Op::ConstantFalse | Op::ConstantNull | Op::ConstantComposite)
     }
 
+    /// The bits of a scalar constant, or those of a specialization constant's default.
+    pub fn default_bits(&self, id: Id) -> Option<u64> {
+        match (self[id].op, self.operands(id)) {
+            (Op::Constant | Op::SpecConstant, &[low]) => Some(low.into()),
+            (Op::Constant | Op::SpecConstant, &[low, high]) => Some(u64::from(high) << 32 | u64::from(low)),
+            (Op::ConstantTrue | Op::SpecConstantTrue, _) => Some(1),
+            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull, _) => Some(0),
+            _ => None,
+        }
+    }
+
     /// The value of a scalar constant.
     pub fn scalar(&self, id: Id) -> Option<Scalar> {
-        let ty = self.numeric(id);
-        let bits = match (self[id].op, self.operands(id)) {
-            (Op::Constant, &[low]) => low.into(),
-            (Op::Constant, &[low, high]) => u64::from(high) << 32 | u64::from(low),
-            (Op::ConstantTrue, _) => 1,
-            (Op::ConstantFalse | Op::ConstantNull, _) => 0,
-            _ => return None,
-        };
-        (ty != Type::OPAQUE && ty.is_scalar()).then(|| Scalar::new(ty, bits))
+        let ty = Some(self.numeric(id)).filter(|&ty| self.is_constant(id) && ty != Type::OPAQUE && ty.is_scalar())?;
+        Some(Scalar::new(ty, self.default_bits(id)?))
     }
 
     /// The value of a constant index.

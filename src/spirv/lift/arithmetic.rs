@@ -12,7 +12,7 @@ use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, UNORDERED
 
 /// How an instruction becomes nodes.
 #[derive(Clone, Copy)]
-enum Recipe {
+pub enum Recipe {
     Copy,
     MoveLanes,
     Plain(Op),
@@ -27,7 +27,7 @@ enum Recipe {
 }
 
 /// `types` are those of the result and of the first operand.
-fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
+pub fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
     let core = match code {
         _ if let Some(op) = code.operation() => return Some(Recipe::Plain(op)),
         Code::Core(core) => core,

@@ -1,6 +1,7 @@
 //! From prepared SPIR-V to the IR: what the operation table has becomes a node, and the rest stays in the skeleton.
 
 mod arithmetic;
+mod defaults;
 mod lanes;
 mod memory;
 mod skeleton;
@@ -39,11 +40,15 @@ impl Module {
             bodies = prepare(&self.bodies, &self.roots, &mut self.symbols, Passes { inline: false, ..passes });
         }
         let (contexts, escaping) = (self.contexts(), memory::escaping(&bodies, &self.symbols));
+        let defaults = defaults::defaults(self);
         let (mut functions, mut lifted) = (Vec::new(), Vec::new());
         for mut body in bodies {
             let (stage, controls) = contexts[&body.header.result];
             let mut function = Lifter::new(self, &body, controls, &escaping).lift(&body)?;
             function.stage = stage;
+            for leaf in function.leaves.iter_mut().filter(|leaf| leaf.specialized) {
+                leaf.default = defaults.get(&leaf.tag).cloned().unwrap_or_default();
+            }
             functions.push(function);
             let insts = body.blocks.iter_mut().flat_map(|block| std::mem::take(&mut block.insts)).collect();
             lifted.push(Lifted { body, insts, controls });
