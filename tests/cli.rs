@@ -69,6 +69,15 @@ fn wgsl_becomes_spirv_however_it_was_saved() {
 }
 
 #[test]
+#[cfg(feature = "wgsl")]
+fn a_long_wgsl_expression_overflows_no_stack() {
+    let sum = |terms| format!("fn sum(x: u32) -> u32 {{ return x{}; }} const wrong: u32 = sum(1);", "+x".repeat(terms));
+    let refusal = |terms| eggshade::Program::parse(sum(terms).as_bytes()).err().unwrap().to_string();
+    assert!(refusal(30_000).starts_with("1:"));
+    assert!(refusal(600_000).contains("limit of 1 MiB"));
+}
+
+#[test]
 fn bad_input_gets_one_line_with_the_file_and_the_cause() {
     let scratch = Scratch::new();
     scratch.write("short.spv", &MESH[..MESH.len() - 6]);

@@ -87,7 +87,7 @@ impl Foreign {
 /// A text with its format, which is WGSL or NIR.
 pub(super) fn recognize_text(bytes: &[u8]) -> Result<(Format, &str), Error> {
     let text = without_bom(str::from_utf8(bytes).map_err(Error::NotText)?);
-    let lines = || text.lines().map(|line| line.split("//").next().unwrap_or_default().trim());
+    let lines = || text.split(['\n', '\r']).map(|line| line.split("//").next().unwrap_or_default().trim());
     let any_line = |test: fn(&str) -> bool| lines().any(test);
     // The surest signs come first: a driver's log has GLSL beside its NIR, and SPIR-V assembly can quote its source.
     if any_line(|line| line.contains("shader: MESA_SHADER_")) {
@@ -138,7 +138,7 @@ mod tests {
             ("#version 450\nvoid main() {}\nshader: MESA_SHADER_VERTEX\n", "Nir"),
             ("\u{feff}32\t%2=fmul %0, %1\r\n", "Nir"),
             ("vec1 32 ssa_2 = fmul ssa_0, ssa_1", "Nir"),
-            ("// #version 450\n@fragment fn main() {}", "Wgsl"),
+            ("// #version 450\r@fragment fn main() {}", "Wgsl"),
             ("\u{feff}#version 450\n// fn\nvoid main() { a %= b; }", "glslangValidator"),
             ("void main() {\n x %= 3;\n}", "glslangValidator"),
             ("float4 main(float4 p : SV_Position) : SV_Target { return p; }", "dxc -spirv"),

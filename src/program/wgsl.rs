@@ -1,19 +1,42 @@
 //! WGSL to SPIR-V, through naga.
 
+use std::thread;
+
 use naga::back::{pipeline_constants, spv};
 use naga::valid::{ValidationFlags, Validator};
 
 use super::Error;
 use crate::diagnostic::Diagnostic;
 
+/// The longest source. naga's time grows with the square of a function's length, and reaches seconds here.
+const MAX_SOURCE_BYTES: usize = 1 << 20;
+/// Stack for all of naga's work that does not grow with the source.
+const BASE_STACK_BYTES: usize = 8 << 20;
+/// naga recurses once for each term of `a + b + ...`, on under half of this. Stack that is not touched costs nothing.
+const STACK_BYTES_PER_OPERATOR: usize = 2 << 10;
+
 /// Compiles every entry point into one module, as naga's own command does. An `override` takes its default.
 pub(super) fn compile(source: &str) -> Result<Vec<u32>, Error> {
+    if source.len() > MAX_SOURCE_BYTES {
+        return Err(Error::Wgsl(format!("the source is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20)));
+    }
+    let operators = source.bytes().filter(u8::is_ascii_punctuation).count();
+    let roomy = thread::Builder::new().stack_size(BASE_STACK_BYTES + operators * STACK_BYTES_PER_OPERATOR);
+    thread::scope(|scope| match roomy.spawn_scoped(scope, || run_naga(source)) {
+        Ok(compiler) => compiler.join().unwrap_or_else(|_| Err(Error::Wgsl("naga failed on this source".into()))),
+        Err(error) => Err(Error::Wgsl(format!("cannot start a thread for naga: {error}"))),
+    })
+}
+
+fn run_naga(source: &str) -> Result<Vec<u32>, Error> {
     let at = |span: Option<naga::Span>, message: String| match span.and_then(naga::Span::to_range) {
         Some(range) => Error::Syntax(Diagnostic::new(message, source, range)),
         None => Error::Wgsl(message),
     };
-    let module = naga::front::wgsl::parse_str(source)
-        .map_err(|error| at(error.labels().next().map(|label| label.0), error.message().to_owned()))?;
+    let module = naga::front::wgsl::parse_str(source).map_err(|error| {
+        let message: Vec<&str> = [error.message()].into_iter().chain(error.notes()).collect();
+        at(error.labels().next().map(|label| label.0), message.join("; "))
+    })?;
     let info = Validator::new(ValidationFlags::all(), spv::supported_capabilities())
         .validate(&module)
         .map_err(|error| at(error.spans().last().map(|label| label.0), with_causes(error.as_inner())))?;
