@@ -1,17 +1,27 @@
-//! Lists `rules/*.rules`, so that a new file is compiled in without a change to any other.
+//! Reads `rules/*.rules`, so that a new file is compiled in without a change to any other, and so that a
+//! process starts without the slowest part of parsing them.
 
-use std::path::{Path, PathBuf};
+#[path = "src/rules/reader.rs"]
+mod reader;
 
-fn main() -> std::io::Result<()> {
+use std::error::Error;
+use std::path::Path;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
-    let mut paths: Vec<PathBuf> =
-        std::fs::read_dir("rules")?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "rules"));
-    paths.sort();
-    let entries = paths
-        .iter()
-        .filter_map(|path| path.file_name()?.to_str())
-        .map(|name| format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/rules/\", {name:?}))),"));
-    let list = format!("&[{}]", entries.collect::<String>());
-    std::fs::write(Path::new(&std::env::var_os("OUT_DIR").expect("cargo sets it")).join("rule_files.rs"), list)
+    let mut files = Vec::new();
+    for entry in fs::read_dir("rules")? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        if name.ends_with(".rules") {
+            let text = fs::read_to_string(Path::new("rules").join(&name))?;
+            let items = reader::read(&text).map_err(|reader::Mistake { message, span }| {
+                format!("rules/{name}:{}: {message}", text[..span.start].split('\n').count())
+            })?;
+            files.push((name, text, items));
+        }
+    }
+    files.sort();
+    let files: String = files.iter().map(|(name, text, items)| format!("({name:?}, {text:?}, &{items:?}),")).collect();
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("rule_files.rs"), format!("&[{files}]"))?)
 }

@@ -6,11 +6,11 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use symbolic_expressions::Sexp;
 
 use super::instantiate::Instance;
+use super::part::Part;
 use super::pattern::{Literal, Pattern, VarId};
-use super::reader::{Forms, Mistake, items, mistake, word};
+use super::reader::{self, Mistake};
 use super::rule::{Variable, list};
 use super::syntax::{self, Names, Typed, split_limits};
 use super::typing::{Class, Types, Typing};
@@ -30,13 +30,18 @@ pub struct Expression {
 /// otherwise (`a@16`, `v:3`, `m:4x4`). Beyond a rule's operations and literals there are `undef`,
 /// `(.xy v)`, `(column0 m)` and `(let ((name value) ...) body)`.
 pub fn parse_expression(text: &str, graph: &mut Graph) -> Result<Expression, Diagnostic> {
-    let mut forms = Forms::new(text);
-    let Some(form) = forms.next_form()? else { return Err(Diagnostic::new("the expression is empty", text, 0..0)) };
-    if let Some(extra) = forms.next_form()? {
-        return Err(extra.diagnose(Mistake { message: "there is more than one expression".into(), at: &extra.sexp }));
-    }
-    let mut parser = Parser::default();
-    parser.step(&form.sexp, None).and_then(|root| parser.build(root, graph)).map_err(|mistake| form.diagnose(mistake))
+    let mut read = || {
+        let items = reader::read(text)?;
+        let root = match Part::all(text, &items).take(2).collect::<Vec<_>>()[..] {
+            [root] => root,
+            [_, extra] => return extra.wrong("there is more than one expression"),
+            _ => return Err(Mistake { message: "the expression is empty".into(), span: 0..0 }),
+        };
+        let mut parser = Parser::default();
+        let root = parser.step(root, None)?;
+        parser.build(root, graph)
+    };
+    read().map_err(|mistake| mistake.in_text(text))
 }
 
 /// How a variable gets its value. Each list of the text is one step, so an error has a place.
@@ -53,84 +58,88 @@ enum Step {
 struct Parser<'a> {
     names: Names,
     typing: Typing,
-    steps: Vec<(Step, &'a Sexp)>,
+    steps: Vec<(Step, Part<'a>)>,
     scope: FxHashMap<&'a str, VarId>,
     whole_numbers: Vec<Class>,
 }
 
 impl<'a> Parser<'a> {
-    fn push(&mut self, step: Step, name: &str, class: Class, at: &'a Sexp) -> VarId {
+    fn push(&mut self, step: Step, name: &str, class: Class, at: Part<'a>) -> VarId {
         self.steps.push((step, at));
         self.names.declare(name, class)
     }
 
-    /// The variable that holds the value of `sexp`.
-    fn step(&mut self, sexp: &'a Sexp, lanes: Option<u8>) -> Result<VarId, Mistake<'a>> {
-        Ok(match self.operand(sexp, lanes)? {
+    /// The variable that holds the value of `part`.
+    fn step(&mut self, part: Part<'a>, lanes: Option<u8>) -> Result<VarId, Mistake> {
+        Ok(match self.operand(part, lanes)? {
             (Pattern::Var(id), _) => id,
-            (pattern, class) => self.push(Step::Pattern(pattern), "", class, sexp),
+            (pattern, class) => self.push(Step::Pattern(pattern), "", class, part),
         })
     }
 
     /// A variable or a literal.
-    fn operand(&mut self, sexp: &'a Sexp, lanes: Option<u8>) -> Result<Typed, Mistake<'a>> {
-        let id = match items(sexp) {
-            _ if !word(sexp).is_empty() => return self.leaf(sexp, lanes),
-            [head, bindings, body] if word(head) == "let" => self.binding(bindings, body, lanes)?,
-            [head, source] if word(head).starts_with('.') || word(head).starts_with("column") => {
-                self.part(head, source)?
+    fn operand(&mut self, part: Part<'a>, lanes: Option<u8>) -> Result<Typed, Mistake> {
+        let id = match part.list()[..] {
+            _ if !part.is_list() => return self.leaf(part, lanes),
+            [head, bindings, body] if head.word() == "let" => self.binding(bindings, body, lanes)?,
+            [head, source] if head.word().starts_with('.') || head.word().starts_with("column") => {
+                self.piece(head, source)?
             }
-            _ => self.operation(sexp, lanes)?,
+            _ => self.operation(part, lanes)?,
         };
         Ok((Pattern::Var(id), self.names.classes[id]))
     }
 
-    fn leaf(&mut self, sexp: &'a Sexp, lanes: Option<u8>) -> Result<Typed, Mistake<'a>> {
-        if let Some(literal) = syntax::literal(sexp, &mut self.typing)? {
+    fn leaf(&mut self, part: Part<'a>, lanes: Option<u8>) -> Result<Typed, Mistake> {
+        if let Some(literal) = syntax::literal(part, &mut self.typing)? {
             self.whole_numbers.extend(matches!(literal.0, Pattern::Literal(Literal::Int(_))).then_some(literal.1));
             return Ok(literal);
         }
-        let (name, limits) = split_limits(word(sexp));
+        let (name, limits) = split_limits(part.word());
         if name.is_empty() {
-            return mistake(sexp, "a name is missing");
+            return part.wrong("a name is missing");
         }
         let id = self.scope.get(name).copied().unwrap_or_else(|| {
             let class = self.typing.fresh(Types::ANY);
-            self.push(if name == "undef" { Step::Undef(lanes) } else { Step::Input(lanes) }, name, class, sexp)
+            self.push(if name == "undef" { Step::Undef(lanes) } else { Step::Input(lanes) }, name, class, part)
         });
         if let Step::Input(suggested) = &mut self.steps[id].0 {
             *suggested = lanes.max(*suggested);
             self.scope.insert(name, id);
         }
-        self.names.limit(id, limits, sexp, &mut self.typing)
+        self.names.limit(id, limits, part, &mut self.typing)
     }
 
-    fn binding(&mut self, bindings: &'a Sexp, body: &'a Sexp, lanes: Option<u8>) -> Result<VarId, Mistake<'a>> {
-        let Sexp::List(pairs) = bindings else { return mistake(bindings, "expected `((name value) ...)`") };
-        for pair in pairs {
-            let [name @ Sexp::String(text), value] = items(pair) else {
-                return mistake(pair, "expected `(name value)`");
+    fn binding(&mut self, bindings: Part<'a>, body: Part<'a>, lanes: Option<u8>) -> Result<VarId, Mistake> {
+        if !bindings.is_list() {
+            return bindings.wrong("expected `((name value) ...)`");
+        }
+        for pair in bindings.parts() {
+            let (name, value) = match pair.list()[..] {
+                [name, value] if !name.is_list() => (name, value),
+                _ => return pair.wrong("expected `(name value)`"),
             };
+            let text = name.word();
             let id = self.step(value, None)?;
             if self.scope.insert(text, id).is_some() {
-                return mistake(name, format!("the name `{text}` is taken"));
+                return name.wrong(format!("the name `{text}` is taken"));
             }
         }
         self.step(body, lanes)
     }
 
-    fn part(&mut self, head: &'a Sexp, source: &'a Sexp) -> Result<VarId, Mistake<'a>> {
-        let (step, id) = if let Some(letters) = word(head).strip_prefix('.') {
+    fn piece(&mut self, head: Part<'a>, source: Part<'a>) -> Result<VarId, Mistake> {
+        let (step, id) = if let Some(letters) = head.word().strip_prefix('.') {
             let picked: Option<Swizzle> =
                 letters.chars().map(|letter| "xyzw".find(letter).map(|lane| lane as u8)).collect();
             let Some(picked) = picked.filter(|picked| (1..=4).contains(&picked.len())) else {
-                return mistake(head, "a swizzle is one to four of the letters x, y, z and w");
+                return head.wrong("a swizzle is one to four of the letters x, y, z and w");
             };
             let id = self.step(source, picked.iter().max().map(|last| last + 1))?;
             (Step::Swizzle(id, picked), id)
         } else {
-            let Ok(index) = word(head)["column".len()..].parse() else {
-                return mistake(head, "expected `column0` to `column3`");
+            let Ok(index) = head.word()["column".len()..].parse() else {
+                return head.wrong("expected `column0` to `column3`");
             };
             let id = self.step(source, None)?;
             (Step::Column(id, index), id)
@@ -138,20 +147,20 @@ impl<'a> Parser<'a> {
         Ok(self.push(step, "", self.names.classes[id], head))
     }
 
-    fn operation(&mut self, sexp: &'a Sexp, lanes: Option<u8>) -> Result<VarId, Mistake<'a>> {
-        let (op, fixed) = syntax::operation(sexp)?;
+    fn operation(&mut self, part: Part<'a>, lanes: Option<u8>) -> Result<VarId, Mistake> {
+        let (op, fixed) = syntax::operation(part)?;
         let lanes = fixed.or(lanes.filter(|_| op.is_lanewise() || matches!(op, Op::Fnormalize | Op::Freflect)));
         let (mut operands, mut classes) = (Vec::new(), SmallVec::<[Class; 4]>::new());
-        for item in &items(sexp)[1..] {
+        for item in part.operands() {
             let (operand, class) = self.operand(item, lanes)?;
             operands.push(operand);
             classes.push(class);
         }
-        let (pattern, class) = syntax::apply(op, operands, &classes, sexp, &mut self.typing)?;
-        Ok(self.push(Step::Pattern(pattern), "", class, sexp))
+        let (pattern, class) = syntax::apply(op, operands, &classes, part, &mut self.typing)?;
+        Ok(self.push(Step::Pattern(pattern), "", class, part))
     }
 
-    fn build(&mut self, root: VarId, graph: &mut Graph) -> Result<Expression, Mistake<'a>> {
+    fn build(&mut self, root: VarId, graph: &mut Graph) -> Result<Expression, Mistake> {
         self.whole_numbers.iter().for_each(|&class| _ = self.typing.choose(class, Type::I32));
         let (mut values, mut inputs) = (Vec::new(), Vec::new());
         for (((step, at), variable), &class) in self.steps.iter().zip(&self.names.variables).zip(&self.names.classes) {
@@ -181,7 +190,7 @@ impl<'a> Parser<'a> {
                 }
             };
             let Some(value) = value else {
-                return mistake(at, "the lanes or columns do not fit; a vector is written `v:3`, and a matrix `m:4x4`");
+                return at.wrong("the lanes or columns do not fit; a vector is written `v:3`, and a matrix `m:4x4`");
             };
             values.push(value);
         }

@@ -5,6 +5,7 @@ mod expression;
 mod guard;
 mod instantiate;
 mod parse;
+mod part;
 mod pattern;
 mod reader;
 mod rule;

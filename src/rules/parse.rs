@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use symbolic_expressions::Sexp;
 
 use super::guard::{Comparison, Guard, Property, Sort};
+use super::part::Part;
 use super::pattern::{Computed, Helper, Pattern};
-use super::reader::{Form, Mistake, items, mistake, word};
+use super::reader::Mistake;
 use super::rule::{Rule, freedom_names};
 use super::syntax::{self, Names, Typed, conflict_at, split_limits};
 use super::typing::{Class, Types, Typing};
 use crate::ir::{Freedoms, Op, Operand, Type};
 
-/// Matching and checking take time exponential in a side's size; the largest useful rules have about 20 parts.
-const MAX_PARTS: usize = 64;
+/// Matching and checking take time exponential in a side's size; the largest useful rules have about 40 words and lists.
+const MAX_PARTS: usize = 128;
 
 /// Where in a rule a pattern stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,26 +32,27 @@ struct Parser {
 }
 
 /// The rule of a form, and its reverse if it is `:two-way`.
-pub(super) fn rule<'a>(form: &'a Form<'_>, file: &Arc<str>) -> Result<(Rule, Option<Rule>), Mistake<'a>> {
-    let (name, left, right, options) = match items(&form.sexp) {
-        [keyword, name, left, right, options @ ..] if word(keyword) == "rule" && !word(name).is_empty() => {
-            (word(name), left, right, options)
+pub(super) fn rule(form: Part<'_>, file: &Arc<str>, line: usize) -> Result<(Rule, Option<Rule>), Mistake> {
+    let mut parts = form.parts();
+    let (name, left, right) = match std::array::from_fn(|_| parts.next()) {
+        [Some(keyword), Some(name), Some(left), Some(right)] if keyword.word() == "rule" && !name.is_list() => {
+            (name.word(), left, right)
         }
-        _ => return mistake(&form.sexp, "expected `(rule NAME LEFT RIGHT ...)`"),
+        _ => return form.wrong("expected `(rule NAME LEFT RIGHT ...)`"),
     };
     let mut parser = Parser::default();
+    if let Some(large) = [left, right].into_iter().find(|side| side.size() > MAX_PARTS) {
+        return large.wrong(format!("a side has at most {MAX_PARTS} words and lists"));
+    }
     let (lhs, left_class) = parser.pattern(left, Place::Left)?;
     let (rhs, right_class) = parser.pattern(right, Place::Right)?;
     parser.typing.unite(right_class, left_class).map_err(conflict_at(right))?;
     check_matchable(&lhs, left)?;
-    if rhs.parts().count() > MAX_PARTS {
-        return mistake(right, format!("a side has at most {MAX_PARTS} parts"));
-    }
-    let options = parser.options(options)?;
+    let options = parser.options(parts)?;
     let rule = Rule {
         name: name.into(),
         file: Arc::clone(file),
-        line: form.line,
+        line,
         lhs,
         rhs,
         variables: parser.names.variables,
@@ -63,23 +64,20 @@ pub(super) fn rule<'a>(form: &'a Form<'_>, file: &Arc<str>) -> Result<(Rule, Opt
     Ok((rule, reverse))
 }
 
-fn check_matchable<'a>(pattern: &Pattern, at: &'a Sexp) -> Result<(), Mistake<'a>> {
+fn check_matchable(pattern: &Pattern, at: Part<'_>) -> Result<(), Mistake> {
     if !matches!(pattern, Pattern::Op(..)) {
-        return mistake(at, "a side that is matched must be an operation");
-    }
-    if pattern.parts().count() > MAX_PARTS {
-        return mistake(at, format!("a side has at most {MAX_PARTS} parts"));
+        return at.wrong("a side that is matched must be an operation");
     }
     Ok(())
 }
 
-fn reversed<'a>(rule: &Rule, right: &'a Sexp) -> Result<Rule, Mistake<'a>> {
+fn reversed(rule: &Rule, right: Part<'_>) -> Result<Rule, Mistake> {
     check_matchable(&rule.rhs, right)?;
     if rule.rhs.parts().any(|part| matches!(part, Pattern::Computed(_))) || rule.lhs.ops().any(|op| op == Op::Undef) {
-        return mistake(right, "a two-way rule can have neither computed constants nor `undef`");
+        return right.wrong("a two-way rule can have neither computed constants nor `undef`");
     }
     if let Some(lost) = rule.lhs.variables().find(|&id| rule.rhs.variables().all(|other| other != id)) {
-        return mistake(right, format!("`?{}` is unbound in the reverse of this rule", rule.variables[lost].name));
+        return right.wrong(format!("`?{}` is unbound in the reverse of this rule", rule.variables[lost].name));
     }
     Ok(Rule { name: format!("{}-rev", rule.name), lhs: rule.rhs.clone(), rhs: rule.lhs.clone(), ..rule.clone() })
 }
@@ -96,40 +94,40 @@ fn named<T: Copy>(names: &[(&str, T)], name: &str) -> Option<T> {
     names.iter().find(|(candidate, _)| *candidate == name).map(|(_, item)| *item)
 }
 
-fn freedoms(list: &Sexp) -> Result<Freedoms, Mistake<'_>> {
-    let Sexp::List(names) = list else { return mistake(list, "expected a list of freedoms, such as `(nsz nnan)`") };
-    names.iter().try_fold(Freedoms::empty(), |all, name| {
-        match Freedoms::all().iter_names().find(|(known, _)| known.eq_ignore_ascii_case(word(name))) {
+fn freedoms(list: Part<'_>) -> Result<Freedoms, Mistake> {
+    if !list.is_list() {
+        return list.wrong("expected a list of freedoms, such as `(nsz nnan)`");
+    }
+    list.parts().try_fold(Freedoms::empty(), |all, name| {
+        match Freedoms::all().iter_names().find(|(known, _)| known.eq_ignore_ascii_case(name.word())) {
             Some((_, freedom)) => Ok(all | freedom),
-            None => mistake(name, format!("unknown freedom; there are {}", freedom_names(Freedoms::all()).join(", "))),
+            None => name.wrong(format!("unknown freedom; there are {}", freedom_names(Freedoms::all()).join(", "))),
         }
     })
 }
 
 /// The `N` operands of a list.
-fn operands<const N: usize>(sexp: &Sexp) -> Result<&[Sexp; N], Mistake<'_>> {
-    let (head, rest) = (word(&items(sexp)[0]), &items(sexp)[1..]);
-    let plural = if N == 1 { "" } else { "s" };
-    rest.try_into().or_else(|_| mistake(sexp, format!("`{head}` takes {N} operand{plural}, not {}", rest.len())))
+fn operands<const N: usize>(part: Part<'_>) -> Result<[Part<'_>; N], Mistake> {
+    let (head, rest, plural) = (part.head().word(), &part.list()[1..], if N == 1 { "" } else { "s" });
+    rest.try_into().or_else(|_| part.wrong(format!("`{head}` takes {N} operand{plural}, not {}", rest.len())))
 }
 
 impl Parser {
-    fn options<'a>(&mut self, words: &'a [Sexp]) -> Result<Options, Mistake<'a>> {
+    fn options<'a>(&mut self, mut rest: impl Iterator<Item = Part<'a>>) -> Result<Options, Mistake> {
         let mut options = Options::default();
         let mut seen: SmallVec<[&str; 4]> = SmallVec::new();
-        let mut rest = words.iter();
         while let Some(key) = rest.next() {
-            if seen.contains(&word(key)) {
-                return mistake(key, format!("`{}` is given twice", word(key)));
+            if seen.contains(&key.word()) {
+                return key.wrong(format!("`{}` is given twice", key.word()));
             }
-            seen.push(word(key));
-            let mut value = || rest.next().map_or_else(|| mistake(key, format!("`{}` needs a value", word(key))), Ok);
-            match word(key) {
+            seen.push(key.word());
+            let mut value = || rest.next().map_or_else(|| key.wrong(format!("`{}` needs a value", key.word())), Ok);
+            match key.word() {
                 ":needs" => options.needs = freedoms(value()?)?,
                 ":when" => options.guard = Some(self.guard(value()?)?),
                 ":chain" => options.chain = true,
                 ":two-way" => options.two_way = true,
-                _ => return mistake(key, "expected `:needs`, `:when`, `:two-way`, `:chain` or the end of the rule"),
+                _ => return key.wrong("expected `:needs`, `:when`, `:two-way`, `:chain` or the end of the rule"),
             }
         }
         for part in options.guard.iter().flat_map(Guard::conjuncts) {
@@ -140,17 +138,20 @@ impl Parser {
         Ok(options)
     }
 
-    fn pattern<'a>(&mut self, sexp: &'a Sexp, place: Place) -> Result<Typed, Mistake<'a>> {
-        let Sexp::List(list) = sexp else { return self.leaf(sexp, place) };
-        if let Some(helper) = list.first().and_then(|head| named(&Helper::NAMES, word(head))) {
-            return self.computed(helper, sexp, place);
+    fn pattern(&mut self, part: Part<'_>, place: Place) -> Result<Typed, Mistake> {
+        if !part.is_list() {
+            return self.leaf(part, place);
         }
-        let (op, lanes) = syntax::operation(sexp)?;
+        if let Some(helper) = named(&Helper::NAMES, part.head().word()) {
+            return self.computed(helper, part, place);
+        }
+        let (op, lanes) = syntax::operation(part)?;
         if place == Place::Lane && !op.is_lanewise() {
-            return mistake(&list[0], "guards and computed constants take only operations that work lane by lane");
+            return part.head().wrong("guards and computed constants take only operations that work lane by lane");
         }
-        let (mut operands, mut classes) = (Vec::with_capacity(list.len() - 1), SmallVec::<[Class; 4]>::new());
-        for item in &list[1..] {
+        let (mut operands, mut classes) =
+            (Vec::with_capacity(op.signature().operands.len()), SmallVec::<[Class; 4]>::new());
+        for item in part.operands() {
             let (operand, class) = self.pattern(item, place)?;
             if let (Pattern::Var(id), Some(lanes), Op::Fdot) = (&operand, lanes, op) {
                 self.names.limit(*id, &format!(":{lanes}"), item, &mut self.typing)?;
@@ -158,34 +159,34 @@ impl Parser {
             operands.push(operand);
             classes.push(class);
         }
-        syntax::apply(op, operands, &classes, sexp, &mut self.typing)
+        syntax::apply(op, operands, &classes, part, &mut self.typing)
     }
 
-    fn leaf<'a>(&mut self, sexp: &'a Sexp, place: Place) -> Result<Typed, Mistake<'a>> {
-        let text = word(sexp);
+    fn leaf(&mut self, part: Part<'_>, place: Place) -> Result<Typed, Mistake> {
+        let text = part.word();
         if let Some((name, limits)) = text.strip_prefix('?').map(split_limits).filter(|(name, _)| !name.is_empty()) {
             let id = match self.names.variables.iter().position(|variable| variable.name == name) {
                 Some(id) => id,
                 None if place == Place::Left => self.names.declare(name, self.typing.fresh(Types::ANY)),
-                None => return mistake(sexp, format!("unbound variable `?{name}`: the left side does not mention it")),
+                None => return part.wrong(format!("unbound variable `?{name}`: the left side does not mention it")),
             };
-            return self.names.limit(id, limits, sexp, &mut self.typing);
+            return self.names.limit(id, limits, part, &mut self.typing);
         }
-        match (syntax::literal(sexp, &mut self.typing)?, text) {
+        match (syntax::literal(part, &mut self.typing)?, text) {
             (Some(literal), _) => Ok(literal),
             (None, "undef") if place == Place::Left => {
                 Ok((Pattern::Op(Op::Undef, Vec::new()), self.typing.fresh(Types::ANY)))
             }
-            (None, "undef") => mistake(sexp, "`undef` can be matched, but not made"),
-            _ => mistake(sexp, format!("expected a number, a variable such as `?a` or a list, not `{text}`")),
+            (None, "undef") => part.wrong("`undef` can be matched, but not made"),
+            _ => part.wrong(format!("expected a number, a variable such as `?a` or a list, not `{text}`")),
         }
     }
 
-    fn computed<'a>(&mut self, helper: Helper, sexp: &'a Sexp, place: Place) -> Result<Typed, Mistake<'a>> {
+    fn computed(&mut self, helper: Helper, part: Part<'_>, place: Place) -> Result<Typed, Mistake> {
         if place == Place::Left {
-            return mistake(sexp, "a computed constant cannot be matched; use a variable and a guard");
+            return part.wrong("a computed constant cannot be matched; use a variable and a guard");
         }
-        let [inner] = operands(sexp)?;
+        let [inner] = operands(part)?;
         let (operand, mut class) = self.pattern(inner, Place::Lane)?;
         if matches!(helper, Helper::Log2 | Helper::Cast) {
             self.require(class, Operand::Int, inner)?;
@@ -200,22 +201,22 @@ impl Parser {
         Ok((Pattern::Computed(Box::new(computed)), class))
     }
 
-    fn require<'a>(&mut self, class: Class, wanted: Operand, at: &'a Sexp) -> Result<(), Mistake<'a>> {
+    fn require(&mut self, class: Class, wanted: Operand, at: Part<'_>) -> Result<(), Mistake> {
         self.typing.restrict(class, Types::of_operand(wanted)).map_err(conflict_at(at))
     }
 
-    fn guard<'a>(&mut self, sexp: &'a Sexp) -> Result<Guard, Mistake<'a>> {
-        let head = items(sexp).first().map_or("", word);
+    fn guard(&mut self, part: Part<'_>) -> Result<Guard, Mistake> {
+        let head = if part.is_list() { part.head().word() } else { "" };
         if let Some(sort) = named(&Sort::NAMES, head).or((head == "not-const").then_some(Sort::Const)) {
-            let [inner] = operands(sexp)?;
+            let [inner] = operands(part)?;
             let (Pattern::Var(id), _) = self.pattern(inner, Place::Lane)? else {
-                return mistake(inner, format!("`{head}` takes a variable"));
+                return inner.wrong(format!("`{head}` takes a variable"));
             };
             let guard = Guard::Is(sort, id);
             return Ok(if head == "not-const" { Guard::Not(Box::new(guard)) } else { guard });
         }
         if let Some(property) = named(&Property::NAMES, head) {
-            let [inner] = operands(sexp)?;
+            let [inner] = operands(part)?;
             let (pattern, class) = self.pattern(inner, Place::Lane)?;
             let for_floats = !matches!(property, Property::NotNegative | Property::PowerOfTwo);
             let wanted = Types::such_that(|ty| ty.is_float() || !(for_floats || ty.is_bool()));
@@ -223,23 +224,23 @@ impl Parser {
             return Ok(Guard::Has(property, pattern));
         }
         if let Some(comparison) = named(&Comparison::NAMES, head) {
-            let [left, right] = operands(sexp)?;
+            let [left, right] = operands(part)?;
             let (a, b) = (self.pattern(left, Place::Lane)?, self.pattern(right, Place::Lane)?);
             self.typing.unite(b.1, a.1).map_err(conflict_at(right))?;
             return Ok(Guard::Compare(comparison, Box::new([a.0, b.0])));
         }
         match head {
             "and" | "or" => {
-                let parts = items(sexp)[1..].iter().map(|part| self.guard(part)).collect::<Result<_, _>>()?;
+                let parts = part.operands().map(|part| self.guard(part)).collect::<Result<_, _>>()?;
                 Ok(if head == "and" { Guard::All(parts) } else { Guard::Any(parts) })
             }
-            "not" => Ok(Guard::Not(Box::new(self.guard(&operands::<1>(sexp)?[0])?))),
+            "not" => Ok(Guard::Not(Box::new(self.guard(operands::<1>(part)?[0])?))),
             _ if !head.is_empty() && Op::from_name(head).is_none() => {
-                mistake(&items(sexp)[0], format!("unknown guard `{head}`"))
+                part.head().wrong(format!("unknown guard `{head}`"))
             }
             _ => {
-                let (pattern, class) = self.pattern(sexp, Place::Lane)?;
-                self.require(class, Operand::Sized(Type::BOOL), sexp)?;
+                let (pattern, class) = self.pattern(part, Place::Lane)?;
+                self.require(class, Operand::Sized(Type::BOOL), part)?;
                 Ok(Guard::Holds(pattern))
             }
         }

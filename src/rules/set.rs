@@ -5,12 +5,16 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 
-use super::reader::{Forms, Mistake, items};
+use super::part::Part;
+use super::reader::{self, Item};
 use super::{Rule, parse};
-use crate::diagnostic::{Diagnostic, naming, read_text};
+use crate::diagnostic::{Diagnostic, naming, read_text, without_bom};
 
-/// The name and text of each file in `rules/`, sorted by name.
-const BUILTIN_FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rule_files.rs"));
+/// A file's name, text and items.
+type File<'a> = (&'a str, &'a str, &'a [Item]);
+
+/// The files in `rules/`, sorted by name.
+static BUILTIN_FILES: &[File<'_>] = include!(concat!(env!("OUT_DIR"), "/rule_files.rs"));
 
 /// Rules with distinct names, in the order in which they were read. Cloning is cheap.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +41,7 @@ impl RuleSet {
     pub fn builtin() -> Self {
         static BUILTIN: LazyLock<RuleSet> = LazyLock::new(|| {
             let mut set = RuleSet::default();
-            set.add_texts(BUILTIN_FILES).unwrap_or_else(|mistake| panic!("a built-in rule is wrong: {mistake}"));
+            set.add_files(BUILTIN_FILES).unwrap_or_else(|mistake| panic!("a built-in rule is wrong: {mistake}"));
             set
         });
         BUILTIN.clone()
@@ -70,15 +74,42 @@ impl RuleSet {
         Ok(self.add_texts(&paths.iter().map(read).collect::<Result<Vec<_>, _>>()?)?)
     }
 
-    fn add_texts(&mut self, files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<&[Rule], Diagnostic> {
-        let old = self.rules.len();
-        let rules = Arc::make_mut(&mut self.rules);
-        let mut indices = rules.iter().map(|rule| rule.name.clone()).zip(0..).collect();
-        for (name, text) in files {
-            if let Err(mistake) = read(name.as_ref(), text.as_ref(), rules, &mut indices) {
-                rules.truncate(old);
-                return Err(mistake.in_file(name.as_ref()));
+    fn add_texts(&mut self, texts: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<&[Rule], Diagnostic> {
+        let texts = texts.iter().map(|(name, text)| (name.as_ref(), without_bom(text.as_ref())));
+        let read =
+            texts.clone().map(|(name, text)| reader::read(text).map_err(|mistake| mistake.in_text(text).in_file(name)));
+        let items: Vec<Vec<Item>> = read.collect::<Result<_, _>>()?;
+        self.add_files(&texts.zip(&items).map(|((name, text), items)| (name, text, &items[..])).collect::<Vec<_>>())
+    }
+
+    fn add_files(&mut self, files: &[File<'_>]) -> Result<&[Rule], Diagnostic> {
+        let forms = files.iter().map(|&(_, text, items)| Part::all(text, items).count()).sum();
+        let (mut added, mut places) = (Vec::with_capacity(forms), Vec::with_capacity(forms));
+        for &(name, text, items) in files {
+            let (file, mut line, mut counted) = (Arc::from(stem(name)), 1, 0);
+            for form in Part::all(text, items) {
+                let passed = &text.as_bytes()[std::mem::replace(&mut counted, form.span().start)..counted];
+                line += passed.iter().filter(|&&byte| byte == b'\n').count();
+                let (forward, reverse) =
+                    parse::rule(form, &file, line).map_err(|mistake| mistake.in_text(text).in_file(name))?;
+                added.push(forward);
+                added.extend(reverse);
+                places.resize(added.len(), (name, text, form));
             }
+        }
+        let mut by_name: FxHashMap<&str, &Rule> = self.rules.iter().map(|rule| (&*rule.name, rule)).collect();
+        by_name.reserve(added.len());
+        for (rule, (file_name, text, form)) in added.iter().zip(places) {
+            if let Some(Rule { name, file, line, .. }) = by_name.insert(&rule.name, rule) {
+                let message = format!("duplicate name: `{name}` is already a rule, on line {line} of {file}");
+                return Err(Diagnostic::new(message, text, form.list()[1].span()).in_file(file_name));
+            }
+        }
+        let (old, rules) = (self.rules.len(), Arc::make_mut(&mut self.rules));
+        if old == 0 {
+            *rules = added
+        } else {
+            rules.append(&mut added)
         }
         Ok(&rules[old..])
     }
@@ -115,26 +146,4 @@ fn rule_files(directory: &Path) -> std::io::Result<Vec<PathBuf>> {
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "rules"));
     paths.sort();
     Ok(paths)
-}
-
-fn read(
-    file_name: &str,
-    text: &str,
-    rules: &mut Vec<Rule>,
-    indices: &mut FxHashMap<String, usize>,
-) -> Result<(), Diagnostic> {
-    let file = Arc::from(stem(file_name));
-    let mut forms = Forms::new(text);
-    while let Some(form) = forms.next_form()? {
-        let (forward, reverse) = parse::rule(&form, &file).map_err(|mistake| form.diagnose(mistake))?;
-        for rule in std::iter::once(forward).chain(reverse) {
-            if let Some(index) = indices.insert(rule.name.clone(), rules.len()) {
-                let Rule { name, file, line, .. } = &rules[index];
-                let message = format!("duplicate name: `{name}` is already a rule, on line {line} of {file}");
-                return Err(form.diagnose(Mistake { message, at: &items(&form.sexp)[1] }));
-            }
-            rules.push(rule);
-        }
-    }
-    Ok(())
 }

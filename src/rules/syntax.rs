@@ -1,9 +1,10 @@
 //! What rules and expressions spell alike: literals, names with limits, and operations.
 
-use symbolic_expressions::Sexp;
+use smallvec::SmallVec;
 
+use super::part::Part;
 use super::pattern::{Literal, Pattern};
-use super::reader::{Mistake, items, mistake, word};
+use super::reader::Mistake;
 use super::rule::Variable;
 use super::typing::{Class, Conflict, Types, Typing};
 use crate::ir::{Op, Type};
@@ -12,13 +13,16 @@ use crate::ir::{Op, Type};
 pub(super) type Typed = (Pattern, Class);
 
 /// Reports a conflict of types at the part that has it.
-pub(super) fn conflict_at<'a>(at: &'a Sexp) -> impl Fn(Conflict) -> Mistake<'a> {
-    move |Conflict(had, wanted)| Mistake { message: format!("wrong type: this is {had}, where {wanted} is wanted"), at }
+pub(super) fn conflict_at(at: Part<'_>) -> impl Fn(Conflict) -> Mistake {
+    move |Conflict(had, wanted)| Mistake {
+        message: format!("wrong type: this is {had}, where {wanted} is wanted"),
+        span: at.span(),
+    }
 }
 
 /// The literal that a word spells, if it looks like one.
-pub(super) fn literal<'a>(sexp: &'a Sexp, typing: &mut Typing) -> Result<Option<Typed>, Mistake<'a>> {
-    let text = word(sexp);
+pub(super) fn literal(part: Part<'_>, typing: &mut Typing) -> Result<Option<Typed>, Mistake> {
+    let text = part.word();
     let digits = text.trim_start_matches(['-', '+']);
     let parsed = match digits {
         "true" | "false" => text.parse().ok().map(Literal::Bool),
@@ -28,7 +32,7 @@ pub(super) fn literal<'a>(sexp: &'a Sexp, typing: &mut Typing) -> Result<Option<
         _ if text.contains(['.', 'e', 'E']) => text.parse().ok().filter(|x: &f64| x.is_finite()).map(Literal::Float),
         _ => text.parse().ok().filter(|n| (i64::MIN.into()..=u64::MAX.into()).contains(n)).map(Literal::Int),
     };
-    let Some(literal) = parsed else { return mistake(sexp, format!("`{text}` is not a number that fits 64 bits")) };
+    let Some(literal) = parsed else { return part.wrong(format!("`{text}` is not a number that fits 64 bits")) };
     Ok(Some((Pattern::Literal(literal), typing.fresh(Types::of_literal(literal)))))
 }
 
@@ -36,7 +40,7 @@ pub(super) fn literal<'a>(sexp: &'a Sexp, typing: &mut Typing) -> Result<Option<
 #[derive(Default)]
 pub(super) struct Names {
     pub variables: Vec<Variable>,
-    pub classes: Vec<Class>,
+    pub classes: SmallVec<[Class; 8]>,
 }
 
 impl Names {
@@ -47,13 +51,7 @@ impl Names {
     }
 
     /// Applies the `@bits` and `:shape` of a mention of variable `id`.
-    pub fn limit<'a>(
-        &mut self,
-        id: usize,
-        limits: &str,
-        at: &'a Sexp,
-        typing: &mut Typing,
-    ) -> Result<Typed, Mistake<'a>> {
+    pub fn limit(&mut self, id: usize, limits: &str, at: Part<'_>, typing: &mut Typing) -> Result<Typed, Mistake> {
         let (variable, class) = (&mut self.variables[id], self.classes[id]);
         let mut rest = limits;
         while !rest.is_empty() {
@@ -61,16 +59,16 @@ impl Names {
             rest = tail;
             if let Some(bits) = limit.strip_prefix('@') {
                 let Ok(bits @ (1 | 8 | 16 | 32 | 64)) = bits.parse::<u8>() else {
-                    return mistake(at, "a bit size is 1, 8, 16, 32 or 64");
+                    return at.wrong("a bit size is 1, 8, 16, 32 or 64");
                 };
                 typing.restrict(class, Types::such_that(|ty| ty.bits == bits)).map_err(conflict_at(at))?;
                 variable.bits = Some(bits);
             } else {
                 let Some(shape) = shape(&limit[1..]) else {
-                    return mistake(at, "a shape is 1 to 4 lanes, as in `v:3`, or columns by rows, as in `m:4x3`");
+                    return at.wrong("a shape is 1 to 4 lanes, as in `v:3`, or columns by rows, as in `m:4x3`");
                 };
                 if *variable.shape.get_or_insert(shape) != shape {
-                    return mistake(at, format!("`{}` already has another shape", variable.name));
+                    return at.wrong(format!("`{}` already has another shape", variable.name));
                 }
             }
         }
@@ -80,7 +78,7 @@ impl Names {
 
 /// A word's name, and the limits after it.
 pub(super) fn split_limits(text: &str) -> (&str, &str) {
-    text.split_at(text.find(['@', ':']).unwrap_or(text.len()))
+    text.split_at(text.bytes().position(|byte| matches!(byte, b'@' | b':')).unwrap_or(text.len()))
 }
 
 fn shape(text: &str) -> Option<(u8, u8)> {
@@ -93,38 +91,38 @@ fn shape(text: &str) -> Option<(u8, u8)> {
 
 /// The operation at the head of a list, if it has the right number of operands. With it comes the lane
 /// count that its name fixes for them, as `fdot3` does.
-pub(super) fn operation(sexp: &Sexp) -> Result<(Op, Option<u8>), Mistake<'_>> {
-    let Some((head, operands)) = items(sexp).split_first() else { return mistake(sexp, "an operation is missing") };
-    let name = word(head);
+pub(super) fn operation(part: Part<'_>) -> Result<(Op, Option<u8>), Mistake> {
+    let (head, given) = (part.head(), part.operands().count());
+    let name = head.word();
     let Some(op) = Op::from_name(name).filter(|op| !op.is_leaf() && !matches!(op, Op::Swizzle | Op::Column)) else {
-        return mistake(
-            head,
-            if name.is_empty() { "an operation is missing".into() } else { format!("unknown operation `{name}`") },
-        );
+        return head.wrong(if name.is_empty() {
+            "an operation is missing".into()
+        } else {
+            format!("unknown operation `{name}`")
+        });
     };
-    let count = name.strip_prefix(op.name()).and_then(|digits| digits.parse::<u8>().ok());
+    let count = name[name.len() - 1..].parse::<u8>().ok();
     let wanted = match (op, count) {
         (Op::Vec, Some(count)) => count.into(),
-        (Op::Vec | Op::Mat, _) => operands.len().clamp(2, 4),
+        (Op::Vec | Op::Mat, _) => given.clamp(2, 4),
         _ => op.signature().operands.len(),
     };
-    if operands.len() != wanted {
+    if given != wanted {
         let plural = if wanted == 1 { "" } else { "s" };
-        return mistake(sexp, format!("`{name}` takes {wanted} operand{plural}, not {}", operands.len()));
+        return part.wrong(format!("`{name}` takes {wanted} operand{plural}, not {given}"));
     }
     Ok((op, if op == Op::Fcross { Some(3) } else { count.filter(|_| op == Op::Fdot) }))
 }
 
-/// Types `op` over the operands read from the list `sexp`, and spells a difference as the builder does.
-pub(super) fn apply<'a>(
+/// Types `op` over the operands read from the list `part`, and spells a difference as the builder does.
+pub(super) fn apply(
     op: Op,
     mut operands: Vec<Pattern>,
     classes: &[Class],
-    sexp: &'a Sexp,
+    part: Part<'_>,
     typing: &mut Typing,
-) -> Result<Typed, Mistake<'a>> {
-    let class =
-        typing.apply(op, classes).map_err(|(index, conflict)| conflict_at(&items(sexp)[index + 1])(conflict))?;
+) -> Result<Typed, Mistake> {
+    let class = typing.apply(op, classes).map_err(|(index, conflict)| conflict_at(part.list()[index + 1])(conflict))?;
     let (add, negate) = match op {
         Op::Fsub => (Op::Fadd, Op::Fneg),
         Op::Isub => (Op::Iadd, Op::Ineg),

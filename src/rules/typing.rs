@@ -1,5 +1,7 @@
 //! Inferring which scalar types each part of a pattern can have.
 
+use smallvec::SmallVec;
+
 use super::pattern::Literal;
 use crate::ir::{Op, Operand, Type};
 
@@ -7,23 +9,31 @@ use crate::ir::{Op, Operand, Type};
 const SCALARS: [Type; 8] =
     [Type::F32, Type::I32, Type::float(16), Type::int(16), Type::float(64), Type::int(64), Type::int(8), Type::BOOL];
 
-/// A set of scalar types.
+/// A set of scalar types, a bit for each of [`SCALARS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Types(u8);
 
 impl Types {
     pub const ANY: Self = Self(u8::MAX);
+    const FLOATS: Self = Self(0b0001_0101);
+    const INTEGERS: Self = Self(0b0110_1010);
 
     pub fn such_that(wanted: impl Fn(Type) -> bool) -> Self {
         Self(SCALARS.iter().rev().fold(0, |set, &ty| set << 1 | u8::from(wanted(ty))))
     }
 
     pub fn of_operand(operand: Operand) -> Self {
-        Self::such_that(|ty| operand.admits(ty))
+        match operand {
+            Operand::Float => Self::FLOATS,
+            Operand::Int => Self::INTEGERS,
+            Operand::Logic => Self(!Self::FLOATS.0),
+            Operand::Any | Operand::Flipped => Self::ANY,
+            Operand::Sized(wanted) => Self::such_that(|ty| ty == wanted),
+        }
     }
 
     pub fn of_literal(literal: Literal) -> Self {
-        Self::such_that(|ty| literal.at(ty).is_some())
+        if matches!(literal, Literal::Int(-1..=1)) { Self::ANY } else { Self::such_that(|ty| literal.at(ty).is_some()) }
     }
 
     pub fn iter(self) -> impl Iterator<Item = Type> {
@@ -54,7 +64,7 @@ pub(crate) struct Conflict(pub Types, pub Types);
 /// A union-find of classes, each with the types left to it.
 #[derive(Clone, Default)]
 pub(crate) struct Typing {
-    classes: Vec<(Class, Types)>,
+    classes: SmallVec<[(Class, Types); 16]>,
     casts: Vec<(Class, Class)>,
 }
 
