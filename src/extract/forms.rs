@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::demand::{self, Demand};
 use super::hardware::{Charges, Hardware};
 use super::problem::{Candidate, Cost, Item, Problem, Source};
-use crate::ir::{Freedoms, Mode, Node, Op, Properties, Value};
+use crate::ir::{Freedoms, Mode, Node, Op, Operand, Properties, Value};
 use crate::saturate::{ClassData, Saturation, sorted};
 use crate::target::{CostKey, Model, Objective};
 
@@ -20,7 +20,7 @@ use crate::target::{CostKey, Model, Objective};
 const UNIT: f64 = 4096.0;
 /// Breaks ties for the input's own nodes, then for fewer nodes.
 const NEW_NODE: Cost = 4;
-const ANY_NODE: Cost = 1;
+const INPUT_NODE: Cost = 1;
 /// Makes an operation that the target lacks a last resort.
 const LACKING: f64 = 64.0;
 /// Beside instructions, cycles still decide between equals.
@@ -33,6 +33,8 @@ pub(super) enum Form {
     Register,
     /// As a source that can be negated, made absolute or swizzled.
     Source,
+    /// As the source of a conversion, which can be a byte or a word of a register.
+    Field,
     /// Copied out of the uniform registers.
     Copied,
     /// As a constant inside the instruction.
@@ -120,6 +122,10 @@ impl<'a> Formulation<'a> {
         Some((this, problem))
     }
 
+    pub fn needs_copy(&self, class: Id) -> bool {
+        self.hardware.moves_uniform(class)
+    }
+
     pub fn item(&self, item: Item) -> (Id, Form) {
         self.items[item as usize]
     }
@@ -152,7 +158,7 @@ impl<'a> Formulation<'a> {
         let egraph = self.hardware.egraph;
         let data = &egraph[class].data;
         let no_cost = Charges::new();
-        if form == Form::Source {
+        if matches!(form, Form::Source | Form::Field) {
             self.offer(class, Recipe::Forward, Source::Input, &[(class, Form::Register)], &no_cost);
         }
         if form == Form::Copied {
@@ -176,6 +182,10 @@ impl<'a> Formulation<'a> {
                 }
                 Form::Source if self.is_modifier(&node) => {
                     let needs = [(node.args()[0], self.source_form(node.args()[0]))];
+                    self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
+                }
+                Form::Field if extracted_bits(node.op).is_some() && egraph[node.args()[1]].data.specialized => {
+                    let needs = [(node.args()[0], Form::Register), (node.args()[1], Form::Immediate)];
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
                 Form::Fused { outer, .. } if node.op == Op::Fneg && outer == Op::Fadd => {
@@ -315,6 +325,8 @@ impl<'a> Formulation<'a> {
             let data = self.hardware.data(arg);
             let form = if is_three_source && !is_expanded && self.hardware.moves_uniform(arg) {
                 Form::Copied
+            } else if features.extract_sources && converts_integer(node.op) && !data.specialized {
+                Form::Field
             } else if !data.specialized {
                 let takes_modifiers =
                     if is_structure { features.vec4 && node.op == Op::Vec } else { self.takes_modifiers(node, data) };
@@ -358,8 +370,14 @@ impl<'a> Formulation<'a> {
 
     fn offer(&mut self, class: Id, recipe: Recipe, source: Source, needs: &[(Id, Form)], charges: &Charges) {
         let mut cost = (self.price(class, &recipe, charges) * UNIT) as Cost;
-        if let Recipe::Node(_) = recipe {
-            cost += if source == Source::Input { ANY_NODE } else { NEW_NODE };
+        if let Recipe::Node(node) = recipe {
+            cost += match (self.predict_fusing, extracted_bits(node.op)) {
+                (true, _) if source == Source::Input => INPUT_NODE,
+                (true, _) => NEW_NODE,
+                // Spelled out, an extract says more than a shift or a mask, and a byte more than a word.
+                (false, Some(bits)) => Cost::from(bits / 16),
+                (false, None) => NEW_NODE + Cost::from(source != Source::Input),
+            };
         }
         let start = self.charges.len() as u32;
         self.charges.extend_from_slice(charges);
@@ -367,6 +385,18 @@ impl<'a> Formulation<'a> {
         let needs = needs.iter().map(|&(class, form)| self.item_of(class, form)).collect();
         self.candidates.push(Candidate { cost, needs, source, recipe: self.recipes.len() as u32 - 1 });
     }
+}
+
+fn extracted_bits(op: Op) -> Option<u8> {
+    match op {
+        Op::ExtractU8 | Op::ExtractI8 => Some(8),
+        Op::ExtractU16 | Op::ExtractI16 => Some(16),
+        _ => None,
+    }
+}
+
+fn converts_integer(op: Op) -> bool {
+    matches!((op.signature().operands, op.signature().result), ([Operand::Int], Operand::Sized(_)))
 }
 
 /// How much more work counts inside loops. Cycles follow the trips; a count of instructions only leans.

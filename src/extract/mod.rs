@@ -88,7 +88,7 @@ pub fn extract(
         price += formulation.price(class, &recipe, charges);
         step_of[item as usize] = steps.len() as u32;
         let mut needs: SmallVec<[u32; 4]> = candidate.needs.iter().map(|&need| step_of[need as usize]).collect();
-        let recipe = steer_fusing(recipe, &mut needs, &steps, model.features.vec4 && predict_fusing);
+        let recipe = steer_fusing(recipe, &mut needs, &steps, &|class| predict_fusing && formulation.needs_copy(class));
         steps.push(Step { class, form, recipe, needs });
     }
     let roots = problem.roots.iter().map(|&root| step_of[root as usize]).collect();
@@ -96,16 +96,20 @@ pub fn extract(
 }
 
 /// Makes a driver fuse what was chosen. It takes a sum's first product, so the chosen one goes first. Where fusing
-/// would copy two uniforms, `may_forbid` lets the sum say that it must not be contracted.
-fn steer_fusing(recipe: Recipe, needs: &mut [u32], steps: &[Step], may_forbid: bool) -> Recipe {
+/// would copy two uniforms, the sum says that it must not be contracted.
+fn steer_fusing(recipe: Recipe, needs: &mut [u32], steps: &[Step], needs_copy: &dyn Fn(Id) -> bool) -> Recipe {
     let Recipe::Node(mut node @ Node { op: Op::Fadd, .. }) = recipe else { return recipe };
     let operand = |at: usize| &steps[needs[at] as usize];
     let is_product = |step: &Step| matches!(step.recipe, Recipe::Node(Node { op: Op::Fmul, .. }));
+    let copies_two = |at: usize| {
+        let mut factors = operand(at).needs.iter().map(|&need| steps[need as usize].class);
+        is_product(operand(at)) && factors.any(needs_copy) && needs_copy(operand(1 - at).class)
+    };
     let fused = [0, 1].map(|at| matches!(operand(at).form, Form::Fused { .. }));
     if fused[1] && is_product(operand(0)) {
         needs.swap(0, 1);
         node.args_mut().swap(0, 1);
-    } else if may_forbid && fused == [false; 2] && (0..2).any(|at| is_product(operand(at))) {
+    } else if fused == [false; 2] && [0, 1].into_iter().any(copies_two) {
         node.mode.granted -= Freedoms::CONTRACT;
         node.mode = node.mode.withholding(Freedoms::CONTRACT);
     }

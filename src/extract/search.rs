@@ -8,6 +8,9 @@ use super::problem::{Choices, Cost, Item, Problem, Source};
 /// Passes of local search. Each finds the gains that the last one opened; a fourth hardly ever finds one.
 const MAX_PASSES: usize = 4;
 
+/// Trying a switch can revive a whole parallel chain. This keeps the search linear; real shaders use a tenth of it.
+const FUEL_PER_CANDIDATE: usize = 400;
+
 /// Choices, with the use counts and the cost that follow from them.
 #[derive(Clone)]
 pub(super) struct Selection<'a> {
@@ -16,6 +19,8 @@ pub(super) struct Selection<'a> {
     pub uses: Vec<u32>,
     pub cost: Cost,
     stack: Vec<Item>,
+    /// How many more steps the search may take.
+    fuel: usize,
 }
 
 /// The input's own program, improved one item at a time.
@@ -86,7 +91,14 @@ fn with_needs(problem: &Problem, index: u32, costs: &[Cost]) -> Cost {
 
 impl<'a> Selection<'a> {
     pub fn new(problem: &'a Problem, choices: Choices) -> Self {
-        let mut selection = Self { problem, choices, uses: vec![0; problem.items()], cost: 0, stack: Vec::new() };
+        let mut selection = Self {
+            problem,
+            choices,
+            uses: vec![0; problem.items()],
+            cost: 0,
+            stack: Vec::new(),
+            fuel: FUEL_PER_CANDIDATE * problem.candidates.len(),
+        };
         selection.count_uses(&problem.roots, true);
         selection
     }
@@ -99,6 +111,7 @@ impl<'a> Selection<'a> {
     fn count_uses(&mut self, items: &[Item], add: bool) {
         self.stack.extend_from_slice(items);
         while let Some(item) = self.stack.pop() {
+            self.fuel = self.fuel.saturating_sub(1);
             let uses = &mut self.uses[item as usize];
             *uses = if add { *uses + 1 } else { *uses - 1 };
             if *uses == u32::from(add) {
@@ -124,6 +137,9 @@ impl<'a> Selection<'a> {
 
     /// Makes all these switches, and keeps them if the whole gets cheaper.
     pub fn try_switches(&mut self, switches: &mut [(Item, u32)]) -> bool {
+        if self.fuel == 0 {
+            return false;
+        }
         let before = self.cost;
         switches.iter_mut().for_each(|(item, index)| *index = self.switch(*item, *index));
         if self.cost >= before {

@@ -62,7 +62,8 @@ macro_rules! operations {
 
             /// The name in rules, cost models and NIR.
             pub const fn name(self) -> &'static str {
-                [$($name),*][self as usize]
+                const NAMES: &[&str] = &[$($name),*];
+                NAMES[self as usize]
             }
 
             /// The operation of that name.

@@ -14,6 +14,11 @@ use crate::rules::Pattern;
 /// How far below its root a left side reaches, at most, in all but the rarest rules.
 const PATTERN_DEPTH: usize = 2;
 
+thread_local! {
+/// egg times each rebuild for its log, and calibrating the real clock takes longer than a median shader does.
+static STOPPED_CLOCK: quanta::Clock = quanta::Clock::mock().0;
+}
+
 /// The limits of one call of [`Saturation::run`].
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
@@ -55,7 +60,7 @@ impl Saturation {
     /// Restores egg's invariants and ours: a union can leave commutative operands out of order.
     pub(super) fn rebuild(&mut self) {
         while !self.egraph.clean {
-            self.egraph.rebuild();
+            STOPPED_CLOCK.with(|clock| quanta::with_clock(clock, || self.egraph.rebuild()));
             let mut unsorted: Vec<Node> = Vec::new();
             for class in self.egraph.classes() {
                 let is_unsorted =
