@@ -1,7 +1,7 @@
 //! Cost model files: what they mean, and what is refused.
 
 use eggshade::ir::{Op, Stage};
-use eggshade::target::{CostKey, Objective, Price, Target};
+use eggshade::target::{CostKey, Features, Objective, Price, Target};
 
 fn parse(text: &str) -> Target {
     Target::parse("mine.toml", text).unwrap_or_else(|error| panic!("{error}"))
@@ -115,5 +115,15 @@ fn a_written_model_reads_back() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn the_manual_names_every_feature_and_every_key_that_is_no_operation() {
+    let manual = include_str!("../docs/cost-models.md");
+    let features = Features::default().to_table();
+    let keys = CostKey::all().skip(Op::ALL.len()).map(|key| key.name().to_owned());
+    for name in keys.chain(features.keys().cloned()) {
+        assert!(manual.contains(&format!("| `{name}` |")), "docs/cost-models.md has no row for `{name}`");
     }
 }

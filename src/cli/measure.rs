@@ -117,7 +117,8 @@ pub fn run(args: Args) -> Result {
 
 /// An input as SPIR-V.
 pub fn module(input: &Input) -> Result<Vec<u32>> {
-    Ok(crate::spirv::Module::from_bytes(&input.read()?).map_err(|error| input.error(error))?.words().to_vec())
+    let program = input.contained(|| input.program())?;
+    Ok(program.words().ok_or_else(|| input.error("a driver cannot compile NIR text"))?.to_vec())
 }
 
 /// The columns that `cost` also has, then the entry point, then all that the driver said.

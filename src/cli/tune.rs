@@ -91,7 +91,8 @@ pub fn run(args: Args) -> Result {
         format!("On {}: {after}.", Accuracy::left_out(&shaders)),
     ];
     output::write(&args.output, commented(&summary, &fitted))?;
-    output::note(format_args!("{}\n\n{}", summary.join("\n"), worst_misses(&after).trim_end()));
+    let misses = table::text(&Accuracy::MISS_COLUMNS, &after.worst_misses(WORST_MISSES));
+    output::note(format_args!("{}\n\nThe worst misses:\n{}", summary.join("\n"), misses.trim_end()));
     args.html.map_or(Ok(()), |path| output::write(&path, tune::page(&summary, &after)))
 }
 
@@ -126,15 +127,6 @@ fn warn(error: Error) {
     if let Error::Failed(message) = error {
         output::note(format_args!("warning: skipped {message}"));
     }
-}
-
-fn worst_misses(accuracy: &Accuracy) -> String {
-    let row = |miss: &tune::Prediction| {
-        let error = format!("{:+.0}%", 100.0 * miss.error());
-        vec![miss.name.clone(), format!("{:.0}", miss.predicted), miss.measured.to_string(), error]
-    };
-    let rows: Vec<_> = accuracy.predictions.iter().take(WORST_MISSES).map(row).collect();
-    table::text(&["worst misses", "predicted", "measured", "error"], &rows)
 }
 
 fn export_to(directory: &Path, groups: &[Group], options: &Options) -> Result {

@@ -4,6 +4,7 @@
 //! over anything less would be an illusion.
 
 mod lower;
+mod settle;
 mod skeleton;
 
 use std::rc::Rc;
@@ -73,12 +74,14 @@ impl std::ops::AddAssign<&Estimate> for Estimate {
     }
 }
 
-/// The cost of a shader as it stands.
+/// The cost of a shader as it stands, with specialization constants at their defaults and short loops unrolled.
 pub fn estimate(shader: &Shader, target: &Target) -> Estimate {
     let rules = RuleSet::builtin();
     let mut total = Estimate::default();
     for (number, function) in shader.functions.iter().enumerate() {
-        let (model, mut function) = (target.model(function.stage), function.clone());
+        let model = target.model(function.stage);
+        let (mut function, control_flow) = settle::settle(function, model);
+        total += &control_flow;
         let cfg = Cfg::of(&function);
         let index = RuleIndex::new(&rules, model, |_| true);
         let driver = Driver { model, index: &index, surroundings: Surroundings::of(&function, &cfg), explain: false };

@@ -47,6 +47,9 @@ pub struct Accuracy {
 }
 
 impl Accuracy {
+    /// The header for [`Accuracy::worst_misses`].
+    pub const MISS_COLUMNS: [&str; 4] = ["shader", "predicted", "measured", "error"];
+
     /// Of a model as it is.
     pub fn of(target: &Target, objective: Objective, shaders: &[Sample]) -> Self {
         Self::sorted(shaders.iter().map(|shader| Prediction::new(shader, target, objective)).collect())
@@ -80,6 +83,15 @@ impl Accuracy {
     fn sorted(mut predictions: Vec<Prediction>) -> Self {
         predictions.sort_by(|a, b| b.error().abs().total_cmp(&a.error().abs()));
         Self { predictions }
+    }
+
+    /// A row of cells for each of the worst misses.
+    pub fn worst_misses(&self, count: usize) -> Vec<Vec<String>> {
+        let row = |miss: &Prediction| {
+            let error = format!("{:+.0}%", 100.0 * miss.error());
+            vec![miss.name.clone(), format!("{:.0}", miss.predicted), miss.measured.to_string(), error]
+        };
+        self.predictions.iter().take(count).map(row).collect()
     }
 
     /// The median shader's error, without its sign.

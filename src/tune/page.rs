@@ -1,9 +1,9 @@
 //! The fit's report, as one page of HTML.
 
-use maud::{DOCTYPE, PreEscaped, html};
 use plotters::prelude::*;
 
 use super::Accuracy;
+use crate::explore::page::Page;
 
 /// How many of the worst misses the page lists.
 const WORST_MISSES: usize = 40;
@@ -26,28 +26,14 @@ pub fn page(summary: &[String], accuracy: &Accuracy) -> String {
             scatter(&changes.collect::<Vec<_>>(), |change| format!("{change:.0}%")),
         ),
     ];
-    html! {
-        (DOCTYPE)
-        meta charset="utf-8";
-        title { "Cost model fit" }
-        @for line in summary { p { (line) } }
-        @for (title, plot) in plots {
-            @if let Some(svg) = plot { h2 { (title) } (PreEscaped(svg)) }
-        }
-        h2 { "Worst misses" }
-        table {
-            tr { th { "Shader" } th { "Predicted" } th { "Measured" } th { "Error" } }
-            @for miss in predictions.iter().take(WORST_MISSES) {
-                tr {
-                    td { (miss.name) }
-                    td { (format!("{:.0}", miss.predicted)) }
-                    td { (miss.measured) }
-                    td { (format!("{:+.0}%", 100.0 * miss.error())) }
-                }
-            }
+    let mut page = Page::new("Cost model fit");
+    summary.iter().for_each(|line| _ = page.text(line));
+    for (caption, plot) in plots {
+        if let Some(svg) = plot {
+            page.svg(caption, svg);
         }
     }
-    .into_string()
+    page.heading("Worst misses").table(&Accuracy::MISS_COLUMNS, accuracy.worst_misses(WORST_MISSES)).to_html()
 }
 
 /// Points of measured and predicted, around the line where the two agree. No points make no plot.

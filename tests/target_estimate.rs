@@ -1,0 +1,50 @@
+//! The estimate counts what a driver leaves of branches and loops.
+
+mod common;
+
+use eggshade::ir::Op;
+use eggshade::target::{CostKey, Target};
+
+/// The sines, branches and loops of a fragment shader that changes `x`.
+fn counts(declarations: &str, body: &str) -> Option<[f64; 3]> {
+    let source = format!(
+        "#version 450\nlayout(location=0) in float i; layout(location=1) flat in int n; layout(location=0) out float o;
+         {declarations} void main() {{ float x = i; {body} o = x; }}"
+    );
+    let cost = eggshade::Program::from_words(&common::glsl("frag", &source)?).unwrap().cost(&Target::default());
+    Some([CostKey::Op(Op::Fsin), CostKey::Branch, CostKey::Loop].map(|key| cost.counts[key.index()]))
+}
+
+#[test]
+fn only_short_constant_loops_are_unrolled() {
+    for (body, expected) in [
+        ("for (int k = 0; k < 5; k++) x = sin(x);", [5, 0, 0]),
+        ("for (int k = 0; k < 0; k++) x = sin(x);", [0, 0, 0]),
+        ("for (int k = 0; k < 5; k++) x += sin(i);", [1, 0, 0]),
+        ("for (int k = 0; k < 4; k++) for (int l = 0; l < k; l++) x = sin(x);", [6, 0, 0]),
+        ("for (int k = 0; k < 6; k++) { if (k % 3 == 0) continue; x = sin(x); }", [4, 0, 0]),
+        ("for (int k = 0; k < 3; k++) { x = sin(x); if (x < 0.0) break; }", [3, 3, 0]),
+        ("for (int k = 0; k < 100; k++) x = sin(x);", [1, 1, 1]),
+        ("for (int k = 0; k < n; k++) x = sin(x);", [1, 1, 1]),
+        ("for (int k = 0; k < n; k++) for (int l = 0; l < 3; l++) x = sin(x);", [3, 1, 1]),
+        ("while (x < 0.5) x = sin(x); for (int k = 0; k < 2; k++) x = sin(x * i);", [3, 1, 1]),
+    ] {
+        let Some(counts) = counts("", body) else { return };
+        assert_eq!(counts, expected.map(f64::from), "{body}");
+    }
+}
+
+#[test]
+fn specialization_constants_count_at_their_defaults() {
+    let constants = "layout(constant_id=0) const bool SHARP = false; layout(constant_id=1) const int MODE = 2;";
+    for (body, expected) in [
+        ("if (SHARP) x = sin(x);", [0, 0, 0]),
+        ("if (!SHARP) x = sin(x);", [1, 0, 0]),
+        ("if (SHARP && x > 0.0) x = sin(x);", [0, 0, 0]),
+        ("switch (MODE) { case 1: x = sin(x); break; case 2: x = sin(sin(x)); }", [2, 0, 0]),
+        ("for (int k = 0; k < MODE * 2 + 1; k++) x = sin(x);", [5, 0, 0]),
+    ] {
+        let Some(counts) = counts(constants, body) else { return };
+        assert_eq!(counts, expected.map(f64::from), "{body}");
+    }
+}
