@@ -48,7 +48,7 @@ impl Hazards {
         if self.contains(Self::ZERO) && !keeps_zero(op) {
             freedoms |= ROUNDING;
         }
-        if (self.intersects(Self::SIGN | Self::DIVISOR) && subtracts_threshold(graph, node))
+        if (self.intersects(Self::SIGN | Self::DIVISOR) && may_cancel_exactly(graph, node))
             || (self.contains(Self::DIVISOR) && mix_ends(graph, node).is_some())
         {
             freedoms |= Freedoms::REASSOC;
@@ -89,17 +89,17 @@ pub(super) fn magnifies(graph: &Graph, node: &Node) -> bool {
     factors(node).iter().flat_map(|&factor| magnitudes(graph, factor)).any(is_magnifying)
 }
 
-/// Whether a node is `x - c` or `c - x`, where a multiple of `c` would have to be rounded. It is exactly zero at
-/// `x = c`, and `x * k - c * k` is not.
-fn subtracts_threshold(graph: &Graph, node: &Node) -> bool {
-    let is_inexact = |size: f64| libm::frexp(size).0 > 0.5;
-    let is_negative = |term: Value| match graph.constants(term) {
+/// Whether a node holds a difference that may be exactly zero, and would not be in another order: `x - c`, where a
+/// multiple of `c` would have to be rounded, or `(x - y) + small`.
+fn may_cancel_exactly(graph: &Graph, node: &Node) -> bool {
+    let is_negative = |&term: &Value| match graph.constants(term) {
         Some(lanes) => lanes.iter().any(|lane| lane.float() < 0.0),
         None => graph[term].op == Op::Fneg,
     };
-    node.op == Op::Fadd
-        && node.args().iter().any(|&term| is_negative(term))
-        && node.args().iter().flat_map(|&term| magnitudes(graph, term)).any(is_inexact)
+    let is_difference = |node: &Node| node.op == Op::Fadd && node.args().iter().any(is_negative);
+    let is_inexact = |&term: &Value| magnitudes(graph, term).any(|size| libm::frexp(size).0 > 0.5);
+    (is_difference(node) && node.args().iter().any(is_inexact))
+        || (node.op == Op::Fadd && node.args().iter().any(|&term| is_difference(&graph[term])))
 }
 
 /// Whether an operation rounds to a whole number.
