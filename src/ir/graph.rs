@@ -1,7 +1,7 @@
 //! A hash-consed graph of pure operations.
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Builder, Mode, Node, Op, Type, Value};
 
@@ -35,20 +35,7 @@ impl Graph {
 
     /// What `roots` reach, operands first. The order follows from the expressions alone, not from numbering.
     pub fn reachable(&self, roots: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        let mut seen = vec![false; self.len()];
-        let (mut order, mut stack) = (Vec::new(), Vec::new());
-        for root in roots {
-            stack.push((root, false));
-            while let Some((value, operands_done)) = stack.pop() {
-                if operands_done {
-                    order.push(value);
-                } else if !std::mem::replace(&mut seen[usize::from(value)], true) {
-                    stack.push((value, true));
-                    stack.extend(self[value].args().iter().rev().map(|&arg| (arg, false)));
-                }
-            }
-        }
-        order
+        postorder(self.len(), roots, |value| self[value].args())
     }
 
     /// Rebuilds what `roots` reach. `rebuild` gets each old value, and its node over the rebuilt operands.
@@ -65,6 +52,41 @@ impl Graph {
         }
         renamed
     }
+
+    /// Like [`Graph::rewrite`], with each leaf that has a definition replaced by it, in the definitions too. No leaf
+    /// may be part of its own definition.
+    pub fn unfold(&mut self, roots: &[Value], definitions: &FxHashMap<Value, Value>) -> Vec<Value> {
+        let mut renamed: Vec<Value> = (0..self.len()).map(Value::from).collect();
+        let operands = |value: Value| definitions.get(&value).map_or(self[value].args(), std::slice::from_ref);
+        for value in postorder(self.len(), roots.iter().copied(), operands) {
+            renamed[usize::from(value)] = match definitions.get(&value) {
+                Some(&definition) => renamed[usize::from(definition)],
+                None => self.add(self[value].map(|arg| renamed[usize::from(arg)])),
+            };
+        }
+        renamed
+    }
+}
+
+fn postorder<'a>(
+    size: usize,
+    roots: impl IntoIterator<Item = Value>,
+    operands: impl Fn(Value) -> &'a [Value],
+) -> Vec<Value> {
+    let mut seen = vec![false; size];
+    let (mut order, mut stack) = (Vec::new(), Vec::new());
+    for root in roots {
+        stack.push((root, false));
+        while let Some((value, operands_done)) = stack.pop() {
+            if operands_done {
+                order.push(value);
+            } else if !std::mem::replace(&mut seen[usize::from(value)], true) {
+                stack.push((value, true));
+                stack.extend(operands(value).iter().rev().map(|&arg| (arg, false)));
+            }
+        }
+    }
+    order
 }
 
 impl std::ops::Index<Value> for Graph {

@@ -10,6 +10,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::flatten::phis_among;
 use crate::ir::{BlockId, Builder, Cfg, Function, Graph, Node, Op, Properties, Slot, Value};
 
 /// Each pass lifts work out of one more level of nested branches.
@@ -32,10 +33,8 @@ struct Tail {
 
 /// Moves common work below each phi whose operands are all among `slots` and whose result only they use.
 pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Slot]) {
-    let phis: Vec<(BlockId, u32)> = (slots.iter())
-        .filter_map(|slot| if let Slot::Phi(block, phi, 1) = *slot { Some((block, phi)) } else { None })
-        .filter(|&(block, _)| cfg.loop_header(block) != Some(block))
-        .collect();
+    let mut phis = phis_among(slots);
+    phis.retain(|&(block, _)| cfg.loop_header(block) != Some(block));
     for _ in 0..if phis.is_empty() { 0 } else { MAX_PASSES } {
         let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
         let order = function.graph.reachable(roots.iter().copied());

@@ -1,6 +1,7 @@
 //! The optimizer's stages in order.
 
 mod arms;
+mod flatten;
 mod job;
 mod observer;
 mod options;
@@ -49,13 +50,13 @@ pub fn observe_shader(shader: &mut Shader, options: &Options, observer: &mut dyn
 
 fn run(shader: &mut Shader, options: &Options, mut observer: Option<&mut dyn Observer>) -> Outcome {
     let skeletons: Vec<_> = shader.functions.iter().map(|function| function.blocks.clone()).collect();
-    let partitions = safety::partition(shader);
+    let mut partitions = safety::partition(shader);
     safety::protect(shader, &partitions, options.float == FloatMode::Exact);
     let nan_allowed = !options.no_nan_for.contains(&shader.hash);
     let mut outcome = Outcome::default();
     let mut count = RewriteCount { limit: options.rewrite_limit, ..RewriteCount::default() };
     for (number, ((function, parts), skeleton)) in
-        shader.functions.iter_mut().zip(&partitions).zip(skeletons).enumerate()
+        shader.functions.iter_mut().zip(&mut partitions).zip(skeletons).enumerate()
     {
         let (model, cfg) = (options.target.model(function.stage), Cfg::of(function));
         let index = RuleIndex::new(&options.rules, model, |rule| options.allows(rule));
@@ -72,6 +73,7 @@ fn run(shader: &mut Shader, options: &Options, mut observer: Option<&mut dyn Obs
             optimality: &mut outcome.optimality,
             observer: observer.as_deref_mut(),
         };
+        flatten::flatten_small_branches(function, &cfg, &mut parts.rest);
         let fixed = count_skeleton(function, &cfg, &function.live_slots(&function.definitions()).1, model, number == 0);
         let (before, mut after) = Job { stages, function, cfg: &cfg, number, nan_allowed }.optimize(parts, &fixed);
         if let Some(problem) = after.as_ref().and_then(|_| verify(function).err()) {

@@ -134,7 +134,11 @@ impl Program {
             let bare = node.and_then(|node| if node.op == Op::Fneg { self.node(node.args()[0]) } else { Some(node) });
             bare.is_some_and(|node| matches!(node.op, Op::Fmul | Op::Fdot))
         };
-        let is_negated = |&arg: &Id| self.node(arg).is_some_and(|node| node.op == Op::Fneg);
+        let is_negation = |&arg: &Id| self.node(arg).is_some_and(|node| node.op == Op::Fneg);
+        let is_negated = |arg: &Id| {
+            is_negation(arg)
+                || self.node(*arg).is_some_and(|node| node.op == Op::Fmul && node.args().iter().any(is_negation))
+        };
         node.op == Op::Fadd && (!node.args().iter().any(is_inexact) || node.args().iter().any(is_negated))
     }
 }

@@ -1,7 +1,7 @@
 //! The rules of one run, arranged for matching.
 
 use super::analysis::op_bit;
-use crate::ir::{Op, Properties};
+use crate::ir::{Freedoms, Op, Properties};
 use crate::rules::{Pattern, Rule, RuleSet};
 use crate::target::Model;
 
@@ -24,6 +24,9 @@ impl Phase {
 pub(super) struct Entry {
     pub rule: usize,
     pub phase: Phase,
+    /// It assumes finite values and uses one twice, where the driver would not: `(1 - a) / x` must not become
+    /// `1/x - a/x`, which is NaN at zero.
+    pub avoids_poles: bool,
     /// For each operand, the operation that its class must hold; 0 for any.
     pub operand_ops: [u128; 3],
 }
@@ -58,7 +61,10 @@ impl<'a> RuleIndex<'a> {
                 Some(Pattern::Var(id)) if rule.variables[*id].constant => op_bit(Op::Const),
                 _ => 0,
             });
-            index.by_root[*root as usize].push(Entry { rule: number, phase, operand_ops });
+            let mentions = |side: &Pattern, id| side.variables().filter(|&other| other == id).count();
+            let repeats = || (0..rule.variables.len()).any(|id| mentions(&rule.rhs, id) > mentions(&rule.lhs, id));
+            let avoids_poles = phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && repeats();
+            index.by_root[*root as usize].push(Entry { rule: number, phase, avoids_poles, operand_ops });
         }
         index
     }

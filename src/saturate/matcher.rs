@@ -83,7 +83,7 @@ pub(super) struct Goal<'a> {
     pub number: usize,
     pub rule: &'a Rule,
     pub class: Id,
-    /// The rule assumes finite values, and the driver would not: `(1 - a) / x` must not become `1/x - a/x`.
+
     pub avoids_poles: bool,
 }
 

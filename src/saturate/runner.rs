@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::builder::{ClassBuilder, sorted};
 use super::matcher::{Classes, Goal, Match, Matcher, visible_ops};
 use super::{COMMUTING, Phase, RewriteCount, RuleActivity, RuleIndex, Saturation};
-use crate::ir::{Builder, Freedoms, Node, Properties};
+use crate::ir::{Builder, Node, Properties};
 use crate::rules::Pattern;
 
 /// How far below its root a left side reaches, at most, in all but the rarest rules.
@@ -105,8 +105,11 @@ impl Saturation {
                     }
                     let started = (!self.activity.is_empty()).then(Instant::now);
                     let rule = &index.rules[entry.rule];
-                    let avoids_poles = entry.phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF);
-                    matcher.search(Goal { number: entry.rule, rule, class: class.id, avoids_poles }, node);
+
+                    matcher.search(
+                        Goal { number: entry.rule, rule, class: class.id, avoids_poles: entry.avoids_poles },
+                        node,
+                    );
                     if let Some(started) = started {
                         self.activity[entry.rule].time += started.elapsed();
                     }
