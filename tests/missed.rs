@@ -57,6 +57,12 @@ fn widths_and_mirror_images_merge_and_rank_by_count() {
 }
 
 #[test]
+fn a_size_stays_where_only_the_result_needs_it() {
+    let patterns = missed(&["16 %1 = u2u16 %x\n16 %2 = u2u16 %1"], "(rule same (u2u16 ?a@16) ?a)");
+    assert_eq!(patterns[0]["forms"][0]["algebraic"], "(('u2u16', 'a@16'), a),");
+}
+
+#[test]
 fn what_is_shared_or_exact_is_not_missed() {
     let listings = ["%1 = imax %x, 3\n%2 = imax %1, 5\n%3 = ineg %1", "%1 = fmul %x, 3.0 // exact\n%2 = fmul %1, 5.0"];
     assert_eq!(missed(&listings, EXTREMES), [] as [Value; 0]);

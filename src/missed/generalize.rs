@@ -42,9 +42,15 @@ pub fn generalize(left: &Term, right: &Term, granted: Freedoms) -> Option<Rule> 
         _ => false,
     };
     let fits_all_sizes = !draft.left.parts().chain(draft.right.parts()).any(is_inexact);
-    let rule = fits_all_sizes.then(|| passing(&draft, false)).flatten().unwrap_or(sized);
+    let rule = fits_all_sizes.then(|| passing(&draft, false)).flatten().filter(is_sized_by_its_left).unwrap_or(sized);
     let unneeded = check(&rule, &Settings { find_unneeded: true, ..Settings::TESTS }).unneeded;
     Some(Rule { needs: needs - unneeded, ..rule })
+}
+
+/// Whether the right side is well typed wherever the left is. Mesa wants any other limit on sizes spelled out.
+fn is_sized_by_its_left(rule: &Rule) -> bool {
+    let sizes = |rule: &Rule| check(rule, &Settings { samples: 1, exhaustive_bits: 0, ..Settings::TESTS }).sizes.len();
+    sizes(rule) == sizes(&Rule { rhs: rule.lhs.clone(), ..rule.clone() })
 }
 
 /// The candidates, those with the most variables first. The last has none but the expression's own.

@@ -116,16 +116,27 @@ fn improvable<'a>(
     let improver = Improver::new(options, &census.ops);
     let (mut members, mut explained) = (Vec::new(), FxHashSet::<&Term>::default());
     for sites in by_size.into_values() {
-        let is_explained = |site: &Site| site.term.smaller().iter().any(|smaller| explained.contains(smaller));
-        let (old, new): (Vec<_>, Vec<_>) = sites.into_iter().partition(|(site, _)| is_explained(site));
-        progress.inc(old.len() as u64);
-        let tried = new.into_par_iter().inspect(|_| progress.inc(1));
-        let found: Vec<Member> =
-            tried.filter_map(|(site, tally)| Some((site, tally, improver.improve(site)?))).collect();
-        explained.extend(old.iter().map(|(site, _)| &site.term).chain(found.iter().map(|member| &member.0.term)));
+        let tried = sites.into_par_iter().inspect(|_| progress.inc(1));
+        let new = tried.filter(|(site, _)| !contains_any(&site.term, &explained));
+        let found: Vec<Member> = new.filter_map(|(site, tally)| Some((site, tally, improver.improve(site)?))).collect();
+        explained.extend(found.iter().map(|member| &member.0.term));
         members.extend(found);
     }
     members
+}
+
+/// Whether one of `terms` is a part of `term`, however much is cut from around it.
+fn contains_any(term: &Term, terms: &FxHashSet<&Term>) -> bool {
+    let (mut pending, mut seen) = (term.smaller(), FxHashSet::default());
+    while let Some(part) = pending.pop() {
+        if terms.contains(&part) {
+            return true;
+        } else if !seen.contains(&part) {
+            pending.extend(part.smaller());
+            seen.insert(part);
+        }
+    }
+    false
 }
 
 /// A family as a pattern, unless the checker refutes all the forms that it is shown.

@@ -31,7 +31,11 @@ pub enum Usage {
     Whole,
 }
 
+#[derive(Clone, Copy)]
 struct Definition {
+    /// The number in the text. An undef gets its own when it is first used.
+    number: Option<usize>,
+    bits: u8,
     width: usize,
     convergent: bool,
 }
@@ -41,6 +45,7 @@ pub struct Definitions<'a> {
     graph: &'a Graph,
     dialect: Dialect,
     definitions: Vec<Definition>,
+    numbered: usize,
     lanes: Vec<Lanes>,
     constants: FxHashMap<(u8, Lanes), usize>,
     /// The vectors that the current block has built.
@@ -62,6 +67,7 @@ impl<'a> Definitions<'a> {
             graph,
             dialect,
             definitions: Vec::new(),
+            numbered: 0,
             lanes: vec![Lanes::new(); graph.len()],
             constants: FxHashMap::default(),
             gathered: FxHashMap::default(),
@@ -79,9 +85,9 @@ impl<'a> Definitions<'a> {
     /// Numbers a value, and gives the start of its line, up to the `=`.
     pub fn define(&mut self, value: Value, convergent: bool) -> String {
         let ty = self.graph[value].ty;
-        let (number, start) = self.number(self.bits(ty), width(ty), convergent);
-        self.lanes[usize::from(value)] = (0..ty.size() as u8).map(|lane| Lane::Of(number, lane)).collect();
-        start
+        let index = self.declare(self.bits(ty), width(ty), convergent);
+        self.lanes[usize::from(value)] = (0..ty.size() as u8).map(|lane| Lane::Of(index, lane)).collect();
+        self.number(index).1
     }
 
     /// Makes a value another name for the lanes of `parts`.
@@ -120,8 +126,8 @@ impl<'a> Definitions<'a> {
         // A scalar stands for all lanes. What pads a matrix is never read.
         let last = lanes[lanes.len() - 1];
         let padding = (1..).map(|step| match last {
-            Lane::Of(number, lane) if ty.is_matrix() && usize::from(lane + step) < self.definitions[number].width => {
-                Lane::Of(number, lane + step)
+            Lane::Of(index, lane) if ty.is_matrix() && usize::from(lane + step) < self.definitions[index].width => {
+                Lane::Of(index, lane + step)
             }
             _ => last,
         });
@@ -134,12 +140,18 @@ impl<'a> Definitions<'a> {
     }
 
     fn all_convergent(&self, lanes: &[Lane]) -> bool {
-        lanes.iter().all(|lane| !matches!(*lane, Lane::Of(number, _) if !self.definitions[number].convergent))
+        lanes.iter().all(|lane| !matches!(*lane, Lane::Of(index, _) if !self.definitions[index].convergent))
     }
 
-    fn number(&mut self, bits: u8, width: usize, convergent: bool) -> (usize, String) {
-        let number = self.definitions.len();
-        self.definitions.push(Definition { width, convergent });
+    fn declare(&mut self, bits: u8, width: usize, convergent: bool) -> usize {
+        self.definitions.push(Definition { number: None, bits, width, convergent });
+        self.definitions.len() - 1
+    }
+
+    /// Gives a definition the next number. Returns that, and the start of its line.
+    fn number(&mut self, index: usize) -> (usize, String) {
+        let (number, Definition { bits, width, convergent, .. }) = (self.numbered, self.definitions[index]);
+        (self.definitions[index].number, self.numbered) = (Some(number), number + 1);
         let size = if width == 1 { bits.to_string() } else { format!("{bits}x{width}") };
         let mark = match (self.dialect.divergence, convergent) {
             (false, _) => "",
@@ -157,9 +169,8 @@ impl<'a> Definitions<'a> {
         }
         if self.lanes[usize::from(value)].is_empty() {
             let width = if node.ty.size() > Type::MAX_LANES.into() { 1 } else { node.ty.size() };
-            let (number, start) = self.number(self.bits(node.ty), width, true);
-            self.prelude.push(start + "undefined");
-            let lanes = (0..node.ty.size()).map(|lane| Lane::Of(number, (lane % width) as u8));
+            let index = self.declare(self.bits(node.ty), width, true);
+            let lanes = (0..node.ty.size()).map(|lane| Lane::Of(index, (lane % width) as u8));
             self.lanes[usize::from(value)] = lanes.collect();
         }
         self.lanes[usize::from(value)].clone()
@@ -187,21 +198,27 @@ impl<'a> Definitions<'a> {
             let scalar = |&lane| self.spell(bits, Lanes::from_elem(lane, 1), Usage::Swizzled(1, None));
             format!("vec{} {}", key.1.len(), key.1.iter().map(scalar).collect::<Vec<_>>().join(", "))
         });
-        let (number, start) = self.number(bits, key.1.len(), self.all_convergent(&key.1));
+        let index = self.declare(bits, key.1.len(), self.all_convergent(&key.1));
+        let (number, start) = self.number(index);
         self.lines.push(start + &instruction);
         self.gathered.insert(key, number);
         format!("%{number}")
     }
 
     /// `%1` or `%1.yx`, if the lanes all come from one definition.
-    fn swizzled(&self, lanes: &[Lane]) -> Option<String> {
-        let Lane::Of(number, _) = lanes[0] else { return None };
-        let width = self.definitions[number].width;
+    fn swizzled(&mut self, lanes: &[Lane]) -> Option<String> {
+        let Lane::Of(index, _) = lanes[0] else { return None };
+        let width = self.definitions[index].width;
         let letter = |lane: &Lane| match *lane {
-            Lane::Of(other, lane) if other == number => Some(lane_letters(width)[usize::from(lane)] as char),
+            Lane::Of(other, lane) if other == index => Some(lane_letters(width)[usize::from(lane)] as char),
             _ => None,
         };
         let letters: String = lanes.iter().map(letter).collect::<Option<_>>()?;
+        let number = self.definitions[index].number.unwrap_or_else(|| {
+            let (number, start) = self.number(index);
+            self.prelude.push(start + "undefined");
+            number
+        });
         let is_whole = letters.as_bytes() == &lane_letters(width)[..width];
         Some(if is_whole { format!("%{number}") } else { format!("%{number}.{letters}") })
     }
@@ -216,7 +233,8 @@ impl<'a> Definitions<'a> {
         let seems_float = patterns.iter().any(|&pattern| seems_float(bits, pattern));
         let key = (bits, Lanes::from_slice(lanes));
         let number = self.constants.get(&key).copied().unwrap_or_else(|| {
-            let (number, mut line) = self.number(bits, lanes.len(), true);
+            let index = self.declare(bits, lanes.len(), true);
+            let (number, mut line) = self.number(index);
             let hex = || list(&|pattern| format!("{pattern:#0digits$x}", digits = usize::from(bits / 4 + 2)));
             _ = write!(line, "load_const ({}", if bits == 1 { booleans() } else { hex() });
             if seems_float {

@@ -72,7 +72,8 @@ impl<'t> Effects<'t> {
             InstKind::Free if name == "load_param" => Some(Memory::SHARED),
             _ => None,
         };
-        let has_effect = stores || is_atomic || kind == InstKind::Other || syntax.target.is_none();
+        let is_unknown = kind == InstKind::Other && syntax.index("work").is_none();
+        let has_effect = stores || is_atomic || is_unknown || syntax.target.is_none();
         let is_volatile = syntax.index("access").is_some_and(|access| access.contains("volatile"));
         Inst {
             name: name.to_owned().into(),

@@ -9,13 +9,15 @@ use crate::ir::{Inst, InstKind, Memory, Value};
 /// The tag of an instruction that the source did not have.
 const INVENTED: u32 = u32::MAX;
 
-/// The index that tells the work of an instruction that NIR has no name for. Loads and stores tell it by name.
-pub const WORK: [(&str, InstKind); 5] = [
+/// The index that tells the work of an instruction that NIR has no name for. It also says that one with a result
+/// has no effect. Loads and stores tell their work by name.
+pub const WORK: [(&str, InstKind); 6] = [
     ("work=none", InstKind::Free),
     ("work=texture", InstKind::Texture),
     ("work=derivative", InstKind::Derivative),
     ("work=bits", InstKind::Inspect),
     ("work=arithmetic", InstKind::Arithmetic),
+    ("work=other", InstKind::Other),
 ];
 
 /// An instruction's text.
@@ -74,9 +76,10 @@ pub fn of<'a>(inst: &Inst, known: Option<&'a [Spelling]>, result_name: Option<&s
     if let Some(spelling) = known.and_then(|known| known.get(inst.tag as usize)) {
         return Cow::Borrowed(spelling);
     }
+    let is_plain = inst.removable || (inst.result.is_none() && inst.kind != InstKind::Other);
     let indices = [
         inst.write_mask.map(|_| "wrmask="),
-        WORK.iter().find(|work| work.1 == inst.kind).map(|work| work.0),
+        WORK.iter().find(|work| work.1 == inst.kind && is_plain).map(|work| work.0),
         (inst.writes == Some(Memory::POSITION)).then_some("io location=VARYING_SLOT_POS"),
         (inst.writes == Some(Memory::INVARIANT)).then_some("io invariant"),
     ];

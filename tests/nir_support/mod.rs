@@ -7,8 +7,8 @@ use eggshade::ir::{
 };
 use eggshade::nir;
 
-/// The blocks that a run may pass through.
-const BUDGET: usize = 2000;
+/// The blocks that a run may pass through. The same path has up to a few times as many in NIR's shape.
+const BUDGET: usize = 300;
 
 /// An instruction with an effect, and the bits of its operands.
 type Effect = (String, Vec<Vec<Option<u64>>>);
@@ -25,7 +25,7 @@ fn invent(key: impl Hash, ty: Type) -> Lanes {
 }
 
 /// The effects of one run, and whether it ended. A result depends on the instruction's name and operands.
-fn run(function: &Function, seed: u64) -> (Vec<Effect>, bool) {
+fn run(function: &Function, seed: u64, budget: usize) -> (Vec<Effect>, bool) {
     let (graph, schedule) = (&function.graph, Schedule::new(function, &Cfg::of(function)));
     let initial = |index: usize| match graph[index.into()] {
         node if node.op == Op::Input => invent(seed, node.ty),
@@ -34,7 +34,7 @@ fn run(function: &Function, seed: u64) -> (Vec<Effect>, bool) {
     };
     let mut values: Vec<Lanes> = (0..graph.len()).map(initial).collect();
     let (mut effects, mut block) = (Vec::new(), BlockId(0));
-    for _ in 0..BUDGET {
+    for _ in 0..budget {
         for &step in &schedule.steps[block.index()] {
             let lanes = |&value: &Value| &values[usize::from(value)][..];
             match step {
@@ -91,7 +91,7 @@ pub fn assert_says(text: &str, shader: &Shader) -> usize {
     for (before, after) in shader.functions.iter().zip(&program.shader.functions) {
         verify(after).unwrap_or_else(|error| panic!("{error}\n{text}"));
         for seed in 0..6 {
-            let ((wanted, ended), (got, ended_too)) = (run(before, seed), run(after, seed));
+            let ((wanted, ended), (got, ended_too)) = (run(before, seed, BUDGET), run(after, seed, 8 * BUDGET));
             assert!(!ended || (ended_too && wanted.len() == got.len()), "another number of effects\n{text}");
             for (wanted, got) in wanted.iter().zip(&got) {
                 // A matrix is padded, and what was undefined may be anything.
