@@ -112,7 +112,7 @@ struct Renamer<'a> {
     values: Vec<Id>,
     undo: Vec<(usize, Id)>,
     renaming: Renaming,
-    /// The new instructions of the block at hand.
+    /// The new instructions of the block at hand. A store that a later one replaces loses its operands.
     insts: Vec<Inst>,
     place: Place,
     /// That block's stores to outputs: the cell, the lanes written, and the index in `insts`.
@@ -142,7 +142,7 @@ impl Renamer<'_> {
             self.rename(inst);
         }
         self.output_stores.clear();
-        self.insts.retain(|inst| inst.op != Op::Nop);
+        self.insts.retain(|inst| inst.op != Op::Store || !inst.args.is_empty());
         body[block].insts = std::mem::take(&mut self.insts);
         body[block].exit.map_ids(|id| self.renaming.get(id));
         for target in body[block].targets.clone() {
@@ -178,8 +178,12 @@ impl Renamer<'_> {
             }
             // What else names a promoted variable is an access chain or debug information.
             _ if inst.ids().any(is_local) => {}
-            _ => self.insts.push(inst),
-        }
+            _ => {
+if inst.op == Inst::UNKNOWN {
+    self.output_stores.clear();
+}
+self.insts.push(inst);
+} }
     }
 
     fn emit(&mut self, op: Op, ty: Id, ids: &[Id], literals: &[u32]) -> Id {
@@ -247,7 +251,7 @@ impl Renamer<'_> {
         let covers_all = earlier.fold(lanes, |lanes, earlier| lanes | earlier.1) == all;
         let is_repeat =
             |earlier: &mut (usize, u32, usize)| earlier.0 == pointer.node && (covers_all || earlier.1 == lanes);
-        self.output_stores.extract_if(.., is_repeat).for_each(|(.., index)| self.insts[index].op = Op::Nop);
+        self.output_stores.extract_if(.., is_repeat).for_each(|(.., index)| self.insts[index].args.clear());
         if covers_all && lanes != all {
             let mut whole = self.cells.variables[pointer.variable].id;
             if !pointer.chain.is_empty() {

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         /// It has an offset or a stride, which a function's variable must not.
 const LAID_OUT = 1 << 11;
         const ROW_MAJOR = 1 << 12;
+        /// An instruction set whose operands may be ids or literals.
+const UNKNOWN_SET = 1 << 13;
         /// What an aggregate type takes on from its parts.
         const INHERITED = Self::POSITION.bits() | Self::INVARIANT.bits() | Self::VOLATILE.bits()
             | Self::BUFFER_BLOCK.bits() | Self::LAID_OUT.bits();
@@ -269,9 +271,8 @@ impl Symbols {
     /// The storage class of a pointer, and the type that it points to: 0 if it has none.
     pub fn pointee(&self, pointer: Id) -> Option<(StorageClass, Id)> {
         let ty = self[pointer].ty;
-        match (self[ty].op, self.operands(ty)) {
-            (Op::TypePointer, &[class, pointee]) => Some((StorageClass::from_u32(class)?, pointee)),
-            (Op::TypeUntypedPointerKHR, &[class]) => Some((StorageClass::from_u32(class)?, 0)),
+        let known = |class: u32| StorageClass::from_u32(class).unwrap_or(StorageClass::Generic);
+match (self[ty].op, self.operands(ty)) { (Op::TypePointer, &[class, pointee]) => Some((known(class), pointee)), (Op::TypeUntypedPointerKHR, &[class]) => Some((known(class), 0)),
             _ => None,
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::grammar::Parts;
 use super::words::{Instruction, instructions_from};
-use super::{Error, MAX_NESTING};
+use super::{Error, MAX_NESTING, unknown};
 use crate::ir::{BlockId, Merge};
 use crate::prepare::{Block, Body, Id, Inst, Marks, Phi, Place, Symbols, tidy};
 
@@ -38,7 +38,7 @@ pub fn read(words: &[u32], span: Range<usize>, symbols: &mut Symbols) -> Result<
         if body.nesting() > MAX_NESTING {
             return Err(Error::TooLarge { what: "nesting of control flow", limit: MAX_NESTING });
         }
-        check_dominance(&body, symbols)?;
+        check_dominance(&mut body, symbols)?;
     }
     Ok(body)
 }
@@ -58,6 +58,11 @@ impl Reader<'_> {
     }
 
     fn read(&mut self, source: Instruction<'_>) -> Result<(), Error> {
+        if unknown::is_unknown(source, self.symbols) {
+            let block = self.block.as_mut().ok_or_else(|| Error::instruction(source, "is out of place"))?;
+            block.insts.push(unknown::read(source, self.symbols).at(self.place));
+            return Ok(());
+        }
         let parts = Parts::of(source).ok_or(Error::CutShort)?;
         let (ty, result) = (parts.ty.unwrap_or(0), parts.result.unwrap_or(0));
         let mut inst = Inst { op: parts.op, ty, result, args: parts.args.into(), id_mask: 0, place: self.place };
@@ -150,7 +155,8 @@ impl Reader<'_> {
     }
 }
 
-fn check_dominance(body: &Body, symbols: &Symbols) -> Result<(), Error> {
+/// A word of an unknown instruction that fails the check is a literal, and is marked as one.
+fn check_dominance(body: &mut Body, symbols: &Symbols) -> Result<(), Error> {
     let (cfg, mut definitions) = (body.cfg(), body.definitions());
     definitions.extend(body.parameters.iter().map(|&parameter| (parameter, (BlockId(0), 0))));
     let check = |id: Id, block: BlockId, index: usize| {
@@ -165,6 +171,10 @@ fn check_dominance(body: &Body, symbols: &Symbols) -> Result<(), Error> {
     for block in body.block_ids() {
         for &(from, value) in body[block].phis.iter().flat_map(|phi| &phi.incoming) {
             check(value, from, usize::MAX)?;
+        }
+        for (inst, index) in body[block].insts.iter_mut().zip(1..).filter(|(inst, _)| inst.op == Inst::UNKNOWN) {
+            let literals = inst.args.iter().zip(0..).filter(|&(&word, _)| check(word, block, index).is_err());
+            inst.id_mask &= !literals.map(|(_, at): (_, u32)| 1 << at).sum::<u32>();
         }
         for (inst, index) in body[block].all_insts().zip(1..) {
             inst.ids().try_for_each(|id| check(id, block, index))?;

@@ -9,6 +9,7 @@ mod grammar;
 mod lift;
 mod parse;
 mod table;
+mod unknown;
 mod words;
 mod write;
 
@@ -47,6 +48,8 @@ pub struct Module {
     annotations: Vec<(Id, usize)>,
     /// Whether instructions may have an `FPFastMathMode`.
     has_fast_math_modes: bool,
+    /// The offsets of the functions' instructions that are not understood.
+    unknown: Vec<usize>,
     left_alone: Option<String>,
     roots: Vec<Root>,
     /// The functions that can run, callees first.

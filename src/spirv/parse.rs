@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::grammar::Parts;
 use super::words::{HEADER_WORDS, Instruction, instructions, string};
-use super::{Error, MAX_ID_BOUND, MAX_WORDS, Module, body};
+use super::{Error, MAX_ID_BOUND, MAX_WORDS, Module, body, unknown};
 use crate::ir::Type;
 use crate::prepare::{Body, Id, Marks, Root, Symbol};
 
@@ -36,15 +36,29 @@ pub fn parse(words: &[u32]) -> Result<Module, Error> {
     if capabilities.contains(&Capability::Kernel) {
         module.left_alone = Some("it is an OpenCL kernel".into());
     }
+    for offset in module.unknown.clone() {
+        if unknown::pin(offset, &mut module).is_none() {
+            module.left_alone = Some(unknown::describe(module.instruction(offset)));
+        }
+    }
     if module.left_alone.is_none() {
-        module.annotations.sort_by_key(|&(target, _)| target);
-        check_ids(words, &module)?;
-        module.roots = roots(&module, links)?;
-        let spans = module.spans.clone();
-        let bodies = spans.into_iter().map(|(_, span)| body::read(words, span, &mut module.symbols));
-        module.bodies = callees_first(bodies.collect::<Result<_, _>>()?, &module.roots)?;
+        match (read_functions(words, &mut module, links), module.unknown.first()) {
+            // What looks wrong may be a block's end or a result that the unknown instruction gives.
+            (Err(_), Some(&offset)) => module.left_alone = Some(unknown::describe(module.instruction(offset))),
+            (result, _) => result?,
+        }
     }
     Ok(module)
+}
+
+fn read_functions(words: &[u32], module: &mut Module, links: bool) -> Result<(), Error> {
+    module.annotations.sort_by_key(|&(target, _)| target);
+    check_ids(words, module)?;
+    let roots = roots(module, links)?;
+    let bodies = module.spans.iter().map(|(_, span)| body::read(words, span.clone(), &mut module.symbols));
+    module.bodies = callees_first(bodies.collect::<Result<_, _>>()?, &roots)?;
+    module.roots = roots;
+    Ok(())
 }
 
 /// Gives the id bound.
@@ -81,8 +95,11 @@ impl Reader {
     }
 
     fn read(&mut self, inst: Instruction<'_>) -> Result<(), Error> {
-        if inst.op().is_none() {
-            self.leave_alone(format!("it has the unknown opcode {}", inst.words[0] & 0xffff));
+        if unknown::is_unknown(inst, &self.module.symbols) {
+            match self.function {
+                Some(_) => self.module.unknown.push(inst.offset),
+                None => self.leave_alone(unknown::describe(inst)),
+            }
             return Ok(());
         }
         let parts = Parts::of(inst).filter(|parts| parts.visit_ids(|_| ()).is_some());
@@ -139,7 +156,7 @@ impl Reader {
         match parts.op {
             Op::Capability => self.read_capability(args[0]),
             Op::MemoryModel => self.has_memory_model = true,
-            Op::ExtInstImport => self.symbol(inst.words[1])?.marks = self.instruction_set(&string(args)),
+            Op::ExtInstImport => self.symbol(inst.words[1])?.marks = instruction_set(&string(args)),
             Op::EntryPoint => self.module.entry_points.push((args[1], ExecutionModel::from_u32(args[0]))),
             Op::ExecutionMode | Op::ExecutionModeId => self.module.execution_modes.push(inst.offset),
             Op::DecorationGroup => self.leave_alone("it uses decoration groups".into()),
@@ -181,19 +198,16 @@ impl Reader {
             _ => return,
         });
     }
+}
 
-    fn instruction_set(&mut self, name: &str) -> Marks {
-        match name {
-            "GLSL.std.450" => Marks::GLSL,
-            "NonSemantic.Shader.DebugInfo.100" => Marks::NON_SEMANTIC | Marks::DEBUG_INFO,
-            _ if name.starts_with("NonSemantic.") => Marks::NON_SEMANTIC,
-            // All operands of these are ids. Those of other sets may be literals.
-            _ if name.starts_with("SPV_AMD_") => Marks::empty(),
-            _ => {
-                self.leave_alone(format!("it uses the instruction set {name:?}"));
-                Marks::empty()
-            }
-        }
+fn instruction_set(name: &str) -> Marks {
+    match name {
+        "GLSL.std.450" => Marks::GLSL,
+        "NonSemantic.Shader.DebugInfo.100" => Marks::NON_SEMANTIC | Marks::DEBUG_INFO,
+        _ if name.starts_with("NonSemantic.") => Marks::NON_SEMANTIC,
+        // All operands of these are ids.
+        _ if name.starts_with("SPV_AMD_") => Marks::empty(),
+        _ => Marks::UNKNOWN_SET,
     }
 }
 
@@ -223,7 +237,7 @@ fn marks(decoration: &[u32]) -> Marks {
 
 /// Checks that every id that is used is defined.
 fn check_ids(words: &[u32], module: &Module) -> Result<(), Error> {
-    for parts in instructions(words).filter_map(Parts::of) {
+    for parts in instructions(words).filter(|&inst| !unknown::is_unknown(inst, &module.symbols)).filter_map(Parts::of) {
         let mut undefined = None;
         parts.visit_ids(|index| {
             if module.symbols[parts.args[index]].op == Op::Nop {

@@ -35,6 +35,7 @@ pub fn is_value(id: Id, symbols: &Symbols) -> bool {
 impl Module {
     /// Inlines, promotes variables, and gives the IR of the entry points and of what they still call.
     pub fn lift(&mut self, passes: Passes) -> Result<Shader, Error> {
+        let passes = Passes { inline: passes.inline && self.unknown.is_empty(), ..passes };
         let mut bodies = prepare(&self.bodies, &self.roots, &mut self.symbols, passes);
         if bodies.iter().any(|body| body.nesting() > MAX_NESTING) {
             bodies = prepare(&self.bodies, &self.roots, &mut self.symbols, Passes { inline: false, ..passes });

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Additions, WriteOptions};
 use crate::prepare::{Id, Marks, Symbols};
 use crate::spirv::grammar::Parts;
+use crate::spirv::unknown::is_unknown;
 use crate::spirv::words::{HEADER_WORDS, Instruction, instructions, instructions_from, string_length};
 use crate::spirv::{Module, string};
 
@@ -99,7 +100,10 @@ impl Sweep<'_> {
     }
 
     fn mark_all_of(&mut self, inst: Instruction<'_>) {
-        if let Some(parts) = Parts::of(inst).filter(|_| !self.is_stripped(inst)) {
+        if is_unknown(inst, self.symbols) {
+            let symbols = self.symbols;
+            inst.operands().iter().filter(|&&word| symbols[word].op != Spv::Nop).for_each(|&id| self.mark(id));
+        } else if let Some(parts) = Parts::of(inst).filter(|_| !self.is_stripped(inst)) {
             parts.ty.into_iter().chain(parts.result).for_each(|id| self.mark(id));
             parts.visit_ids(|index| self.mark(parts.args[index]));
         }

@@ -163,7 +163,11 @@ impl Writer<'_> {
 
     fn write_inst(&mut self, inst: &crate::ir::Inst) {
         let source = &self.lifted.insts[inst.tag as usize];
-        if source.op != Spv::Variable && is_written(inst) {
+        if source.op == Inst::UNKNOWN {
+            self.place = source.place;
+            self.mark_place();
+            self.words.extend_from_slice(&source.args);
+        } else if source.op != Spv::Variable && is_written(inst) {
             self.place = source.place;
             let operands = self.operands(source, &inst.args);
             self.mark_place();

@@ -1,0 +1,145 @@
+//! Every operation of the table can be written, and means the same when it is read again.
+
+use eggshade::interpret::Random;
+use eggshade::ir::{Builder, Freedoms, Graph, Lanes, Mode, Node, Op, Properties, Scalar, Type, Value, evaluate};
+use eggshade::spirv::WriteOptions;
+
+use crate::{common, compute, function, lift, or_skip};
+
+const SCALARS: [Type; 8] =
+    [Type::BOOL, Type::int(8), Type::int(16), Type::I32, Type::int(64), Type::float(16), Type::F32, Type::float(64)];
+
+/// An operation, and the types of its operands.
+struct Case(Op, Vec<Type>);
+
+fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for &op in Op::ALL.iter().filter(|op| !op.has(Properties::STRUCTURE)) {
+        let operands = op.signature().operands;
+        // Lanes and columns of the first operand, and of the others.
+        let shapes = [
+            [(1, 1); 2],
+            [(3, 1); 2],
+            [(3, 1), (1, 1)],
+            [(1, 1), (3, 1)],
+            [(2, 2); 2],
+            [(2, 2), (1, 1)],
+            [(2, 2), (2, 1)],
+        ];
+        for (scalar, shape) in SCALARS.into_iter().flat_map(|scalar| shapes.map(|shape| (scalar, shape))) {
+            let ty = |(index, operand): (usize, &eggshade::ir::Operand)| {
+                let (lanes, columns) = shape[index.min(1)];
+                let sized = if let eggshade::ir::Operand::Sized(ty) = operand { *ty } else { scalar };
+                sized.with_lanes(lanes).with_columns(columns)
+            };
+            let types: Vec<Type> = operands.iter().enumerate().map(ty).collect();
+            // Vulkan has these for some sizes only, so no source holds the others.
+            let widths: &[u8] = match op {
+                Op::UbitfieldExtract | Op::IbitfieldExtract => &[32],
+                Op::Fexp2 | Op::Flog2 | Op::Fexp | Op::Flog | Op::Fpow | Op::Fsin | Op::Fcos => &[16, 32],
+                _ => &[1, 8, 16, 32, 64],
+            };
+            let is_new = !cases.iter().rev().take_while(|case: &&Case| case.0 == op).any(|case| case.1 == types);
+            if is_new && widths.contains(&scalar.bits) && op.result_type(&types).is_some() {
+                cases.push(Case(op, types));
+            }
+        }
+    }
+    cases
+}
+
+/// A seeded value that the writer cannot see to be constant, unless `visible`.
+fn operand(graph: &mut Graph, ty: Type, visible: bool, random: &mut Random) -> Value {
+    let mut lane = || match ty.is_float() {
+        true => Scalar::from_float(ty, random.pick(&[0.0, 0.25, 0.5, 1.5, 3.0, -2.0, f64::INFINITY])),
+        false => Scalar::new(ty, random.pick(&[0, 1, 1, 2, 3, 31, 32, 70, 0x8765_4321_fedc_ba98])),
+    };
+    let lanes: Vec<Value> = (0..ty.size()).map(|_| graph.constant(lane())).collect();
+    let (value, yes) = (graph.gather(ty, &lanes), graph.constant(Scalar::new(Type::BOOL, 1)));
+    if visible || ty.is_matrix() { value } else { graph.op(Op::Bcsel, &[yes, value, value], Mode::FREE) }
+}
+
+/// With `as_spirv`, a shift by the width or more is undefined.
+fn value_of(graph: &Graph, root: Value, as_spirv: bool) -> Lanes {
+    let node = graph[root];
+    let args: Vec<Lanes> = node.args().iter().map(|&arg| value_of(graph, arg, as_spirv)).collect();
+    let typed: Vec<_> = node.args().iter().zip(&args).map(|(&arg, lanes)| (graph.ty(arg), &lanes[..])).collect();
+    let mut lanes = evaluate(&node, &typed);
+    if as_spirv && matches!(node.op, Op::Ishl | Op::Ishr | Op::Ushr) {
+        for (lane, count) in lanes.iter_mut().zip(args[1].iter().cycle()) {
+            *lane = lane.filter(|_| count.is_some_and(|count| count.bits < node.ty.bits.into()));
+        }
+    }
+    lanes
+}
+
+fn type_name(ty: Type) -> String {
+    match ty {
+        Type::F32 => "%float".into(),
+        Type::I32 => "%uint".into(),
+        _ => format!("%{ty}"),
+    }
+}
+
+/// A module that stores a null of each of `types`, in order.
+fn storing(types: &[Type]) -> Option<Vec<u32>> {
+    let mut globals = String::from("%i8 = OpTypeInt 8 1\n%i16 = OpTypeInt 16 0\n%i64 = OpTypeInt 64 1\n");
+    globals += "%f16 = OpTypeFloat 16\n%f64 = OpTypeFloat 64\n";
+    let shapes =
+        SCALARS.into_iter().flat_map(|ty| [ty, ty.with_lanes(2), ty.with_lanes(3), ty.with_lanes(2).with_columns(2)]);
+    for ty in shapes.filter(|ty| ty.is_float() || !ty.is_matrix()) {
+        let name = type_name(ty);
+        if ty.is_matrix() {
+            globals += &format!("{name} = OpTypeMatrix {} 2\n", type_name(ty.with_columns(1)));
+        } else if ty.lanes > 1 {
+            globals += &format!("{name} = OpTypeVector {} {}\n", type_name(ty.scalar()), ty.lanes);
+        }
+        globals += &format!("%to_{ty} = OpTypePointer Workgroup {name}\n%null_{ty} = OpConstantNull {name}\n");
+        globals += &format!("%cell_{ty} = OpVariable %to_{ty} Workgroup\n");
+    }
+    let stores: String = types.iter().map(|ty| format!("OpStore %cell_{ty} %null_{ty}\n")).collect();
+    let capabilities = ["Int8", "Int16", "Int64", "Float16", "Float64"].map(|name| format!("OpCapability {name}\n"));
+    compute(&capabilities.concat(), "", &globals, &stores)
+}
+
+#[test]
+fn every_operation_is_written_with_its_meaning() {
+    let cases = cases();
+    for op in Op::ALL.iter().filter(|op| !op.has(Properties::STRUCTURE)) {
+        assert!(cases.iter().any(|case| case.0 == *op), "no case for {op}");
+    }
+    let types: Vec<Type> = cases.iter().map(|Case(op, types)| op.result_type(types).unwrap()).collect();
+    let (module, template) = lift(&or_skip!(storing(&types)));
+    for seed in 0..6 {
+        let (mut shader, mut random) = (template.clone(), Random::keyed(&[seed]));
+        let before = &mut shader.functions[0];
+        let mode = Mode::granting(if seed % 3 == 0 { Freedoms::empty() } else { Freedoms::all() });
+        for ((Case(op, operands), &ty), store) in cases.iter().zip(&types).zip(&mut before.blocks[0].insts) {
+            let args: Vec<_> =
+                operands.iter().map(|&ty| operand(&mut before.graph, ty, seed % 2 == 0, &mut random)).collect();
+            store.args[0] = before.graph.add(Node::new(*op, ty, &args, mode, 0));
+        }
+        let output = module.write(&shader, &[true], &WriteOptions::default());
+        common::validate(&output);
+        let (before, after) = (&shader.functions[0], function(&output));
+        for ((old, new), Case(op, operands)) in before.blocks[0].insts.iter().zip(&after.blocks[0].insts).zip(&cases) {
+            let (old, new) = (value_of(&before.graph, old.args[0], false), value_of(&after.graph, new.args[0], true));
+            let agrees =
+                old.iter().zip(&new).all(|(old, new)| old.is_none_or(|old| new.is_some_and(|new| new.same(old))));
+            assert!(agrees, "{op} of {operands:?}, seed {seed}: {old:?} became {new:?}");
+        }
+    }
+}
+
+#[test]
+fn a_type_that_the_module_lacks_is_never_written() {
+    let input = or_skip!(compute("", "", "", "%x = OpLoad %float %shared\nOpStore %shared %x"));
+    let (module, mut shader) = lift(&input);
+    let function = &mut shader.functions[0];
+    let stored = &mut function.blocks[0].insts[1].args[0];
+    let half = function.graph.op(Op::F2f16, &[*stored], Mode::FREE);
+    *stored = function.graph.op(Op::F2f32, &[half], Mode::FREE);
+    let output = module.write(&shader, &[true], &WriteOptions::default());
+    common::validate(&output);
+    assert_eq!(crate::count(&output, spirv::Op::FConvert), 0);
+}
