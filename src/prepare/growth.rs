@@ -4,12 +4,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Body, Id};
 
-/// Promotion removes about half of a front end's instructions, so a module can grow by this many percent
-/// through inlining and still come out no larger.
-const GROWTH_PERCENT: u64 = 50;
+/// Nothing is optimized across a call, so only a module that would grow by more than this keeps any. Promotion
+/// then removes about half of a front end's instructions again.
+const GROWTH_PERCENT: u64 = 300;
 
-/// Growth by fewer instructions than this is never worth a call, across which nothing is optimized.
-const GROWTH_SLACK: u64 = 500;
+/// So many more instructions are allowed besides, which lets small modules inline everything.
+const GROWTH_SLACK: u64 = 3000;
 
 /// Each choice takes a pass over the call graph. Real shaders need one to five.
 const MAX_CHOICES: usize = 32;

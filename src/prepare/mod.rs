@@ -66,8 +66,8 @@ pub fn prepare(bodies: &[Body], roots: &[Root], symbols: &mut Symbols, passes: P
     let (mut inlinable, mut others) = (FxHashMap::default(), FxHashMap::default());
     let mut budget = MAX_INLINING_GROWTH;
     // A position must come out the same whatever else calls the functions that compute it.
-    let has_position = symbols.table.iter().any(|symbol| symbol.marks.intersects(Marks::POSITION | Marks::INVARIANT));
-    let kept = if has_position { FxHashSet::default() } else { growth::too_often_called(bodies) };
+    
+    let kept = if symbols.has_position() { FxHashSet::default() } else { growth::too_often_called(bodies) };
     for body in bodies.iter().filter(|body| !body.blocks.is_empty()) {
         let id = body.header.result;
         let refuses = kept.contains(&id) || body.header.args[0] & FunctionControl::DONT_INLINE.bits() != 0;

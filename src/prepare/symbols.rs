@@ -296,7 +296,12 @@ match (self[ty].op, self.operands(ty)) { (Op::TypePointer, &[class, pointee]) =>
         }
     }
 
-    pub fn is_aggregate(&self, ty: Id) -> bool {
+    /// Whether the module has a result that other shaders must be able to repeat exactly.
+pub fn has_position(&self) -> bool {
+    self.table.iter().any(|symbol| symbol.marks.intersects(Marks::POSITION | Marks::INVARIANT))
+}
+
+pub fn is_aggregate(&self, ty: Id) -> bool {
         matches!(self[ty].op, Op::TypeStruct | Op::TypeArray)
     }
 

@@ -1,6 +1,6 @@
 //! What the IR is told about a module, and what is written back.
 
-use eggshade::ir::{BlockId, Freedoms, Function, InstKind, Memory, Node, Op};
+use eggshade::ir::{BlockId, Builder, Freedoms, Function, InstKind, Memory, Node, Op};
 use eggshade::spirv::{Module, WriteOptions, instructions};
 use spirv::Op as Spv;
 
@@ -181,7 +181,7 @@ fn either_byte_order_gives_the_same_module() {
 
 #[test]
 fn an_unknown_opcode_outside_functions_leaves_the_module_alone() {
-    let words = or_skip!(compute("", "", "!0x2fff0 !1", SQUARE));
+    let words = or_skip!(compute("", "", "%nothing = OpUndef %float\n!0x2fff0 !1", SQUARE));
     let (module, shader) = lift(&words);
     assert_eq!(module.left_alone(), Some("it has the unknown opcode 65520"));
     assert!(shader.functions.is_empty());
@@ -189,13 +189,21 @@ fn an_unknown_opcode_outside_functions_leaves_the_module_alone() {
 }
 
 #[test]
-fn an_unknown_instruction_keeps_its_words_and_operands_and_the_rest_is_optimized() {
+fn an_unknown_instruction_keeps_its_words_and_operands_while_the_rest_changes() {
     let code = "%x = OpLoad %float %shared\n%same = OpFMul %float %x %one\n%y = OpFAdd %float %same %x
         %z = OpFSub %float %y %two\n%w = OpFMul %float %z %one\nOpStore %shared %w";
     let mut input = or_skip!(compute("", "", "%one = OpConstant %float 1\n%two = OpConstant %float 2", code));
     let at = instructions(&input).find(|inst| inst.op() == Some(Spv::FSub)).unwrap().offset;
     input[at] = 5 << 16 | 0xfff0;
-    let (mut output, _) = eggshade::optimize(&input, &Default::default()).unwrap();
+    let (module, mut shader) = lift(&input);
+
+    let function = &mut shader.functions[0];
+    let (slots, roots) = (function.slots(), function.roots());
+    let renamed = function
+        .graph
+        .rewrite(roots, |graph, _, node| if node.op == Op::Fmul { node.args()[0] } else { graph.add(node) });
+    function.rename(&slots, &renamed);
+    let mut output = module.write(&shader, &[true], &WriteOptions::default());
     let moved = output.windows(5).position(|words| *words == input[at..at + 5]).unwrap();
     output[moved] = 5 << 16 | Spv::FSub as u32;
     common::validate(&output);

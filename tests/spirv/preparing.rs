@@ -126,11 +126,11 @@ fn only_the_cases_that_change_a_value_store_it() {
 
 #[test]
 fn a_large_function_that_is_often_called_stays_a_call_unless_there_is_a_position() {
-    let (body, calls) = ("x = sin(x) * x + 1.0;".repeat(40), "v = f(v);".repeat(10));
+    let (body, calls) = ("x = sin(x) * x + 1.0;".repeat(60), "v = f(v);".repeat(20));
     let code = |output: &str| {
         format!("vec4 f(vec4 x) {{ {body} return x; }} void main() {{ vec4 v = a; {calls} {output} = v; }}")
     };
-    assert_eq!(count(&rewrite(&or_skip!(fragment(&code("color")))), Spv::FunctionCall), 10);
+    assert_eq!(count(&rewrite(&or_skip!(fragment(&code("color")))), Spv::FunctionCall), 20);
     let vertex = format!("#version 450\nlayout(location = 0) in vec4 a;\n{}", code("gl_Position"));
     assert_eq!(count(&rewrite(&or_skip!(common::glsl("vert", &vertex))), Spv::FunctionCall), 0);
 }

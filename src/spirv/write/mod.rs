@@ -23,7 +23,7 @@ pub struct WriteOptions {
     pub strip_debug: bool,
     /// Leave out non-semantic instructions and reflection decorations, as `spirv-opt --strip-nonsemantic` does.
     pub strip_nonsemantic: bool,
-    /// Write even the unchanged functions from the IR, if that makes the module smaller.
+    /// Write all functions from the IR, or all as they came, if that makes the module smaller.
     pub for_size: bool,
 }
 
@@ -57,12 +57,14 @@ impl Module {
     ///
     /// A function that computes with a type that the module's capabilities do not allow stays as it came.
     pub fn write(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Vec<u32> {
-        let written = self.write_changed(shader, changed, options);
-        if options.for_size && changed.contains(&false) {
-            let rewritten = self.write_changed(shader, &vec![true; changed.len()], options);
-            return std::cmp::min_by_key(written, rewritten, Vec::len);
+        let mut choices = vec![changed.to_vec()];
+        if options.for_size {
+            choices.push(vec![true; changed.len()]);
+            // A position must not depend on which form happens to be smaller.
+            choices.extend((!self.symbols.has_position()).then(|| vec![false; changed.len()]));
         }
-        written
+        let written = choices.iter().enumerate().filter(|&(index, choice)| index == 0 || choice != changed);
+        written.map(|(_, choice)| self.write_changed(shader, choice, options)).min_by_key(Vec::len).unwrap_or_default()
     }
 
     fn write_changed(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Vec<u32> {
