@@ -27,6 +27,7 @@ fn only_short_constant_loops_are_unrolled() {
         ("for (int k = 0; k < 100; k++) x = sin(x);", [1, 1, 1]),
         ("for (int k = 0; k < n; k++) x = sin(x);", [1, 1, 1]),
         ("for (int k = 0; k < n; k++) for (int l = 0; l < 3; l++) x = sin(x);", [3, 1, 1]),
+        ("if (n > 0) x = sin(float(int(x) / n));", [1, 1, 0]),
         ("while (x < 0.5) x = sin(x); for (int k = 0; k < 2; k++) x = sin(x * i);", [3, 1, 1]),
     ] {
         let Some(counts) = counts("", body) else { return };

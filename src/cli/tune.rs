@@ -113,11 +113,13 @@ fn samples(groups: &[Group], figures: &Figures, target: &Target) -> Result<Vec<S
         let measured = figures.of(module)?;
         Form::count(&module.words, target, measured).map_err(|error| Error::about(&module.name, error))
     };
-    let results = parallel::map("measuring", groups, |group| -> Result<Sample> {
-        let (input, others) = group.modules(options.as_ref())?;
-        let mut forms = vec![form(&input)?];
-        forms.extend(others.iter().filter_map(|module| form(module).map_err(warn).ok()));
-        Ok(Sample { name: input.name, forms })
+    let results = parallel::map("measuring", groups, |group| {
+        group.input.contained(|| {
+            let (input, others) = group.modules(options.as_ref())?;
+            let mut forms = vec![form(&input)?];
+            forms.extend(others.iter().filter_map(|module| form(module).map_err(warn).ok()));
+            Ok(Sample { name: input.name, forms })
+        })
     });
     let samples: Vec<_> = results.into_iter().filter_map(|result| result.map_err(warn).ok()).collect();
     if samples.is_empty() { Err(Error::failed("no shader has a figure to fit to")) } else { Ok(samples) }
@@ -130,7 +132,7 @@ fn warn(error: Error) {
 }
 
 fn export_to(directory: &Path, groups: &[Group], options: &Options) -> Result {
-    let shaders = parallel::map("optimizing", groups, |group| group.modules(Some(options)));
+    let shaders = parallel::map("optimizing", groups, |group| group.input.contained(|| group.modules(Some(options))));
     let shaders = shaders.into_iter().filter_map(|result| result.map_err(warn).ok());
     let probes = tune::all_probes();
     for module in shaders

@@ -270,7 +270,10 @@ impl Walk<'_> {
             } else if node.op == Op::Input {
                 self.define(old);
             } else {
-                let new = self.fold(node.map(|arg| self.current(arg).unwrap_or(arg)));
+                // There is one block now, so no operation waits for a guard.
+                let imm = if node.op.has(Properties::GUARDED) { 0 } else { node.imm };
+                let args: SmallVec<[Value; 4]> = node.args().iter().filter_map(|&arg| self.current(arg)).collect();
+                let new = self.fold(Node::new(node.op, node.ty, &args, node.mode, imm));
                 self.bind(old, new);
                 self.steps_left = self.steps_left.saturating_sub(1);
             }

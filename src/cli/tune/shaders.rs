@@ -26,7 +26,7 @@ pub struct Module {
 
 /// A shader, and the other forms of it that lie beside it.
 pub struct Group {
-    input: Input,
+    pub input: Input,
     others: Vec<Input>,
 }
 
@@ -49,9 +49,7 @@ impl Group {
         let read = |input: &Input| Ok(Module { name: input.name.clone(), words: module(input)? });
         let input = read(&self.input)?;
         let others = match options.filter(|_| self.others.is_empty()) {
-            Some(options) => {
-                self.input.contained(|| optimized(&input, options).map_err(|error| self.input.error(error)))?
-            }
+            Some(options) => optimized(&input, options).map_err(|error| self.input.error(error))?,
             None => self.others.iter().map(read).collect::<Result<_>>()?,
         };
         Ok((input, others))
