@@ -115,6 +115,7 @@ fn what_cannot_be_expressed_says_why() {
         ("(('iadd@{}'.format(s), a, 0), a)", "name of an operation"),
         ("for n in [1, 2]:\n  rules.append((('ishl', a, n), a))", "`n` is a Python variable"),
         ("(('iadd', a, '#b'), a, when('b == 0'))", "C code"),
+        ("(('flt@32', a, a), False)", "never has the size"),
         ("(('iadd', a, 0), b)", "unbound variable"),
     ];
     for (tuple, reason) in cases {

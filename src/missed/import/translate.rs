@@ -192,7 +192,9 @@ impl Translation {
         }
         let Some(op) = Op::from_name(&name) else { return Err(format!("eggshade has no operation `{name}`")) };
         let signature = op.signature();
-        if matches!(signature.result, Operand::Sized(_)) || self.in_replacement {
+        if matches!(signature.result, Operand::Sized(ty) if bits.is_some_and(|bits| bits != ty.bits)) {
+            return Err(format!("the result of `{name}` never has the size asked for"));
+        } else if matches!(signature.result, Operand::Sized(_)) || self.in_replacement {
             bits = None;
         }
         let mut text = format!("({name}");
