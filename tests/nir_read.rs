@@ -112,6 +112,7 @@ fn files_as_people_save_them() {
         DUMP.replace('\n', "\r\n"),
         format!("\u{feff}{DUMP}"),
         DUMP.replace("    ", "\t"),
+        DUMP.replace(' ', "\u{a0}"),
         DUMP.replace('\n', "  \n\n"),
         DUMP.trim_end().to_owned(),
         format!("starting 100% {{\nNIR (final form) for fragment shader:\n{DUMP}warning: done\nSIMD8: 12 }}\n"),
@@ -265,6 +266,7 @@ fn errors_have_a_place_and_a_cause() {
         ("shader: MESA_SHADER_VERTEX\nname: empty\n", (2, 12), "no NIR instructions"),
         ("vec1 32 ssa_2 = fadd ssa_0, ssa_1", (1, 9), "older `ssa_N` syntax"),
         ("impl main {\n\tdecl_reg vec1 32 r0\n\tvec1 32 ssa_0 = undefined\n}", (3, 10), "older `ssa_N` syntax"),
+        (&DUMP.replace("decl_var", "\u{1b}[1mdecl_var"), (5, 1), "colour codes"),
         (&format!("{DUMP}{DUMP}"), (39, 1), "a second shader"),
     ];
     for (text, place, cause) in cases {

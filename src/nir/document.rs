@@ -48,6 +48,8 @@ impl<'t> Document<'t> {
             let is_header = in_struct || document.is_header(line);
             if line.contains(SHADER) && !document.header.is_empty() {
                 return Err(Problem::new("a second shader starts here: put each in a file of its own", line));
+            } else if line.contains('\u{1b}') && document.bodies.is_empty() {
+                return Err(Problem::new("this line has terminal colour codes: save the dump without them", line));
             } else if let Some(name) = function_name(line) {
                 lines.next();
                 document.body(name, &mut lines, Some(line))?;
@@ -116,6 +118,5 @@ impl<'t> Document<'t> {
 
 /// The name in `impl main {`.
 fn function_name(line: &str) -> Option<&str> {
-    let rest = line.strip_prefix("impl").filter(|rest| rest.starts_with([' ', '\t']))?;
-    Some(rest.strip_suffix('{')?.trim())
+    Some(line.strip_prefix("impl ")?.strip_suffix('{')?.trim())
 }

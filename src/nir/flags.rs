@@ -11,7 +11,7 @@ pub fn printable(mode: Mode) -> Mode {
 
 /// What the comment after an operation leaves granted. A comment that is not a list of flags takes nothing away.
 pub fn read(comment: &str) -> Freedoms {
-    let words = comment.split([' ', '\t', ',', ':', '/']).filter(|word| !word.is_empty());
+    let words = comment.split([' ', ',', ':', '/']).filter(|word| !word.is_empty());
     let taken = words.map_while(|word| match word {
         // Mesa prints only the first of the three `no-` flags, so this one may hide the others.
         "exact" | "no-contract" => Some(Freedoms::all()),

@@ -93,7 +93,8 @@ fn offset_in(text: &str, part: &str) -> usize {
 
 /// Reads one shader: a dump, perhaps amid other lines of a log, or a snippet without a header.
 pub fn parse(text: &str) -> Result<Program, Diagnostic> {
-    let text = without_bom(text);
+    // Any blank is a space from here on, which leaves lines and columns as they were.
+    let text = &without_bom(text).replace(|c: char| c.is_whitespace() && !"\n\r".contains(c), " ");
     read(text).map_err(|Problem { message, at }| {
         let start = offset_in(text, at);
         Diagnostic::new(message, text, start..start + at.len())
@@ -109,7 +110,7 @@ fn read(text: &str) -> Read<'_, Program> {
         lower::Context { is_snippet: document.is_snippet, float_controls, effects: Effects::new(&document) };
     let printed_hash = document.info("source_blake3").or(document.info("source_sha1"));
     let hash = printed_hash.map_or_else(|| hash_of(&document), str::to_owned);
-    let mut header: Vec<String> = document.header.iter().map(|line| line.replace('\t', " ")).collect();
+    let mut header: Vec<String> = document.header.iter().map(|&line| line.to_owned()).collect();
     let (mut functions, mut texts) = (Vec::new(), Vec::new());
     for body in document.bodies {
         let (mut function, mut text) = lower::lower(body, &mut context)?;

@@ -58,11 +58,11 @@ pub fn read(instruction: &Instruction, stored: usize) -> Spelling {
     let (mut rest, mut pieces) = (instruction.text, Vec::new());
     for source in &instruction.sources {
         let (before, from_source) = rest.split_at(offset_in(rest, source.text));
-        pieces.push(before.replace('\t', " "));
+        pieces.push(before.to_owned());
         rest = &from_source[source.text.len()..];
     }
     let comment = Some(instruction.comment).filter(|comment| !comment.is_empty() && !comment.contains('%'));
-    pieces.push(comment.map_or_else(|| rest.to_owned(), |comment| format!("{rest}  {comment}")).replace('\t', " "));
+    pieces.push(comment.map_or_else(|| rest.to_owned(), |comment| format!("{rest}  {comment}")));
     Spelling::Pieces { pieces, swizzles: instruction.form == Form::Alu, stored }
 }
 

@@ -95,7 +95,7 @@ pub struct Instruction<'t> {
 impl<'t> Instruction<'t> {
     /// The text of an index such as `base=3`, up to the next space or comma.
     pub fn index(&self, key: &str) -> Option<&'t str> {
-        self.text.split([' ', '\t', ',', '(', ')']).find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+        self.text.split([' ', ',', '(', ')']).find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
     }
 }
 
@@ -190,7 +190,7 @@ impl<'t> Cursor<'t> {
     }
 
     fn expected(self, what: &str) -> Problem<'t> {
-        Problem::new(format!("expected {what}"), self.0.split([' ', '\t', ',']).next().unwrap_or(self.0))
+        Problem::new(format!("expected {what}"), self.0.split([' ', ',']).next().unwrap_or(self.0))
     }
 
     fn expect(&mut self, text: &str) -> Read<'t, ()> {

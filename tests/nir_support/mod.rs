@@ -19,7 +19,7 @@ fn invent(key: impl Hash, ty: Type) -> Lanes {
     let lane = |lane: usize| {
         let random = rustc_hash::FxBuildHasher.hash_one((&key, lane)) >> 20;
         let float = || Scalar::from_float(Type::float(ty.bits), (random % 61) as f64 / 8.0 - 3.0).bits;
-        Some(Scalar::new(ty, if ty.bits < 16 || random / 64 % 2 == 0 { random % 5 } else { float() }))
+        Some(Scalar::new(ty, if ty.bits < 16 || random & 64 == 0 { random % 5 } else { float() }))
     };
     (0..ty.size()).map(lane).collect()
 }

@@ -28,7 +28,7 @@ pub struct Imported {
 /// # Ok::<(), eggshade::diagnostic::Diagnostic>(())
 /// ```
 pub fn import(text: &str) -> Result<Vec<Imported>, Diagnostic> {
-    let text = without_bom(text);
+    let text = &without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
     let (tree, mut tuples) = (python::parse(text)?, Vec::new());
     find_tuples(&tree, &mut tuples);
     let loop_names = loop_names(text);

@@ -63,7 +63,7 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Diagnostic> {
                 continue;
             }
             Some('#') => {
-                offset = start + rest.find(['\n', '\r']).unwrap_or(rest.len());
+                offset = start + rest.find('\n').unwrap_or(rest.len());
                 continue;
             }
             Some('\'' | '"') => {
@@ -113,7 +113,7 @@ fn string(text: &str) -> Option<(&str, usize)> {
         } else if !is_escaped && character == '\n' && quote.len() == 1 {
             return None;
         }
-        is_escaped = (character == '\\' && !is_escaped) || (character == '\r' && is_escaped);
+        is_escaped = character == '\\' && !is_escaped;
     }
     None
 }
