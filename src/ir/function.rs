@@ -68,6 +68,8 @@ pub struct Leaf {
     pub default: Vec<super::Scalar>,
     /// For a load from a uniform block at a fixed place, its offset in bytes.
     pub offset: Option<u32>,
+    /// A matrix loaded from a `RowMajor` member of a block.
+    pub row_major: bool,
     /// Its name in the source, if it has one.
     pub name: Option<String>,
     /// For a parameter, the memory through which callers feed it.

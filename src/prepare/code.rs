@@ -37,9 +37,9 @@ pub struct Inst {
 
 impl Inst {
     /// Stands for an instruction that is not understood. Its operands are all its words, the first too.
-pub const UNKNOWN: Op = Op::Nop;
+    pub const UNKNOWN: Op = Op::Nop;
 
-/// An instruction whose operands are `ids` and then `literals`.
+    /// An instruction whose operands are `ids` and then `literals`.
     pub fn new(op: Op, ty: Id, result: Id, ids: &[Id], literals: &[u32]) -> Self {
         let id_mask = if literals.is_empty() { u32::MAX } else { (1 << ids.len()) - 1 };
         Self { op, ty, result, args: ids.iter().chain(literals).copied().collect(), id_mask, place: Place::default() }

@@ -179,11 +179,12 @@ impl Renamer<'_> {
             // What else names a promoted variable is an access chain or debug information.
             _ if inst.ids().any(is_local) => {}
             _ => {
-if inst.op == Inst::UNKNOWN {
-    self.output_stores.clear();
-}
-self.insts.push(inst);
-} }
+                if inst.op == Inst::UNKNOWN {
+                    self.output_stores.clear();
+                }
+                self.insts.push(inst);
+            }
+        }
     }
 
     fn emit(&mut self, op: Op, ty: Id, ids: &[Id], literals: &[u32]) -> Id {

@@ -272,7 +272,9 @@ impl Symbols {
     pub fn pointee(&self, pointer: Id) -> Option<(StorageClass, Id)> {
         let ty = self[pointer].ty;
         let known = |class: u32| StorageClass::from_u32(class).unwrap_or(StorageClass::Generic);
-match (self[ty].op, self.operands(ty)) { (Op::TypePointer, &[class, pointee]) => Some((known(class), pointee)), (Op::TypeUntypedPointerKHR, &[class]) => Some((known(class), 0)),
+        match (self[ty].op, self.operands(ty)) {
+            (Op::TypePointer, &[class, pointee]) => Some((known(class), pointee)),
+            (Op::TypeUntypedPointerKHR, &[class]) => Some((known(class), 0)),
             _ => None,
         }
     }
@@ -297,11 +299,11 @@ match (self[ty].op, self.operands(ty)) { (Op::TypePointer, &[class, pointee]) =>
     }
 
     /// Whether the module has a result that other shaders must be able to repeat exactly.
-pub fn has_position(&self) -> bool {
-    self.table.iter().any(|symbol| symbol.marks.intersects(Marks::POSITION | Marks::INVARIANT))
-}
+    pub fn has_position(&self) -> bool {
+        self.table.iter().any(|symbol| symbol.marks.intersects(Marks::POSITION | Marks::INVARIANT))
+    }
 
-pub fn is_aggregate(&self, ty: Id) -> bool {
+    pub fn is_aggregate(&self, ty: Id) -> bool {
         matches!(self[ty].op, Op::TypeStruct | Op::TypeArray)
     }
 

@@ -106,14 +106,15 @@ fn positions_and_invariant_outputs_are_marked() {
 #[test]
 fn leaves_know_their_source() {
     let source = "layout(constant_id = 7) const int count = 5; const int twice = count * 2;
-        layout(binding = 0) uniform U { vec4 pad; mat4 m[2]; vec4 table[4]; };
-        void main() { color = m[1][2] * float(twice) + table[n.x]; }";
+        layout(binding = 0) uniform U { vec4 pad; mat4 m[2]; vec4 table[4]; layout(row_major) mat4 rows; };
+        void main() { color = m[1][2] * float(twice) + rows * table[n.x]; }";
     let lifted = function(&or_skip!(fragment(source)));
     let numbers = lifted.graph.reachable(lifted.roots()).into_iter().filter(|&value| lifted.graph[value].ty.bits > 0);
     let leaves: Vec<_> = numbers.filter_map(|value| Some(&lifted.leaves[lifted.leaf_index(value)?])).collect();
     let named = |name: &str| leaves.iter().find(|leaf| leaf.name.as_deref() == Some(name)).unwrap();
     assert_eq!((named("m").uniform, named("m").offset), (true, Some(16 + 64 + 32)));
     assert_eq!((named("table").uniform, named("table").offset), (false, None));
+    assert_eq!((named("rows").row_major, named("m").row_major), (true, false));
     let specialized = leaves.iter().find(|leaf| leaf.specialized).unwrap();
     assert_eq!(specialized.default.iter().map(|lane| lane.bits).collect::<Vec<_>>(), [10]);
 }

@@ -33,6 +33,10 @@ impl Access {
         self.marks.contains(Marks::VOLATILE)
     }
 
+    pub fn is_row_major(self) -> bool {
+        self.marks.contains(Marks::ROW_MAJOR)
+    }
+
     fn is_buffer(self) -> bool {
         matches!(self.class, Class::StorageBuffer | Class::PhysicalStorageBuffer | Class::Image)
             || (self.class == Class::Uniform && (self.variable.is_none() || self.marks.contains(Marks::BUFFER_BLOCK)))
@@ -49,8 +53,7 @@ impl Access {
 
     /// Where a load from a uniform buffer reads, if that is fixed and a vector's lanes lie side by side.
     pub fn uniform_offset(self) -> Option<u32> {
-        self.start
-            .filter(|_| self.class == Class::Uniform && !self.is_buffer() && !self.marks.contains(Marks::ROW_MAJOR))
+        self.start.filter(|_| self.class == Class::Uniform && !self.is_buffer() && !self.is_row_major())
     }
 
     pub fn store_kind(self) -> InstKind {
