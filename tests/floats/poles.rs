@@ -39,7 +39,7 @@ fn powers_of_zero_stay_zero() {
 fn saturated_exponentials_do_not_overflow_together() {
     glsl!(
         "float sigmoid(float x) { return exp(x) / (1.0 + exp(x)); }",
-        "o = vec4(sigmoid(a) * sigmoid(b), exp(a) / (exp(a) + exp(c)) * exp(b) / (exp(b) + exp(c)), exp(a - b) * exp(b - a),
+        "o = vec4(sigmoid(a) / (1.0 + exp(b)) * exp(b), exp(a) / (exp(a) + exp(c)) * exp(b) / (exp(b) + exp(c)), exp(a - b) * exp(b - a),
                   log(1.0 + exp(a)) * d);"
     )
     .stays_within(&[("a", &[60.0]), ("b", &[55.0])], ROUNDINGS);
