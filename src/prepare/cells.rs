@@ -33,7 +33,7 @@ pub struct Pointer {
     pub node: usize,
     pub node_type: Id,
     /// The access chain's indices, as far as that node.
-    pub chain: SmallVec<[Id; 2]>,
+    chain: SmallVec<[Id; 2]>,
     /// The constant column and lane within the cell.
     pub path: SmallVec<[u32; 2]>,
     /// A lane of a vector cell that is not constant.
@@ -77,6 +77,8 @@ pub struct Cells {
     /// For each node, its variable and its type.
     pub nodes: Vec<(usize, Id)>,
     pointers: FxHashMap<Id, Pointer>,
+    /// For each node that the function points to, the indices that lead there.
+    pub chains: FxHashMap<usize, SmallVec<[Id; 2]>>,
 }
 
 impl Cells {
@@ -132,8 +134,13 @@ impl Cells {
         let (variable, node) = (self.variables.len(), self.nodes.len());
         self.variables.push(Variable { id, home, is_output: class == StorageClass::Output, escapes: false });
         let (chain, path) = Default::default();
-        self.pointers.insert(id, Pointer { variable, node, node_type: ty, chain, path, lane: None, ty });
+        self.add_pointer(id, Pointer { variable, node, node_type: ty, chain, path, lane: None, ty });
         self.add_nodes(variable, ty, symbols);
+    }
+
+    fn add_pointer(&mut self, id: Id, pointer: Pointer) {
+        self.chains.entry(pointer.node).or_insert_with(|| pointer.chain.clone());
+        self.pointers.insert(id, pointer);
     }
 
     fn add_nodes(&mut self, variable: usize, ty: Id, symbols: &Symbols) {
@@ -153,7 +160,7 @@ impl Cells {
             Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject => {
                 let step = |pointer: Pointer, &index: &Id| pointer.step(index, symbols);
                 let pointer = base.and_then(|base| inst.args[1..].iter().try_fold(base.clone(), step));
-                pointer.map(|pointer| self.pointers.insert(inst.result, pointer)).is_some()
+                pointer.map(|pointer| self.add_pointer(inst.result, pointer)).is_some()
             }
             _ if symbols.extended(inst, Marks::DEBUG_INFO).is_some() => return,
             _ => false,

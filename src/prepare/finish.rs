@@ -61,10 +61,13 @@ fn lane_of_constant_vector(inst: &Inst, symbols: &Symbols) -> Option<(StorageCla
         .then_some((class, vector, lane))
 }
 
-/// Removes what no effect needs. Loads stay for the IR to judge, which knows the volatile ones.
+/// Removes what no effect needs. Most loads stay for the IR to judge, which knows the volatile ones.
 pub fn remove_dead_code(body: &mut Body, symbols: &Symbols) {
     let definitions = body.definitions();
-    let has_effect = |inst: &Inst| inst.op == Op::Load || pure_kind(inst, symbols).is_none();
+    let may_be_volatile =
+        |pointer: Id| !matches!(symbols.pointee(pointer), Some((StorageClass::Output | StorageClass::Function, _)));
+    let has_effect =
+        |inst: &Inst| (inst.op == Op::Load && may_be_volatile(inst.args[0])) || pure_kind(inst, symbols).is_none();
     let mut pending: Vec<Id> = body.insts().filter(|inst| has_effect(inst)).flat_map(Inst::ids).collect();
     let phis: FxHashMap<Id, _> =
         body.blocks.iter().flat_map(|block| &block.phis).map(|phi| (phi.result, phi)).collect();

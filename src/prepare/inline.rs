@@ -34,13 +34,12 @@ pub fn inline(body: &mut Body, callees: &FxHashMap<Id, Body>, symbols: &mut Symb
             // A loop's header cannot be split, and a continue construct has no way out but its end.
             let fits = |callee: &&Body| {
                 let mut ends = callee.blocks.iter().filter(|block| block.targets.is_empty());
-                callee.size() <= *budget
-                    && (whole.latch().is_none() || callee.blocks.len() == 1)
+                (whole.latch().is_none() || callee.blocks.len() == 1)
                     && (!continuing[block.index()] || ends.nth(1).is_none())
             };
             match callee.filter(|_| *budget > 0).filter(fits) {
                 Some(callee) => {
-                    *budget -= callee.size();
+                    *budget = budget.saturating_sub(callee.size());
                     at = splice(body, at, &inst, callee, symbols);
                 }
                 None => body[at].insts.push(inst),

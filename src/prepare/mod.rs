@@ -67,7 +67,7 @@ pub fn prepare(bodies: &[Body], roots: &[Root], symbols: &mut Symbols, passes: P
     let mut budget = MAX_INLINING_GROWTH;
     // A position must come out the same whatever else calls the functions that compute it.
 
-    let kept = if symbols.has_position() { FxHashSet::default() } else { growth::too_often_called(bodies) };
+    let kept = if symbols.has_position { FxHashSet::default() } else { growth::too_often_called(bodies) };
     for body in bodies.iter().filter(|body| !body.blocks.is_empty()) {
         let id = body.header.result;
         let refuses = kept.contains(&id) || body.header.args[0] & FunctionControl::DONT_INLINE.bits() != 0;

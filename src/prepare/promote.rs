@@ -5,18 +5,22 @@
 //! after    if (c) {};  x = phi(a, b)
 //! ```
 //!
-//! An output keeps its stores and loses its loads; where one block writes all of it in several stores, one
-//! store remains. Needs a tidy body.
+//! An output keeps its stores, and is loaded only where paths meet. Where one block writes all of it in several
+//! stores, one store remains. Needs a tidy body.
 
 use ::spirv::{Op, StorageClass};
 use smallvec::SmallVec;
 
 use super::cells::{Cells, Pointer, parts};
-use super::{Body, Id, Inst, Marks, Phi, Place, Renaming, Symbols};
+use super::{Block, Body, Id, Inst, Marks, Phi, Place, Renaming, Symbols};
 use crate::ir::{BlockId, Cfg};
 
-/// Real shaders need a few thousand. Many variables in deep nests would need their product.
-const MAX_PHIS: usize = 1 << 20;
+/// The most phi operands and cell accesses that promotion may make. Real shaders need some ten thousand; many
+/// variables in deep nests would need their product.
+const MAX_WORK: usize = 1 << 22;
+
+/// An instruction has at most 65,535 words, and a phi takes two for each predecessor.
+const MAX_PREDECESSORS: usize = 32_000;
 
 pub fn promote(body: &mut Body, cells: &Cells, symbols: &mut Symbols) {
     let cfg = body.cfg();
@@ -50,14 +54,16 @@ pub fn promote(body: &mut Body, cells: &Cells, symbols: &mut Symbols) {
     for edge in body.blocks.iter_mut().flat_map(|block| &mut block.phis).flat_map(|phi| &mut phi.incoming) {
         edge.1 = renamer.renaming.get(edge.1);
     }
+    body.blocks.iter_mut().zip(&phi_nodes).for_each(|(block, nodes)| renamer.reload_outputs(block, nodes));
 }
 
 /// For each block, the cells that need a phi there; `None` if they are too many.
 fn place_phis(body: &Body, cells: &Cells, cfg: &Cfg, symbols: &Symbols) -> Option<Vec<Vec<usize>>> {
     let mut writers = vec![SmallVec::<[BlockId; 2]>::new(); cells.nodes.len()];
-    let mut crosses_blocks = vec![false; cells.nodes.len()];
+    let (mut crosses_blocks, mut work) = (vec![false; cells.nodes.len()], 0);
     for block in body.block_ids() {
         for (inst, pointer) in body[block].insts.iter().filter_map(|inst| Some((inst, cells.accessed(inst)?))) {
+            work = Some(work + pointer.nodes(symbols).len()).filter(|&work| work <= MAX_WORK)?;
             for node in pointer.nodes(symbols) {
                 let written_here = writers[node].last() == Some(&block);
                 crosses_blocks[node] |= !written_here && (inst.op == Op::Load || pointer.is_partial());
@@ -68,7 +74,7 @@ fn place_phis(body: &Body, cells: &Cells, cfg: &Cfg, symbols: &Symbols) -> Optio
         }
     }
     let frontiers = frontiers(cfg, body.blocks.len());
-    let (mut phi_nodes, mut count) = (vec![Vec::new(); body.blocks.len()], 0);
+    let mut phi_nodes = vec![Vec::new(); body.blocks.len()];
     for (node, mut pending) in writers.into_iter().enumerate() {
         let (variable, ty) = cells.nodes[node];
         let home = cells.variables[variable].home;
@@ -77,11 +83,11 @@ fn place_phis(body: &Body, cells: &Cells, cfg: &Cfg, symbols: &Symbols) -> Optio
                 if join != home && cfg.dominates(home, join) && phi_nodes[join.index()].last() != Some(&node) {
                     phi_nodes[join.index()].push(node);
                     pending.push(join);
-                    count += 1;
+                    work += Some(cfg.predecessors(join).len()).filter(|&count| count <= MAX_PREDECESSORS)?;
                 }
             }
         }
-        if count > MAX_PHIS {
+        if work > MAX_WORK {
             return None;
         }
     }
@@ -241,6 +247,32 @@ impl Renamer<'_> {
         self.write_node(pointer.node, value);
     }
 
+    /// A pointer to a cell of an output, which the source has a pointer to or into.
+    fn output_pointer(&mut self, node: usize) -> Id {
+        let ((variable, ty), chain) = (self.cells.nodes[node], &self.cells.chains[&node]);
+        let variable = self.cells.variables[variable].id;
+        if chain.is_empty() {
+            return variable;
+        }
+        let ty = self.symbols.pointer(StorageClass::Output, ty);
+        self.emit(Op::AccessChain, ty, &[&[variable], &chain[..]].concat(), &[])
+    }
+
+    /// Where paths meet, an output is loaded. The driver makes a phi of its own for it, and would keep both.
+    fn reload_outputs(&mut self, block: &mut Block, phi_nodes: &[usize]) {
+        let (cells, mut nodes) = (self.cells, phi_nodes.iter());
+        let is_output =
+            |node: &&usize| cells.variables[cells.nodes[**node].0].is_output && cells.chains.contains_key(node);
+        self.place = Place::default();
+        block.phis.retain(|phi| {
+            let Some(&node) = nodes.next().filter(is_output) else { return true };
+            let pointer = self.output_pointer(node);
+            self.insts.push(Inst::load(phi.ty, phi.result, pointer));
+            false
+        });
+        block.insts.splice(0..0, self.insts.drain(..));
+    }
+
     fn store_output(&mut self, pointer: &Pointer, mut store: Inst) {
         let ty = self.symbols[pointer.node_type].numeric;
         if self.symbols.is_aggregate(pointer.node_type) || ty.is_matrix() || pointer.lane.is_some() {
@@ -254,11 +286,7 @@ impl Renamer<'_> {
             |earlier: &mut (usize, u32, usize)| earlier.0 == pointer.node && (covers_all || earlier.1 == lanes);
         self.output_stores.extract_if(.., is_repeat).for_each(|(.., index)| self.insts[index].args.clear());
         if covers_all && lanes != all {
-            let mut whole = self.cells.variables[pointer.variable].id;
-            if !pointer.chain.is_empty() {
-                let ty = self.symbols.pointer(StorageClass::Output, pointer.node_type);
-                whole = self.emit(Op::AccessChain, ty, &[&[whole], &pointer.chain[..]].concat(), &[]);
-            }
+            let whole = self.output_pointer(pointer.node);
             (store, lanes) = (Inst::store(whole, self.values[pointer.node]).at(self.place), all);
         }
         self.output_stores.push((pointer.node, lanes, self.insts.len()));

@@ -19,7 +19,8 @@ pub fn straighten(body: &mut Body, symbols: &mut Symbols) -> bool {
     for block in &body.blocks {
         block.merge_block().into_iter().chain(block.latch()).for_each(|named| is_named[named.index()] = true);
     }
-    let mut straightener = Straightener { predecessors: body.predecessors(), is_named, body, symbols };
+    let mut straightener =
+        Straightener { predecessors: body.predecessors(), is_named, has_position: symbols.has_position, body, symbols };
     let mut changed = false;
     // Backwards, so that an arm is as simple as it will get before its header's turn.
     for block in straightener.body.block_ids().rev() {
@@ -41,6 +42,8 @@ struct Straightener<'a> {
     predecessors: Vec<SmallVec<[BlockId; 2]>>,
     /// By block, whether it is a merge block or a continue target.
     is_named: Vec<bool>,
+    /// Whether an arm is empty depends on unrelated code, which must not decide the form of a position's numbers.
+    has_position: bool,
 }
 
 impl Straightener<'_> {
@@ -94,7 +97,8 @@ impl Straightener<'_> {
             let (ty, ids) = (self.symbols[phi.ty].numeric, [condition, value(edges[0])?, value(edges[1])?]);
             // A driver drops the undefined side of a phi, but here an undef may become a number.
             let is_defined = ids.iter().all(|&id| self.symbols[id].op != Op::Undef);
-            let is_plain = !self.symbols[phi.result].marks.contains(Marks::PINNED);
+            let is_plain =
+                !self.symbols[phi.result].marks.contains(Marks::PINNED) && (ty.is_bool() || !self.has_position);
             let select = Inst::new(Op::Select, phi.ty, phi.result, &ids, &[]).at(self.body[header].exit.place);
             (is_defined && is_plain && ty != Type::OPAQUE && !ty.is_matrix()).then_some(select)
         };

@@ -91,6 +91,8 @@ pub struct Symbols {
     pub members: FxHashMap<(Id, u32), Member>,
     /// The scalar types that the capabilities allow arithmetic on.
     pub arithmetic: Vec<Type>,
+    /// Whether there is a `Position` or an `Invariant` output, which other shaders must be able to repeat exactly.
+    pub has_position: bool,
     shared: FxHashMap<(Op, Id, Words), Id>,
 }
 
@@ -133,6 +135,7 @@ impl Symbols {
         if op.is_type() {
             self.describe_type(id);
         }
+        self.has_position |= marks.intersects(Marks::POSITION | Marks::INVARIANT);
         let constant = self.is_constant(id) || op == Op::Undef;
         let numeric = matches!(op, Op::TypeBool | Op::TypeInt | Op::TypeFloat | Op::TypeVector | Op::TypeMatrix);
         if numeric || (marks.is_empty() && (constant || op == Op::TypePointer)) {
@@ -296,11 +299,6 @@ impl Symbols {
             Op::TypeArray | Op::TypeRuntimeArray | Op::TypeVector | Op::TypeMatrix => Some(self.operands(ty)[0]),
             _ => None,
         }
-    }
-
-    /// Whether the module has a result that other shaders must be able to repeat exactly.
-    pub fn has_position(&self) -> bool {
-        self.table.iter().any(|symbol| symbol.marks.intersects(Marks::POSITION | Marks::INVARIANT))
     }
 
     pub fn is_aggregate(&self, ty: Id) -> bool {

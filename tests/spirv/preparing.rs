@@ -69,6 +69,15 @@ fn an_output_that_is_read_back_is_stored_once() {
 }
 
 #[test]
+fn an_output_is_loaded_where_paths_meet_and_only_if_it_is_read() {
+    for (last, loads) in [("color.z = color.w;", 1), ("color.z = a.w;", 0)] {
+        let source = format!("void main() {{ if (n.x > 0) color = sin(a); else color = b; {last} }}");
+        let output = rewrite(&or_skip!(fragment(&source)));
+        assert_eq!((count(&output, Spv::Phi), count_kind(&function(&output), InstKind::Load)), (0, loads));
+    }
+}
+
+#[test]
 fn repeated_loads_are_one_value() {
     let source = "layout(binding = 0) uniform U { vec4 v[4]; } u;
         void main() { color = a * a.x + u.v[n.x + 1] * u.v[n.x + 1].y; if (a.y > 0.0) color += u.v[n.x + 1]; }";
@@ -114,6 +123,17 @@ fn idle_branches_become_selects_and_constant_ones_go() {
         void main() { vec4 v = f(true), w = b; if (n.x > 0) v = w; color = v; }";
     let output = rewrite(&or_skip!(fragment(source)));
     assert_eq!([Spv::Label, Spv::Select, Spv::ExtInst].map(|op| count(&output, op)), [1, 1, 1]);
+}
+
+#[test]
+fn unrelated_code_in_a_branch_does_not_change_the_form_of_a_position() {
+    for unrelated in ["", "other = sin(a);"] {
+        let source = format!(
+            "#version 450\nlayout(location = 0) in vec4 a; layout(location = 0) out vec4 other;
+            void main() {{ vec4 p = a, q = a * a; if (a.x > 0.0) {{ p = q; {unrelated} }} gl_Position = p; }}"
+        );
+        assert_eq!(count(&rewrite(&or_skip!(common::glsl("vert", &source))), Spv::Phi), 1);
+    }
 }
 
 #[test]

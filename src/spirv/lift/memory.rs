@@ -33,6 +33,10 @@ impl Access {
         self.marks.contains(Marks::VOLATILE)
     }
 
+    pub fn is_declared_read_only(self) -> bool {
+        self.is_buffer() && self.marks.contains(Marks::NON_WRITABLE) && !self.is_volatile()
+    }
+
     pub fn is_row_major(self) -> bool {
         self.marks.contains(Marks::ROW_MAJOR)
     }

@@ -103,7 +103,7 @@ impl Lifter<'_> {
                 inst.removable &= !access.is_volatile();
                 let is_read_only = inst.removable && self.is_read_only(access);
                 lifetime = inst.removable.then_some(if is_read_only { 0 } else { self.epoch });
-                leaf.uniform = is_read_only && inst.kind != InstKind::LoadInput;
+                leaf.uniform = (is_read_only || access.is_declared_read_only()) && inst.kind != InstKind::LoadInput;
                 (leaf.name, leaf.offset) = (self.module.name_at(access.name), access.uniform_offset());
                 leaf.row_major = access.is_row_major() && symbols.numeric(source.result).is_matrix();
                 inst.name = access_name(inst.kind).into();

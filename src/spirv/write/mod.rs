@@ -61,7 +61,7 @@ impl Module {
         if options.for_size {
             choices.push(vec![true; changed.len()]);
             // A position must not depend on which form happens to be smaller.
-            choices.extend((!self.symbols.has_position()).then(|| vec![false; changed.len()]));
+            choices.extend((!self.symbols.has_position).then(|| vec![false; changed.len()]));
         }
         let written = choices.iter().enumerate().filter(|&(index, choice)| index == 0 || choice != changed);
         written.map(|(_, choice)| self.write_changed(shader, choice, options)).min_by_key(Vec::len).unwrap_or_default()
