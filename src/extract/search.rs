@@ -11,6 +11,9 @@ const MAX_PASSES: usize = 4;
 /// Trying a switch can revive a whole parallel chain. This keeps the search linear; real shaders use a tenth of it.
 const FUEL_PER_CANDIDATE: usize = 400;
 
+/// An item with more users than this is seldom worth doing without.
+const MAX_USERS: u32 = 4;
+
 /// Choices, with the use counts and the cost that follow from them.
 #[derive(Clone)]
 pub(super) struct Selection<'a> {
@@ -19,7 +22,9 @@ pub(super) struct Selection<'a> {
     pub uses: Vec<u32>,
     pub cost: Cost,
     stack: Vec<Item>,
-    /// How many more steps the search may take.
+    /// For each dead item, about what bringing it to life would cost.
+to_revive: Vec<Cost>,
+/// How many more steps the search may take.
     fuel: usize,
 }
 
@@ -44,7 +49,8 @@ pub(super) fn solve(problem: &Problem) -> Selection<'_> {
         best.cross(&other);
     }
     best.descend();
-    best
+if best.abandon_shared() { best.descend(); }
+best
 }
 
 /// A seeded random program, for tests: every member of a class must compute the same.
@@ -96,8 +102,7 @@ impl<'a> Selection<'a> {
             choices,
             uses: vec![0; problem.items()],
             cost: 0,
-            stack: Vec::new(),
-            fuel: FUEL_PER_CANDIDATE * problem.candidates.len(),
+            stack: Vec::new(), to_revive: vec![0; problem.items()], fuel: FUEL_PER_CANDIDATE * problem.candidates.len(),
         };
         selection.count_uses(&problem.roots, true);
         selection
@@ -150,12 +155,12 @@ impl<'a> Selection<'a> {
 
     /// Gives each live item its best candidate, and each dead one the cheapest to bring to life.
     fn descend(&mut self) {
-        let mut to_revive = vec![0; self.problem.items()];
+        
         for _ in 0..MAX_PASSES {
             let before = self.cost;
             for &item in &self.problem.order {
                 let options = self.problem.options(item);
-                to_revive[item as usize] = if self.is_live(item) {
+                self.to_revive[item as usize] = if self.is_live(item) {
                     for index in options {
                         if index != self.choices[item as usize] {
                             self.try_switches(&mut [(item, index)]);
@@ -163,7 +168,7 @@ impl<'a> Selection<'a> {
                     }
                     0
                 } else {
-                    let rated = options.map(|index| (with_needs(self.problem, index, &to_revive), index));
+                    let rated = options.map(|index| (with_needs(self.problem, index, &self.to_revive), index));
                     let (cost, index) = rated.min().expect("an ordered item has a candidate");
                     self.choices[item as usize] = index;
                     cost
@@ -175,7 +180,28 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Takes over each connected region of differences in which `other` is cheaper.
+    /// Tries to do without each shared item, by switching all its users at once. Returns whether that ever paid.
+fn abandon_shared(&mut self) -> bool {
+let problem = self.problem;
+let live = problem.order.iter().copied().filter(|&item| self.is_live(item));
+let needs = |item: Item| problem.candidate(self.choices[item as usize]).needs.iter().map(move |&need| (need, item));
+let mut edges: Vec<(Item, Item)> = live.flat_map(needs).filter(|&(need, _)| (2..=MAX_USERS).contains(&self.uses[need as usize])).collect();
+edges.sort_unstable();
+edges.dedup();
+let mut paid = false;
+for users in edges.chunk_by(|a, b| a.0 == b.0) {
+let switches = users.iter().map(|&(shared, user)| {
+let others = problem.options(user).filter(|&index| !problem.candidate(index).needs.contains(&shared));
+Some((user, others.min_by_key(|&index| with_needs(problem, index, &self.to_revive))?))
+});
+if let Some(mut switches) = switches.collect::<Option<Vec<_>>>() {
+paid |= self.try_switches(&mut switches);
+}
+}
+paid
+}
+
+/// Takes over each connected region of differences in which `other` is cheaper.
     fn cross(&mut self, other: &Self) {
         let mut regions = Regions::new(self.problem.items());
         let mut differing = Vec::new();

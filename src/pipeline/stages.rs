@@ -118,7 +118,7 @@ impl Stages<'_, '_> {
     /// Regroups, saturates and extracts, for as long as that pays. Returns whether it did.
     fn improve(&mut self, cleaned: &mut Cleaned, level: Level) -> bool {
         let (model, index, budget) = (self.driver.model, self.driver.index, self.options.effort.budget(level));
-        let settings = Regrouping {
+        let mut settings = Regrouping { multiplies_out: level == Level::Machine,
             uniforms_are_cheap: model.features.preamble,
             uniforms_need_moves: !model.features.three_source_uniforms,
             vectors_only: budget.vectors_only,
@@ -127,7 +127,8 @@ impl Stages<'_, '_> {
         for _ in 0..self.options.effort.regroupings() {
             let applied = self.count.applied;
             cleaned.saturation.regroup(index, &cleaned.extraction.nodes(), &cleaned.classes, settings, self.count);
-            cleaned.saturation.run(index, &[Phase::Cleanup, Phase::Algebra], budget, self.count);
+            settings.multiplies_out = false;
+cleaned.saturation.run(index, &[Phase::Cleanup, Phase::Algebra], budget, self.count);
             if self.count.applied == applied && self.options.chaos.is_none() {
                 break;
             }

@@ -10,6 +10,8 @@
 mod analysis;
 mod builder;
 mod chains;
+mod factor;
+mod grouper;
 mod index;
 mod matcher;
 mod regroup;

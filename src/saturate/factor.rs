@@ -1,0 +1,139 @@
+//! Taking common factors out of sums, and multiplying out where that brings others to light.
+
+use egg::Id;
+use smallvec::{SmallVec, smallvec};
+
+use super::EGraph;
+use super::chains::{Reach, Term, Terms};
+use super::grouper::{Chain, Grouper};
+use crate::ir::{Builder, Mode, Node, Op, Scalar};
+
+/// A row of a product of two 4x4 matrices, applied to a vector.
+const MAX_MULTIPLIED_OUT: usize = 16;
+
+/// A term of a sum, as its factors.
+#[derive(Clone, PartialEq)]
+pub(super) struct Product {
+    factors: SmallVec<[Id; 4]>,
+    negated: bool,
+    /// The term as it stood, while it still has all its factors.
+    whole: Option<Term>,
+/// How many of the last factors were just multiplied in. Taking them out first would only undo that.
+multiplied_in: usize,
+}
+
+/// The factor that most products have, if two do.
+pub(super) fn common_factor(egraph: &EGraph, products: &[Product]) -> Option<Id> {
+    let holders = |factor: &Id| products.iter().filter(|product| product.factors.contains(factor)).count();
+    // The two taps of a blur that share a weight are far apart, and adding them first saves no instruction.
+    let pays = |&(holders, factor): &(usize, Id)| {
+        let is_weight = egraph[factor].data.specialized
+            && products.len() > 4
+            && products.iter().all(|product| product.factors.len() < 3);
+        holders > 1 + usize::from(is_weight)
+    };
+    let factors = products.iter().flat_map(|product| &product.factors[..product.factors.len() - product.multiplied_in]);
+    factors.map(|factor| (holders(factor), *factor)).filter(pays).max().map(|best| best.1)
+}
+
+impl Grouper<'_> {
+    /// Each term as its factors.
+pub fn products(&mut self, terms: &[Term], times: Op, mode: Mode, reach: Reach) -> Vec<Product> {
+        let product = |&term: &Term| {
+            let opened = self.program.open(smallvec![term], times, mode, reach, &mut |_| ());
+            let mut negated = opened.iter().fold(false, |negated, factor| negated != factor.negated);
+            let factors = opened.iter().map(|factor| {
+                // `c` and `-c` are one factor.
+                let constant = self.builder.node(factor.class).constant();
+                let negative = constant.filter(|constant| constant.ty.is_float() && constant.float() < 0.0);
+                negated ^= negative.is_some();
+                let positive = negative.map(|constant| Scalar::from_float(constant.ty, -constant.float()));
+                positive.map_or(factor.class, |constant| self.builder.constant(constant))
+            });
+            Product { factors: factors.collect(), negated, whole: Some(term), multiplied_in: 0 }
+        };
+        terms.iter().map(product).collect()
+}
+
+/// The terms of `class`, if it is a sum of products, and perhaps of one plain term.
+fn weighted_terms(&mut self, class: Id, (plus, times): (Op, Op), mode: Mode, reach: Reach) -> Option<Vec<Product>> {
+let terms = self.program.open(smallvec![Term { class, negated: false }], plus, mode, reach, &mut |_| ());
+let products = (terms.len() > 1).then(|| self.products(&terms, times, mode, Reach::Private))?;
+(products.iter().filter(|product| product.factors.len() == 1).count() < 2).then_some(products)
+}
+
+/// `(a*b + c*d)*x + (a*e + c*f)*y` as four products, in which `a` and `c` can be seen. This is how a matrix chain
+/// looks once a front end has made it scalar.
+pub fn multiply_out(&mut self, sum: &Chain, times: Op, products: &[Product]) -> Option<Vec<Product>> {
+let (mut all, mut opened) = (Vec::new(), 0);
+for product in products {
+let inner = |(at, &factor): (usize, &Id)| Some((at, self.weighted_terms(factor, (sum.node.op, times), sum.node.mode, Reach::Shared)?));
+let Some((at, terms)) = product.factors.iter().enumerate().find_map(inner) else {
+all.push(product.clone());
+continue;
+};
+let mut others = product.factors.clone();
+others.remove(at);
+opened += 1;
+all.extend(terms.into_iter().map(|mut term| {
+term.factors.extend_from_slice(&others);
+Product { negated: term.negated != product.negated, whole: None, multiplied_in: others.len(), ..term }
+}));
+}
+(opened > 1 && all.len() <= MAX_MULTIPLIED_OUT).then_some(all)
+}
+
+/// `(a*0.3 + b*0.7)*k` with `k` folded into the weights.
+pub fn scale_weights(&mut self, product: &Chain) -> Option<Id> {
+let (mode, egraph) = (product.node.mode, &*self.builder.egraph);
+let (constants, mut others): (Terms, Terms) = product.terms.iter().copied().partition(|term| egraph[term.class].data.specialized);
+for at in 0..if constants.is_empty() { 0 } else { others.len() } {
+let terms = self.weighted_terms(others[at].class, (Op::Fadd, Op::Fmul), mode, Reach::Private).unwrap_or_default();
+let has_weight = |term: &Product| term.factors.iter().any(|&factor| self.builder.egraph[factor].data.specialized);
+if !terms.is_empty() && terms.iter().all(has_weight) {
+let scaled = terms.into_iter().map(|term| {
+let factors = term.factors.iter().map(|&class| Term { class, negated: false }).chain(constants.iter().copied());
+Term { class: self.fold(Op::Fmul, mode, factors.collect()), negated: term.negated }
+});
+let scaled = scaled.collect();
+others[at].class = self.fold(Op::Fadd, mode, scaled);
+return Some(self.fold(Op::Fmul, mode, others));
+}
+}
+None
+}
+
+    /// The sum of `products`, with common factors taken out at every level, as in Horner's scheme.
+    pub fn factor(&mut self, sum: &Node, times: Op, mut products: Vec<Product>) -> Id {
+        let mut terms = Terms::new();
+        while let Some(first) = common_factor(self.builder.egraph, &products) {
+            let mut group: Vec<Product> = products.extract_if(.., |product| product.factors.contains(&first)).collect();
+            let mut outside = Terms::new();
+            while let Some(&factor) =
+                group[0].factors.iter().find(|factor| group.iter().all(|p| p.factors.contains(factor)))
+            {
+                for product in &mut group {
+                    let at = product.factors.iter().position(|&other| other == factor);
+                    product.factors.remove(at.unwrap_or_default());
+                    (product.whole, product.multiplied_in) = (None, 0);
+                }
+                outside.push(Term { class: factor, negated: false });
+            }
+            let inside = self.factor(sum, times, group);
+            let outside = self.fold(times, sum.mode, outside);
+            terms.push(Term { class: self.builder.op(times, &[outside, inside], sum.mode), negated: false });
+        }
+        for product in products {
+            let term = product.whole.unwrap_or_else(|| {
+                let mut factors: Terms = product.factors.iter().map(|&class| Term { class, negated: false }).collect();
+                if factors.is_empty() {
+                    let one = if sum.ty.is_float() { Scalar::from_float(sum.ty, 1.0) } else { Scalar::new(sum.ty, 1) };
+                    factors.push(Term { class: self.builder.constant(one), negated: false });
+                }
+                Term { class: self.fold(times, sum.mode, factors), negated: product.negated }
+            });
+            terms.push(term);
+        }
+        self.fold(sum.op, sum.mode, terms)
+    }
+}
