@@ -1,0 +1,163 @@
+//! What the optimizer finds, where it puts values, and how close extraction comes to the optimum.
+
+use eggshade::ir::{BlockId, Cfg, Function, Op, Schedule, Stage, Step};
+use eggshade::pipeline::{Effort, Options};
+use eggshade::rules::RuleSet;
+use eggshade::target::Target;
+use eggshade::{Emit, FloatMode, Optimized, Program};
+
+fn options(target: &str) -> Options {
+    Options::new(Target::builtin(target).unwrap(), RuleSet::builtin())
+}
+
+fn checked(program: &Program, options: &Options) -> Optimized {
+    let optimized = program.optimize(program.format().default_emit(), options).unwrap();
+    assert_eq!(optimized.outcome.warnings, [""; 0]);
+    optimized
+}
+
+fn saved(optimized: &Optimized) -> f64 {
+    optimized.outcome.before.instructions - optimized.outcome.after.instructions
+}
+
+fn expression(text: &str, options: &Options) -> Optimized {
+    checked(&Program::expression(text, Stage::Vertex).unwrap(), options)
+}
+
+fn printed(text: &str, target: &str) -> String {
+    String::from_utf8(expression(text, &options(target)).bytes).unwrap()
+}
+
+fn nir(text: &str) -> Function {
+    let program = Program::parse(text.as_bytes()).unwrap();
+    checked(&program, &options("icl")).shader.functions.remove(0)
+}
+
+/// The block of each scheduled `op`.
+fn places(function: &Function, op: Op) -> Vec<BlockId> {
+    let schedule = Schedule::new(function, &Cfg::of(function));
+    let is_op = |step: &&Step| matches!(step, Step::Value(value) if function.graph[*value].op == op);
+    let blocks = schedule.steps.iter().zip(0..);
+    blocks.flat_map(|(steps, block)| steps.iter().filter(is_op).map(move |_| BlockId(block))).collect()
+}
+
+#[test]
+fn algebra_saves_what_it_should() {
+    let cases = include_str!("savings/algebra.txt").lines().filter(|line| !line.is_empty() && !line.starts_with(';'));
+    let failures: Vec<String> = cases
+        .filter_map(|line| {
+            let [target, least, text] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{line}") };
+            let (least, found) = (least.parse::<f64>().unwrap(), saved(&expression(text, &options(target))));
+            (found < least - 0.01 || (least == 0.0 && found > 0.01)).then(|| format!("{line}: saved {found}"))
+        })
+        .collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn targets_choose_different_programs() {
+    // Ice Lake lost Haswell's lrp, and AMD has no pow.
+    assert!(printed("(flrp a b t)", "hsw").contains("flrp"));
+    assert!(!printed("(flrp a b t)", "icl").contains("flrp"));
+    assert!(printed("(fpow a b)", "icl").contains("fpow"));
+    assert!(printed("(fpow a b)", "rdna2").contains("fexp2"));
+    // Intel's multiply-add takes no constants, so two of them cost two moves.
+    assert!(!printed("(fadd (fmul a 0.5) 0.3)", "icl").contains("ffma"));
+    assert!(printed("(fadd (fmul a 0.5) 0.3)", "rdna2").contains("ffma"));
+}
+
+#[test]
+fn regrouping_is_off_without_its_rule() {
+    let mut rules = RuleSet::builtin();
+    rules.disable("fmul-assoc").unwrap();
+    let without = Options::new(Target::builtin("icl").unwrap(), rules);
+    assert_eq!(saved(&expression("(fmul (fmul v:3 s) t)", &without)), 0.0);
+}
+
+#[test]
+fn a_long_sum_and_a_long_matrix_chain_stay_small() {
+    let sum = (0..200).fold("x".to_string(), |sum, i| format!("(fadd {sum} (fmul a{i} b{}))", i % 7));
+    assert!(expression(&sum, &options("icl")).outcome.rewrites < 2000);
+    let chain = (1..40).fold("m0:4x4".to_string(), |chain, i| format!("(fmatmul {chain} m{i}:4x4)"));
+    let result = expression(&format!("(fmatmul {chain} v:4)"), &options("icl"));
+    assert!(result.outcome.after.instructions < 41.0 * 16.0, "{}", result.outcome.after.instructions);
+}
+
+#[test]
+fn local_search_is_within_a_hundredth_of_the_optimum() {
+    for name in ["light.frag.spv", "mesh.vert.spv"] {
+        let bytes = std::fs::read(format!("{}/examples/shaders/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let program = Program::parse(&bytes).unwrap();
+        let optimized = program.optimize(Emit::Spirv, &Options { effort: Effort::High, ..options("icl") }).unwrap();
+        program.verify(&optimized, FloatMode::Default).unwrap();
+        let found = optimized.outcome.optimality;
+        assert!(found.optimal > 0.0 && found.searched <= 1.01 * found.optimal, "{name}: {found:?}");
+    }
+}
+
+#[test]
+fn work_that_a_loop_does_not_change_leaves_it() {
+    let function = nir("
+        loop {
+            32 %x = @load_ssbo (%buffer, %offset)
+            %scaled = fmul %x, %a
+            %twice = fmul %scaled, %b
+            %root = fsqrt %a
+            @store_ssbo (%twice, %buffer, %offset)
+            @store_ssbo (%root, %buffer, %other)
+            %done = flt %x, 0.0
+            if %done {
+                break
+            }
+        }");
+    let cfg = Cfg::of(&function);
+    let depths = |op| places(&function, op).into_iter().map(|block| cfg.loop_depth(block)).collect::<Vec<_>>();
+    assert_eq!(depths(Op::Fsqrt), [0]);
+    assert_eq!(depths(Op::Fmul), [0, 1]);
+}
+
+#[test]
+fn a_division_stays_below_its_guard() {
+    let function = nir("
+        %safe = ine %d, 0
+        if %safe {
+            %q = udiv %n, %d
+            @store_ssbo (%q, %buffer, %offset)
+        }
+        if %safe {
+            %again = udiv %n, %d
+            @store_ssbo (%again, %buffer, %other)
+        }");
+    let blocks = places(&function, Op::Udiv);
+    assert!(blocks.len() == 2 && !blocks.contains(&BlockId(0)), "{blocks:?}");
+}
+
+#[test]
+fn what_both_arms_do_is_done_once_after_them() {
+    let function = nir("
+        block b0:
+        if %c {
+            block b1:
+            32 %a = @load_ssbo (%buffer, %offset)
+            %ra = fsqrt %a
+            %ea = fexp2 %ra
+        } else {
+            block b2:
+            32 %b = @load_ssbo (%buffer, %other)
+            %rb = fsqrt %b
+            %eb = fexp2 %rb
+        }
+        block b3:
+        32 %x = phi b1: %ea, b2: %eb
+        @store_ssbo (%x, %buffer, %offset)");
+    assert_eq!((places(&function, Op::Fsqrt).len(), places(&function, Op::Fexp2).len()), (1, 1));
+}
+
+#[test]
+fn only_a_few_values_move_above_the_branches_that_share_them() {
+    let arm = |arm: &str| (0..10).map(|i| format!("%{arm}{i} = fsin %x{i}\n@store_ssbo (%{arm}{i}, %buffer, %{arm})\n")).collect::<String>();
+    let function = nir(&format!("if %c {{\n{}}} else {{\n{}}}", arm("a"), arm("b")));
+    let blocks = places(&function, Op::Fsin);
+    let above = blocks.iter().filter(|&&block| block == BlockId(0)).count();
+    assert_eq!((above, blocks.len()), (6, 14));
+}
