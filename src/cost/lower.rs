@@ -9,7 +9,7 @@
 //! A spelling fixes an order of rounding, which may not be the driver's. So a compound that may not be
 //! regrouped stays whole.
 
-use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Type, Value, expand, scalarize};
+use crate::ir::{Builder, Freedoms, Function, Graph, Leaf, Node, Op, Type, Value, expand, scalarize};
 use crate::target::Model;
 
 /// Skinning blends up to eight matrices.
@@ -36,7 +36,7 @@ pub fn lower(function: &mut Function, roots: &[Value], frozen: &[Value], model: 
         }
         let node = function.graph[value].map(|arg| lowered[usize::from(arg)].unwrap_or(arg));
         let first_new = function.graph.len();
-        let result = Lowering { graph: &mut function.graph, model, level }.add(node);
+        let result = Lowering { graph: &mut function.graph, leaves: &function.leaves, model, level }.add(node);
         if let Some(origin) = function.origin(value) {
             (first_new..function.graph.len()).for_each(|new| function.set_origin(new.into(), origin));
         }
@@ -46,7 +46,7 @@ pub fn lower(function: &mut Function, roots: &[Value], frozen: &[Value], model: 
 }
 
 struct Lowering<'a> {
-    graph: &'a mut Graph,
+    graph: &'a mut Graph, leaves: &'a [Leaf],
     model: &'a Model,
     level: Level,
 }
@@ -57,7 +57,12 @@ impl Lowering<'_> {
         let has_rules = match (self.level, node.op) {
             (_, Op::Flrp | Op::Fdirection) | (Level::Vectors, Op::Fdot) => true,
             (Level::Vectors, _) => is_matrix_algebra || node.ty.is_matrix(),
-            (Level::Machine, op) => op == Op::Fdot && self.model.features.vec4,
+            // The transpose of a row-major matrix is how it lies in memory.
+(Level::Machine, Op::Ftranspose) => {
+let matrix = &self.graph[node.args()[0]];
+self.model.features.vec4 && matrix.op == Op::Input && self.leaves[matrix.imm as usize].row_major
+}
+(Level::Machine, op) => op == Op::Fdot && self.model.features.vec4,
         };
         has_rules || (node.op.is_compound() && node.op != Op::Fstep && !node.mode.usable.contains(Freedoms::REASSOC))
     }

@@ -376,7 +376,8 @@ impl<'a> Formulation<'a> {
                 (true, _) => NEW_NODE,
                 // Spelled out, an extract says more than a shift or a mask, and a byte more than a word.
                 (false, Some(bits)) => Cost::from(bits / 16),
-                (false, None) => NEW_NODE + Cost::from(source != Source::Input),
+                (false, None) if node.op == Op::Const => 0,
+(false, None) => NEW_NODE + Cost::from(source != Source::Input),
             };
         }
         let start = self.charges.len() as u32;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::demand::{self, Demand};
 use crate::ir::{Builder, Graph, Kind, Node, Op, Properties, Scalar, Type, Value, expand};
-use crate::saturate::{ClassData, EGraph, is_uniform_register};
+use crate::saturate::{ClassData, EGraph, is_row_major, is_uniform_register};
 use crate::target::{CostKey, Model};
 
 /// How many of which keys.
@@ -38,8 +38,15 @@ impl<'a> Hardware<'a> {
         let types: SmallVec<[Type; 3]> = node.args().iter().map(|&arg| self.data(arg).ty()).collect();
         match node.op {
             Op::Vec if self.model.features.vec4 => smallvec::smallvec![(CostKey::Move, self.gathering_moves(node))],
-            Op::Fmatmul if types[0].is_matrix() => self.matrix_product(node, demand),
-            Op::Fmatmul => self.dots(demand.count_ones() as f32, types[0]),
+            Op::Ftranspose if self.has_scattered_columns(node.args()[0]) => Charges::new(),
+Op::Column if self.has_scattered_columns(node.args()[0]) => smallvec::smallvec![(CostKey::Move, demand.count_ones() as f32)],
+Op::Fmatmul => {
+let count = demand.count_ones() as f32;
+let mut charges = if types[0].is_matrix() { self.matrix_product(node, demand) } else { self.dots(count, types[0]) };
+let scattered = node.args().iter().zip(&types).filter(|&(&arg, _)| self.has_scattered_columns(arg));
+charges.extend(scattered.map(|(_, ty)| (CostKey::Move, ty.size() as f32)));
+charges
+}
             op if op.has(Properties::STRUCTURE) || matches!(op, Op::Bitcast | Op::Fdirection) => Charges::new(),
             op if op.is_compound() && !self.is_instruction(op) => {
                 let is_partial = op.is_lanewise() && !self.model.features.vec4;
@@ -50,7 +57,12 @@ impl<'a> Hardware<'a> {
         }
     }
 
-    /// Whether a compound operation is one instruction here.
+    /// On vec4, each lane of a row-major matrix's column takes a move to gather.
+fn has_scattered_columns(&self, matrix: Id) -> bool {
+self.model.features.vec4 && is_row_major(self.egraph, matrix)
+}
+
+/// Whether a compound operation is one instruction here.
     pub fn is_instruction(&self, op: Op) -> bool {
         self.model.has(op) && (op == Op::Flrp || (op == Op::Fdot && self.model.features.vec4))
     }

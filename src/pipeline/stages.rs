@@ -19,7 +19,7 @@ impl Effort {
         };
         // A matrix chain unwinds by one link a round.
         let vectors_only = level == Level::Vectors;
-        Budget { rounds: if vectors_only { 3 * rounds } else { rounds }, growth, slack, vectors_only }
+        Budget { rounds: if vectors_only { 64 * rounds } else { rounds }, growth, slack, vectors_only }
     }
 
     /// One grouping can open the way to another: a common factor, then a pair that the factors share.

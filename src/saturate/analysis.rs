@@ -30,8 +30,7 @@ struct LeafFacts {
     moment: Moment,
     uniform: bool,
     specialized: bool,
-    offset: Option<u32>,
-}
+    offset: Option<u32>, row_major: bool, }
 
 impl Surroundings {
     /// Those of a function.
@@ -46,8 +45,7 @@ impl Surroundings {
                 moment,
                 uniform: leaf.uniform || leaf.specialized,
                 specialized: leaf.specialized,
-                offset: leaf.offset,
-            }
+                offset: leaf.offset, row_major: leaf.row_major }
         });
         Rc::new(Self { leaves: leaves.collect(), block_starts })
     }
@@ -127,13 +125,25 @@ fn speaks_for_class(data: &ClassData) -> bool {
     !data.ty().is_float() || data.facts.constant().is_some()
 }
 
+/// Whether the class is a matrix that lies in memory row by row.
+pub(crate) fn is_row_major(egraph: &EGraph, class: Id) -> bool {
+let shape = &egraph[class].data.shape;
+shape.op == Op::Input && egraph.analysis.surroundings.leaves[shape.imm as usize].row_major
+}
+
 /// Whether a vec4 instruction reads this vector straight from the uniform registers. Those hold 32 bytes each, and
 /// Mesa copies a block's vector out of an upper half before any use.
 pub(crate) fn is_uniform_register(egraph: &EGraph, class: Id) -> bool {
     const VECTOR_BYTES: u32 = 16;
     let (mut data, mut column) = (&egraph[class].data, 0);
     let is_vector = !data.ty().is_scalar();
-    while matches!(data.shape.op, Op::Fneg | Op::Swizzle | Op::Column) && !data.specialized {
+    let is_view = |shape: &Node| match shape.op {
+Op::Fneg | Op::Swizzle => true,
+Op::Column => !is_row_major(egraph, shape.args()[0]),
+Op::Ftranspose => is_row_major(egraph, shape.args()[0]),
+_ => false,
+};
+while is_view(&data.shape) && !data.specialized {
         column += if data.shape.op == Op::Column { data.shape.imm as u32 } else { 0 };
         data = &egraph[data.shape.args()[0]].data;
     }

@@ -29,7 +29,7 @@ pub use regroup::Regrouping;
 pub use runner::Budget;
 
 use crate::ir::{Graph, Node, Op, Value};
-pub(crate) use analysis::is_uniform_register;
+pub(crate) use analysis::{is_row_major, is_uniform_register};
 use builder::ClassBuilder;
 pub(crate) use builder::sorted;
 

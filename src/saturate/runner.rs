@@ -70,7 +70,8 @@ impl Saturation {
             }
             for node in unsorted {
                 let ids = [node, sorted(&self.egraph, node)].map(|node| self.egraph.add_uncanonical(node));
-                self.egraph.union_trusted(ids[0], ids[1], COMMUTING);
+                // A folded class has dropped its sorted node, and a needless union would start another round.
+if self.egraph.find(ids[0]) != self.egraph.find(ids[1]) { self.egraph.union_trusted(ids[0], ids[1], COMMUTING); }
             }
         }
     }
