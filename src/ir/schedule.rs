@@ -156,7 +156,7 @@ fn place(
             .map(|origin| origin.block)
             .filter(|&home| !is_new || follows_directly(function, home, last));
         let mut block = home.filter(|&home| cfg.dominates(earliest, home) && cfg.dominates(home, last)).unwrap_or(last);
-        while std::env::var_os("NOHOIST").is_none() && let Some(outside) = cfg.loop_header(block).and_then(|header| cfg.dominator(header))
+        while let Some(outside) = cfg.loop_header(block).and_then(|header| cfg.dominator(header))
             && cfg.dominates(earliest, outside)
         {
             block = outside;

@@ -19,6 +19,10 @@ const NOISE: f64 = 0.004;
 /// Less than this is no instruction saved.
 const LEAST_GAIN: f64 = 0.5;
 
+/// A position is rewritten blind to the other outputs. One instruction saved on scalars is mostly a lane that is no
+/// longer computed, which they may still need.
+const LEAST_POSITION_GAIN: f64 = 1.5;
+
 /// One function, on its way through the stages.
 pub(super) struct Job<'a, 'o> {
     pub stages: Stages<'a, 'o>,
@@ -84,7 +88,8 @@ impl Job<'_, '_> {
         let (frozen, cost) = self.rewrite(slots, &Frozen::default(), Some(baseline), Variant::Best);
         self.stages.driver.surroundings = surroundings;
 
-        let changed = undefs_chosen || self.is_gain(&before, &cost, 0.0);
+        let least = if self.stages.driver.model.features.vec4 { 0.0 } else { LEAST_POSITION_GAIN };
+        let changed = undefs_chosen || self.is_gain(&before, &cost, least);
         self.announce(Part::Position, changed);
         if changed {
             return Decided { changed, frozen, cost };

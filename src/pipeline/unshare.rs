@@ -79,7 +79,7 @@ fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value])
         let mut groups: SmallVec<[&[BlockId]; 4]> = SmallVec::from_elem(&users[..], usize::from(!users.is_empty()));
         while let Some(group) = groups.pop() {
             let common = cfg.common_dominator(group[0], group[group.len() - 1]);
-            let has_room = !is_free && hoisted[common.index()] + node.ty.size() <= std::env::var("K").map_or(HOISTED_LANES, |k| k.parse().unwrap());
+            let has_room = !is_free && hoisted[common.index()] + node.ty.size() <= HOISTED_LANES;
             if let Some(origin) = origin.filter(|&origin| cfg.dominates(origin, common)) {
                 homes.push(origin);
             } else if group.len() == 1 || has_room {
