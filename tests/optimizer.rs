@@ -46,7 +46,9 @@ fn algebra_saves_what_it_should() {
     let cases = include_str!("savings/algebra.txt").lines().filter(|line| !line.is_empty() && !line.starts_with(';'));
     let failures: Vec<String> = cases
         .filter_map(|line| {
-            let [target, least, text] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{line}") };
+            let [target, least, text] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
+                panic!("{line}")
+            };
             let (least, found) = (least.parse::<f64>().unwrap(), saved(&expression(text, &options(target))));
             (found < least - 0.01 || (least == 0.0 && found > 0.01)).then(|| format!("{line}: saved {found}"))
         })
@@ -69,7 +71,7 @@ fn targets_choose_different_programs() {
 #[test]
 fn regrouping_is_off_without_its_rule() {
     let mut rules = RuleSet::builtin();
-    rules.disable("fmul-assoc").unwrap();
+    assert!(rules.disable("fmul-assoc"));
     let without = Options::new(Target::builtin("icl").unwrap(), rules);
     assert_eq!(saved(&expression("(fmul (fmul v:3 s) t)", &without)), 0.0);
 }
@@ -155,7 +157,11 @@ fn what_both_arms_do_is_done_once_after_them() {
 
 #[test]
 fn only_a_few_values_move_above_the_branches_that_share_them() {
-    let arm = |arm: &str| (0..10).map(|i| format!("%{arm}{i} = fsin %x{i}\n@store_ssbo (%{arm}{i}, %buffer, %{arm})\n")).collect::<String>();
+    let arm = |arm: &str| {
+        (0..10)
+            .map(|i| format!("%{arm}{i} = fsin %x{i}\n@store_ssbo (%{arm}{i}, %buffer, %{arm})\n"))
+            .collect::<String>()
+    };
     let function = nir(&format!("if %c {{\n{}}} else {{\n{}}}", arm("a"), arm("b")));
     let blocks = places(&function, Op::Fsin);
     let above = blocks.iter().filter(|&&block| block == BlockId(0)).count();

@@ -2,9 +2,12 @@
 //!
 //! A value goes to a block that its operands and its guard dominate, and that dominates its users. Among
 //! those it stays where the source had it, which keeps register pressure as the author left it; a new value
-//! goes next to its first user. Either leaves each loop that it does not depend on.
+//! goes next to its first user. Either leaves each loop that it does not depend on, while there are registers for that.
 
-use super::{BlockId, Cfg, Definition, Function, Merge, Origin, Slot, Terminator, Value};
+use super::{BlockId, Cfg, Definition, Function, Merge, Origin, Properties, Slot, Terminator, Value};
+
+/// Each value that leaves a loop holds a register all through it. More lanes than this cause spills.
+const CARRIED_LANES: usize = 12;
 
 /// One step of a scheduled block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +143,7 @@ fn place(
         let bounds = node.args().iter().map(|&arg| places[usize::from(arg)]).chain(defined).chain(node.guard());
         places[usize::from(value)] = bounds.max_by_key(|&block| cfg.rank(block)).unwrap_or_default();
     }
+    let mut carried = vec![0; function.blocks.len()];
     let mut latest: Vec<Option<BlockId>> = vec![None; places.len()];
     let needed_in = |latest: &mut [Option<BlockId>], value: Value, block: BlockId| {
         let known = &mut latest[usize::from(value)];
@@ -156,13 +160,16 @@ fn place(
             .map(|origin| origin.block)
             .filter(|&home| !is_new || follows_directly(function, home, last));
         let mut block = home.filter(|&home| cfg.dominates(earliest, home) && cfg.dominates(home, last)).unwrap_or(last);
-        while let Some(outside) = cfg.loop_header(block).and_then(|header| cfg.dominator(header))
-            && cfg.dominates(earliest, outside)
+        let node = &function.graph[value];
+        while let Some(header) = cfg.loop_header(block).filter(|_| !node.op.has(Properties::STRUCTURE))
+            && let Some(outside) = cfg.dominator(header).filter(|&outside| cfg.dominates(earliest, outside))
+            && carried[header.index()] + node.ty.size() <= CARRIED_LANES
         {
+            carried[header.index()] += node.ty.size();
             block = outside;
         }
         places[usize::from(value)] = block;
-        function.graph[value].args().iter().for_each(|&arg| needed_in(&mut latest, arg, block));
+        node.args().iter().for_each(|&arg| needed_in(&mut latest, arg, block));
     }
     places
 }
