@@ -47,7 +47,7 @@ pub struct Settings {
     pub exhaustive_bits: u32,
     /// The most combinations of vector and matrix sizes. A rule with more is not proved.
     pub shapes: usize,
-    /// How long z3 gets for one question. With `None`, or without the `cli` feature, it is not asked.
+    /// How long z3 gets for one question, on an idle core. With `None`, or without the `cli` feature, it is not asked.
     pub proof_time: Option<Duration>,
     /// Whether to look for freedoms that are declared and not needed.
     pub find_unneeded: bool,

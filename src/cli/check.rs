@@ -22,7 +22,7 @@ pub struct Args {
     /// Test only, without z3
     #[arg(long)]
     no_proofs: bool,
-    /// Seconds that z3 gets for one question; a rule on which it runs out is only tested
+    /// Seconds of an idle core that z3 gets for one question; a rule on which it runs out is only tested
     #[arg(long, value_name = "SECONDS", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     timeout: u16,
     /// Inputs to try at each bit size

@@ -1,6 +1,6 @@
 //! Integer and boolean operations, as bit vectors. A boolean has one bit.
 
-use super::query::Term;
+use super::query::{Query, Term, Theory};
 use crate::ir::{Node, Op, Scalar, Type};
 use crate::rules::Property;
 
@@ -40,19 +40,46 @@ fn field(a: &str, offset: &str, count: &str, ty: Type, signed: bool) -> String {
     format!("(ite (= {count} {zero}) {zero} ({} {at_top} {spare}))", if signed { "bvashr" } else { "bvlshr" })
 }
 
+fn division(query: &mut Query<'_>, op: Op, a: &str, b: &str, ty: Type) -> Term {
+    let signed = !matches!(op, Op::Udiv | Op::Umod);
+    let [zero, one, least, minus_one] = [0, 1, 1 << (ty.bits - 1), u64::MAX].map(|bits| number(ty, bits));
+    let defined = format!("(and (distinct {b} {zero}) (not (and {signed} (= {a} {least}) (= {b} {minus_one}))))");
+    let name = match op {
+        Op::Udiv => "bvudiv",
+        Op::Umod => "bvurem",
+        Op::Idiv => "bvsdiv",
+        Op::Irem => "bvsrem",
+        _ => "bvsmod",
+    };
+    if query.theory == Theory::Ieee {
+        return Term::partial(format!("({name} {a} {b})"), defined);
+    }
+    // Beside a product, a remainder is best known as what the quotient leaves; otherwise, by its bounds.
+    if query.uses(&[Op::Imul]) && op != Op::Imod {
+        let quotient = query.apply(if signed { "bvsdiv" } else { "bvudiv" }, &[a, b], ty);
+        let rest = format!("(bvsub {a} (bvmul {quotient} {b}))");
+        return Term::partial(if matches!(op, Op::Udiv | Op::Idiv) { quotient } else { rest }, defined);
+    }
+    let [quotient, rest, value] = ["bvudiv", "bvurem", name].map(|name| query.apply(name, &[a, b], ty));
+    query.assert(&format!(
+        "(or (= {b} {zero}) (and (bvult {rest} {b}) (bvule {rest} {a}) (bvule {quotient} {a}) \
+         (ite (bvult {a} {b}) (and (= {quotient} {zero}) (= {rest} {a})) \
+         (=> (bvult (bvsub {a} {b}) {b}) (and (= {quotient} {one}) (= {rest} (bvsub {a} {b})))))))"
+    ));
+    let unsigned = if matches!(op, Op::Udiv | Op::Idiv) { quotient } else { rest };
+    query.assert(&format!("(=> (and (bvsge {a} {zero}) (bvsgt {b} {zero})) (= {value} {unsigned}))"));
+    Term::partial(value, defined)
+}
+
 /// `from` is the type of the first operand.
-pub(super) fn operation(node: &Node, from: Type, operands: &[Term]) -> Term {
+pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands: &[Term]) -> Term {
     let [a, b, c] = [0, 1, 2].map(|index| &*operands[index.min(operands.len() - 1)].value);
     let (op, ty, zero) = (node.op, node.ty, number(from, 0));
     let binary = |name: &str| format!("({name} {a} {b})");
     let pick = |first_if: &str| format!("(ite ({first_if} {a} {b}) {a} {b})");
     let shift = |name: &str| {
-        format!("({name} {a} (bvand {} {}))", resize(b, 32, ty.bits, false), number(ty, u64::from(ty.bits) - 1))
-    };
-    let divisible = format!("(distinct {b} {zero})");
-    let signed_division = |name: &str| {
-        let overflows = format!("(and (= {a} {}) (= {b} {}))", number(ty, 1 << (ty.bits - 1)), number(ty, u64::MAX));
-        Term::partial(binary(name), format!("(and {divisible} (not {overflows}))"))
+        let count_bits = ty.bits.ilog2() as u8;
+        format!("({name} {a} {})", resize(&resize(b, 32, count_bits, false), count_bits, ty.bits, false))
     };
     let element = |size: u64, signed: bool| {
         let offset = format!("(bvmul {b} {})", number(ty, size));
@@ -69,11 +96,7 @@ pub(super) fn operation(node: &Node, from: Type, operands: &[Term]) -> Term {
         Op::Iand => binary("bvand"),
         Op::Ior => binary("bvor"),
         Op::Ixor => binary("bvxor"),
-        Op::Udiv => return Term::partial(binary("bvudiv"), divisible),
-        Op::Umod => return Term::partial(binary("bvurem"), divisible),
-        Op::Idiv => return signed_division("bvsdiv"),
-        Op::Irem => return signed_division("bvsrem"),
-        Op::Imod => return signed_division("bvsmod"),
+        Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => return division(query, op, a, b, ty),
         Op::Imin => pick("bvslt"),
         Op::Imax => pick("bvsgt"),
         Op::Umin => pick("bvult"),

@@ -146,6 +146,18 @@ impl Floats<'_, '_> {
         result
     }
 
+    /// States that `result`, a commutative function of these operands, rises with them.
+    fn increasing(&mut self, function: &str, operands: &[&str], result: String) -> String {
+        if self.query.uses(&[Op::Fmin, Op::Fmax, Op::Flt, Op::Fge]) {
+            for order in [operands.to_vec(), operands.iter().rev().copied().collect()].iter().take(operands.len()) {
+                let value = self.query.apply(&format!("order of {function}"), order, self.ty);
+                self.query.assert_increasing();
+                self.query.assert(&format!("(= {value} {result})"));
+            }
+        }
+        result
+    }
+
     /// The operands, the one of lesser magnitude first.
     fn by_magnitude(&mut self, a: &str, b: &str) -> [String; 2] {
         let ordered = format!("(fp.leq (fp.abs {a}) (fp.abs {b}))");
@@ -166,7 +178,8 @@ impl Floats<'_, '_> {
             (opposite, &zero),
             (format!("(or (fp.isZero {small}) (fp.isInfinite {large}))"), &large),
         ];
-        self.name(&cases(&known, &signed_like(&large, &magnitude)))
+        let sum = self.name(&cases(&known, &signed_like(&large, &magnitude)));
+        self.increasing("add", &[a, b], sum)
     }
 
     fn product(&mut self, a: &str, b: &str) -> String {
@@ -183,7 +196,9 @@ impl Floats<'_, '_> {
             (format!("(= {small} {one})"), &large),
             (format!("(= {large} {one})"), &small),
         ];
-        self.with_signs(a, b, &cases(&known, &general))
+        let magnitude = self.name(&cases(&known, &general));
+        let magnitude = self.increasing("mul", &[&small, &large], magnitude);
+        self.with_signs(a, b, &magnitude)
     }
 
     fn with_signs(&mut self, a: &str, b: &str, magnitude: &str) -> String {
@@ -265,7 +280,8 @@ impl Floats<'_, '_> {
             Op::Flog2 => vec![(is_zero, &*bottom), (is_one, &zero), (is_top, a)],
             _ => vec![(is_zero, if op == Op::Fsin { a } else { &one })],
         });
-        cases(&known, &if op == Op::Fsin { signed_like(a, &general) } else { general })
+        let result = self.name(&cases(&known, &if op == Op::Fsin { signed_like(a, &general) } else { general }));
+        if op == Op::Fsqrt { self.increasing("sqrt", &[a], result) } else { result }
     }
 
     fn power(&mut self, a: &str, b: &str) -> String {

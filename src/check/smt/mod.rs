@@ -17,12 +17,17 @@ use super::Verdict;
 use super::case::Case;
 use super::trial::Trial;
 use crate::ir::{Freedoms, Scalar, Type};
-use query::{Query, Theory};
+use query::{Query, Theory, fixing};
 
-/// z3 can overrun its own time limit. Its process ends after this many such limits, for one rule.
-const LIMITS_PER_RULE: u32 = 40;
-/// A proof that takes too long is split by the values of its constants, if the guard leaves at most this many.
-const MAX_SPLIT: usize = 130;
+/// About what z3 counts in a second on an idle core. Limiting that count, and not the clock, gives a busy
+/// machine the same verdicts.
+const STEPS_PER_SECOND: f64 = 5e6;
+/// Some of z3's work goes uncounted, so the clock still ends a question, after this many times its limit.
+const PATIENCE: u32 = 12;
+/// z3 can overrun even that. Its process ends after this many limits, for one rule.
+const LIMITS_PER_RULE: u32 = 120;
+/// A proof that takes too long is split by the values of some inputs, if they have at most this many.
+const MAX_SPLIT: usize = 64;
 /// A proof that could be split gets this share of the time first.
 const SHARE_BEFORE_SPLIT: u32 = 10;
 
@@ -67,7 +72,9 @@ impl Solver {
         let lifetime = format!("-T:{}", (time * LIMITS_PER_RULE).as_secs().max(1));
         let arguments = ["-smt2", "-in", "pp.decimal=true", "pp.decimal_precision=40", &lifetime];
         let context = ContextBuilder::new().solver("z3").solver_args(arguments).build()?;
-        Ok(Self { context, time, answered: HashMap::new() })
+        let mut solver = Self { context, time, answered: HashMap::new() };
+        solver.send("(set-option :print-success false)")?;
+        Ok(solver)
     }
 
     fn judge(&mut self, trial: &Trial<'_>, tested: &Verdict) -> io::Result<Verdict> {
@@ -77,7 +84,8 @@ impl Solver {
             theories.iter().map(|&theory| Query::new(trial.case, trial.needs, theory)).collect();
         queries.dedup_by(|a, b| a.premises == b.premises);
         if *tested == Verdict::Unmet {
-            match self.ask(&queries[queries.len() - 1], "true", self.time)? {
+            let guard = Query::of_guard(trial.case, theories[theories.len() - 1]);
+            match self.ask(&guard, "true", self.time)? {
                 Answer::Model(sample) if !matches!(trial.run(&sample, 0), Ok(false)) => {}
                 Answer::Impossible => return Ok(Verdict::Unmet),
                 // It may fire, but nothing has shown that it does.
@@ -107,19 +115,15 @@ impl Solver {
     /// Multiplying or dividing by an unknown power of two is hard, and by each known one easy.
     fn ask_in_parts(&mut self, query: &Query<'_>) -> io::Result<Answer> {
         let splits = query.splits();
-        let first = self.ask(
-            query,
-            &query.failure,
-            if splits.is_empty() { self.time } else { self.time / SHARE_BEFORE_SPLIT },
-        )?;
+        let first = self.ask(query, &query.failure, if splits.is_empty() { self.time } else { self.time / SHARE_BEFORE_SPLIT })?;
         if splits.is_empty() || !matches!(first, Answer::Unknown) {
             return Ok(first);
         }
-        let mut parts: Vec<String> = Vec::new();
+        let (guard, mut parts) = (Query::of_guard(query.case, query.theory), Vec::new());
         loop {
-            match self.ask(query, &format!("(not (or false {}))", parts.join(" ")), self.time)? {
+            match self.ask(&guard, &format!("(not (or false {}))", parts.join(" ")), self.time)? {
                 Answer::Impossible => break,
-                Answer::Model(sample) if parts.len() < MAX_SPLIT => parts.push(query.fixing(&splits, &sample)),
+                Answer::Model(sample) if parts.len() < MAX_SPLIT => parts.push(fixing(&splits, &sample)),
                 _ => return self.ask(query, &query.failure, self.time),
             }
         }
@@ -138,40 +142,42 @@ impl Solver {
         if let Some(answer) = self.answered.get(&key) {
             return Ok(answer.clone());
         }
-        self.context.push()?;
-        for command in query.premises.iter().chain([&format!("(assert {goal})")]) {
-            if self.send(command)? != "success" {
-                return Err(io::Error::other(format!("z3 refused {command}")));
-            }
+        self.send(&format!("(push) {} (assert {goal})", query.premises.join("\n")))?;
+        let mut answer = Answer::Unknown;
+        for (tactic, share) in query.theory.tactics() {
+            let time = time.mul_f64(*share);
+            let steps = ((time.as_secs_f64() * STEPS_PER_SECOND) as u32).max(1);
+            let check = format!("(check-sat-using (try-for {tactic} {}))", (time * PATIENCE).as_millis());
+            self.send(&format!("(set-option :rlimit {steps}) {check} (set-option :rlimit 0)"))?;
+            answer = match &*self.receive()? {
+                "unsat" => Answer::Impossible,
+                "sat" => self.model(&query.case.inputs)?.map_or(Answer::Unknown, Answer::Model),
+                _ => continue,
+            };
+            break;
         }
-        let answer = match &*self.send(&format!(
-            "(check-sat-using (try-for {} {}))",
-            query.theory.tactic(),
-            time.as_millis()
-        ))? {
-            "unsat" => Answer::Impossible,
-            "sat" => self.model(&query.case.inputs)?.map_or(Answer::Unknown, Answer::Model),
-            _ => Answer::Unknown,
-        };
-        self.context.pop()?;
+        self.send("(pop)")?;
         if query.theory == Theory::Reals && !matches!(answer, Answer::Model(_)) {
             self.answered.insert(key, answer.clone());
         }
         Ok(answer)
     }
 
-    fn send(&mut self, command: &str) -> io::Result<String> {
-        self.context.raw_send(self.context.atom(command))?;
+    fn send(&mut self, commands: &str) -> io::Result<()> {
+        self.context.raw_send(self.context.atom(commands))
+    }
+
+    /// A complaint about any earlier command arrives here, before the answer that it would spoil.
+    fn receive(&mut self) -> io::Result<String> {
         let reply = self.context.raw_recv()?;
-        Ok(self.context.display(reply).to_string())
+        let reply = self.context.display(reply).to_string();
+        if reply.starts_with("(error") || reply == "unsupported" { Err(io::Error::other(reply)) } else { Ok(reply) }
     }
 
     fn model(&mut self, inputs: &[Type]) -> io::Result<Option<Vec<Scalar>>> {
-        let mut sample = Vec::new();
-        for (index, &ty) in inputs.iter().enumerate() {
-            sample.push(read_value(&self.send(&format!("(eval x{index} :completion true)"))?, ty));
-        }
-        Ok(sample.into_iter().collect())
+        self.send(&(0..inputs.len()).map(|index| format!("(eval x{index} :completion true)")).collect::<String>())?;
+        let values = inputs.iter().map(|&ty| Ok(read_value(&self.receive()?, ty)));
+        Ok(values.collect::<io::Result<Vec<_>>>()?.into_iter().collect())
     }
 }
 

@@ -5,11 +5,14 @@ use super::{bits, ieee, reals};
 use crate::ir::{Builder, Freedoms, Node, Op, Scalar, Type, Value};
 use crate::rules::Property;
 
+/// Order is stated between all pairs of a function's uses, so not for more of them than this.
+const MAX_ORDERED: usize = 4;
+
 /// What floats are taken to be. Integers and booleans are always bit vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Theory {
-    /// IEEE floats, of whose arithmetic only signs, symmetries and special cases are known. It proves most
-    /// rules at once, where two full multipliers would take hours to compare.
+    /// IEEE floats, of whose arithmetic only signs, symmetries, order and special cases are known; and the
+    /// same for integer division. It proves most rules at once, where two multipliers would take hours to compare.
     Outline,
     /// IEEE floats.
     Ieee,
@@ -18,16 +21,19 @@ pub(super) enum Theory {
 }
 
 impl Theory {
-    pub fn tactic(self) -> &'static str {
+    /// What z3 tries in turn, each with its share of the time.
+    pub fn tactics(self) -> &'static [(&'static str, f64)] {
         match self {
-            Self::Reals => {
-                "(then (using-params simplify :som true :som_blowup 10000) propagate-values solve-eqs \
-                 (or-else (try-for smt 300) (then elim-term-ite qfnra-nlsat fail-if-undecided) smt))"
-            }
-            _ => {
+            Self::Reals => &[
+                ("(then (using-params simplify :som true :som_blowup 10000) propagate-values solve-eqs smt)", 0.02),
+                ("(then simplify elim-term-ite qfnra-nlsat)", 0.3),
+                ("(then simplify smt)", 0.2),
+            ],
+            _ => &[(
                 "(then simplify propagate-values solve-eqs (using-params simplify :som true :hoist_mul false) \
-                 fpa2bv simplify (if is-qfbv qfbv smt))"
-            }
+                 fpa2bv simplify (if is-qfbv qfbv smt))",
+                1.0,
+            )],
         }
     }
 }
@@ -85,11 +91,18 @@ fn any(items: impl IntoIterator<Item = String>) -> String {
 
 impl<'a> Query<'a> {
     pub fn new(case: &'a Case<'a>, needs: Freedoms, theory: Theory) -> Self {
+        let splits_fused = needs.contains(Freedoms::CONTRACT) && theory != Theory::Reals;
+        Self::comparing(case, if splits_fused { &case.unfused } else { &case.results }, needs, theory)
+    }
+
+    /// Only when the rule fires.
+    pub fn of_guard(case: &'a Case<'a>, theory: Theory) -> Self {
+        Self::comparing(case, &[], Freedoms::empty(), theory)
+    }
+
+    fn comparing(case: &'a Case<'a>, pairs: &[(Value, Value)], needs: Freedoms, theory: Theory) -> Self {
         let terms = vec![Term::default(); case.graph.len()];
-        let mut query =
-            Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), terms };
-        let pairs =
-            if needs.contains(Freedoms::CONTRACT) && theory != Theory::Reals { &case.unfused } else { &case.results };
+        let mut query = Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), terms };
         let differing: Vec<(Value, Value)> = pairs.iter().copied().filter(|(left, right)| left != right).collect();
         let inputs = (0..case.inputs.len()).map(Value::from);
         let sides = differing.iter().flat_map(|&(left, right)| [left, right]);
@@ -165,7 +178,7 @@ impl<'a> Query<'a> {
                     .then(|| pick(&ieee::bits_of(a, node.ty), &ieee::bits_of(b, node.ty)));
                 Term { bits, ..Term::total(pick(&a.value, &b.value)) }
             }
-            _ if !node.ty.is_float() && !from.is_float() => bits::operation(node, from, &operands),
+            _ if !node.ty.is_float() && !from.is_float() => bits::operation(self, node, from, &operands),
             _ if self.theory == Theory::Reals => reals::operation(self, node, from, &operands),
             _ => ieee::operation(self, node, from, &operands),
         };
@@ -223,6 +236,9 @@ impl<'a> Query<'a> {
     /// The result of a function, of which it is only known that equal operands give equal results.
     pub fn apply(&mut self, function: &str, operands: &[&str], ty: Type) -> String {
         let function = format!("{function} {}", self.sort(ty));
+        if let Some(same) = self.applications.iter().find(|earlier| earlier.function == function && earlier.operands == operands) {
+            return same.result.clone();
+        }
         let result = self.unknown(ty);
         let earlier = self.applications.iter().filter(|earlier| earlier.function == function);
         let congruences = all(earlier.map(|earlier| {
@@ -241,21 +257,46 @@ impl<'a> Query<'a> {
         self.applications.iter().filter(move |application| application.function == function)
     }
 
-    /// The inputs by whose values a hard proof may be split: the constants that the guard speaks of.
-    pub fn splits(&self) -> Vec<usize> {
-        let Case { rule, types, .. } = self.case;
-        let is_split = |id: usize| {
+    /// The inputs by whose low bits a hard proof may be split, and how many bits: shift counts, conditions,
+    /// and the constants that the guard speaks of.
+    pub fn splits(&self) -> Vec<(usize, u8)> {
+        let Case { rule, types, graph, steps, .. } = self.case;
+        let split = |(index, id): (usize, usize)| {
+            let shifts =
+                |node: &&Node| matches!(node.op, Op::Ishl | Op::Ushr | Op::Ishr) && node.args()[1] == index.into();
+            let count_bits =
+                steps.iter().map(|&step| &graph[step]).find(shifts).map(|shift| shift.ty.bits.ilog2() as u8);
             let guarded = rule.guard.patterns().any(|pattern| pattern.variables().any(|other| other == id));
-            guarded && rule.variables[id].constant && !types[id].is_float()
+            let whole = types[id].is_bool() || (guarded && rule.variables[id].constant && !types[id].is_float());
+            Some((index, count_bits.or(whole.then_some(types[id].bits))?))
         };
         let owners = types.iter().enumerate().flat_map(|(id, ty)| vec![id; ty.size()]);
-        owners.enumerate().filter(|&(_, id)| is_split(id)).map(|(index, _)| index).collect()
+        owners.enumerate().filter_map(split).collect()
     }
 
-    /// Holds where the inputs `splits` have their values in `sample`.
-    pub fn fixing(&self, splits: &[usize], sample: &[Scalar]) -> String {
-        all(splits
-            .iter()
-            .map(|&index| format!("(= x{index} {})", bits::number(self.case.inputs[index], sample[index].bits))))
+    /// States that a function, just applied, does not fall where no operand does.
+    pub fn assert_increasing(&mut self) {
+        let Some((last, earlier)) = self.applications.split_last() else { return };
+        let ordered = |low: &Application, high: &Application| {
+            let operands = all(low.operands.iter().zip(&high.operands).map(|(a, b)| format!("(fp.leq {a} {b})")));
+            format!("(not (and {operands} (fp.gt {} {})))", low.result, high.result)
+        };
+        let peers: Vec<&Application> = earlier.iter().filter(|peer| peer.function == last.function).collect();
+        if peers.len() <= MAX_ORDERED {
+            let laws = all(peers.into_iter().flat_map(|peer| [ordered(peer, last), ordered(last, peer)]));
+            self.assert(&laws);
+        }
     }
+
+    /// Whether the rule has any of these operations. Laws that only they need are left out otherwise.
+    pub fn uses(&self, ops: &[Op]) -> bool {
+        self.case.steps.iter().any(|&step| ops.contains(&self.case.graph[step].op))
+    }
+}
+
+/// Holds where the low bits that `splits` names are as in `sample`.
+pub(super) fn fixing(splits: &[(usize, u8)], sample: &[Scalar]) -> String {
+    all(splits.iter().map(|&(index, count)| {
+        format!("(= ((_ extract {} 0) x{index}) {})", count - 1, bits::number(Type::int(count), sample[index].bits))
+    }))
 }
