@@ -25,14 +25,13 @@ enum Place {
     Lane,
 }
 
-#[derive(Default)]
 struct Parser {
     names: Names,
     typing: Typing,
 }
 
 /// The rule of a form, and its reverse if it is `:two-way`.
-pub(super) fn rule(form: Part<'_>, file: &Arc<str>, line: usize) -> Result<(Rule, Option<Rule>), Mistake> {
+pub(super) fn rule(form: Part<'_>, file: &Arc<str>, line: usize, typing: Typing) -> Result<(Rule, Option<Rule>), Mistake> {
     let mut parts = form.parts();
     let (name, left, right) = match std::array::from_fn(|_| parts.next()) {
         [Some(keyword), Some(name), Some(left), Some(right)] if keyword.word() == "rule" && !name.is_list() => {
@@ -40,7 +39,7 @@ pub(super) fn rule(form: Part<'_>, file: &Arc<str>, line: usize) -> Result<(Rule
         }
         _ => return form.wrong("expected `(rule NAME LEFT RIGHT ...)`"),
     };
-    let mut parser = Parser::default();
+    let mut parser = Parser { names: Names::default(), typing };
     if let Some(large) = [left, right].into_iter().find(|side| side.size() > MAX_PARTS) {
         return large.wrong(format!("a side has at most {MAX_PARTS} words and lists"));
     }

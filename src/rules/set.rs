@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::part::Part;
 use super::reader::{self, Item};
-use super::{Rule, parse};
+use super::{Rule, Typing, parse};
 use crate::diagnostic::{Diagnostic, naming, read_text, without_bom};
 
 /// A file's name, text and items.
@@ -41,7 +41,7 @@ impl RuleSet {
     pub fn builtin() -> Self {
         static BUILTIN: LazyLock<RuleSet> = LazyLock::new(|| {
             let mut set = RuleSet::default();
-            set.add_files(BUILTIN_FILES).unwrap_or_else(|mistake| panic!("a built-in rule is wrong: {mistake}"));
+            set.add_files(BUILTIN_FILES, Typing::trusting).unwrap_or_else(|mistake| panic!("a built-in rule is wrong: {mistake}"));
             set
         });
         BUILTIN.clone()
@@ -79,10 +79,10 @@ impl RuleSet {
         let read =
             texts.clone().map(|(name, text)| reader::read(text).map_err(|mistake| mistake.in_text(text).in_file(name)));
         let items: Vec<Vec<Item>> = read.collect::<Result<_, _>>()?;
-        self.add_files(&texts.zip(&items).map(|((name, text), items)| (name, text, &items[..])).collect::<Vec<_>>())
+        self.add_files(&texts.zip(&items).map(|((name, text), items)| (name, text, &items[..])).collect::<Vec<_>>(), Typing::default)
     }
 
-    fn add_files(&mut self, files: &[File<'_>]) -> Result<&[Rule], Diagnostic> {
+    fn add_files(&mut self, files: &[File<'_>], typing: fn() -> Typing) -> Result<&[Rule], Diagnostic> {
         let forms = files.iter().map(|&(_, text, items)| Part::all(text, items).count()).sum();
         let (mut added, mut places) = (Vec::with_capacity(forms), Vec::with_capacity(forms));
         for &(name, text, items) in files {
@@ -91,7 +91,7 @@ impl RuleSet {
                 let passed = &text.as_bytes()[std::mem::replace(&mut counted, form.span().start)..counted];
                 line += passed.iter().filter(|&&byte| byte == b'\n').count();
                 let (forward, reverse) =
-                    parse::rule(form, &file, line).map_err(|mistake| mistake.in_text(text).in_file(name))?;
+                    parse::rule(form, &file, line, typing()).map_err(|mistake| mistake.in_text(text).in_file(name))?;
                 added.push(forward);
                 added.extend(reverse);
                 places.resize(added.len(), (name, text, form));

@@ -98,19 +98,23 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
         }
         Op::U2f16 | Op::U2f32 | Op::U2f64 => convert("to_fp_unsigned", ty, &format!("RNE {a}")),
         Op::B2f16 | Op::B2f32 | Op::B2f64 => format!("(ite (= {a} #b1) {one} {zero})"),
-        Op::F2i8 | Op::F2i16 | Op::F2i32 | Op::F2i64 => return truncation(a, from, ty, true),
-        Op::F2u8 | Op::F2u16 | Op::F2u32 | Op::F2u64 => return truncation(a, from, ty, false),
+        Op::F2i8 | Op::F2i16 | Op::F2i32 | Op::F2i64 => return truncation(query, a, from, ty, true),
+        Op::F2u8 | Op::F2u16 | Op::F2u32 | Op::F2u64 => return truncation(query, a, from, ty, false),
         // z3 refuses the name, which leaves the rule tested.
         _ => op.name().into(),
     })
 }
 
-fn truncation(a: &str, from: Type, to: Type, signed: bool) -> Term {
+fn truncation(query: &mut Query<'_>, a: &str, from: Type, to: Type, signed: bool) -> Term {
     let limit = libm::ldexp(1.0, i32::from(to.bits) - i32::from(signed));
     let (whole, low, high) =
         (format!("(fp.roundToIntegral RTZ {a})"), if signed { -limit } else { 0.0 }, float(from, limit));
     let fits = format!("(and (not (fp.isInfinite {a})) (fp.geq {whole} {}) (fp.lt {whole} {high}))", float(from, low));
-    let value = format!("((_ fp.to_{}bv {}) RTZ {a})", if signed { "s" } else { "u" }, to.bits);
+    let function = format!("(_ fp.to_{}bv {})", if signed { "s" } else { "u" }, to.bits);
+    let value = match query.theory {
+        Theory::Ieee => format!("({function} RTZ {a})"),
+        _ => query.apply(&format!("{function} of {from}"), &[&whole], to),
+    };
     Term::partial(value, fits)
 }
 

@@ -42,9 +42,10 @@ pub(super) fn prove(cases: &[Case<'_>], mut verdicts: Vec<Verdict>, needs: Freed
         return verdicts;
     }
     let Ok(mut solver) = Solver::start(time) else { return verdicts };
+    let fires = verdicts.iter().any(Verdict::passes);
     for (case, verdict) in cases.iter().zip(&mut verdicts).filter(|(_, verdict)| !verdict.is_proved()) {
         // If z3 dies or cannot read a question, what the tests found stands.
-        let Ok(found) = solver.judge(&Trial::new(case, needs), verdict) else { break };
+        let Ok(found) = solver.judge(&Trial::new(case, needs), verdict, fires) else { break };
         *verdict = found;
         if verdict.is_refuted() {
             break;
@@ -77,7 +78,8 @@ impl Solver {
         Ok(solver)
     }
 
-    fn judge(&mut self, trial: &Trial<'_>, tested: &Verdict) -> io::Result<Verdict> {
+    /// `fires` says that tests met the guard in some case of the rule.
+    fn judge(&mut self, trial: &Trial<'_>, tested: &Verdict, fires: bool) -> io::Result<Verdict> {
         let over_reals = trial.needs.contains(Freedoms::REASSOC);
         let theories: &[Theory] = if over_reals { &[Theory::Reals] } else { &[Theory::Outline, Theory::Ieee] };
         let mut queries: Vec<Query<'_>> =
@@ -88,7 +90,9 @@ impl Solver {
             match self.ask(&guard, "true", self.time)? {
                 Answer::Model(sample) if !matches!(trial.run(&sample, 0), Ok(false)) => {}
                 Answer::Impossible => return Ok(Verdict::Unmet),
-                // It may fire, but nothing has shown that it does.
+                // This case may fire too, so the rule is proved only if it is.
+                _ if fires => {}
+                // Nothing has shown that the rule ever fires on a defined value.
                 _ => return Ok(self.search(trial, &queries)?.filter(Verdict::is_refuted).unwrap_or(Verdict::Unmet)),
             }
         }
@@ -115,7 +119,11 @@ impl Solver {
     /// Multiplying or dividing by an unknown power of two is hard, and by each known one easy.
     fn ask_in_parts(&mut self, query: &Query<'_>) -> io::Result<Answer> {
         let splits = query.splits();
-        let first = self.ask(query, &query.failure, if splits.is_empty() { self.time } else { self.time / SHARE_BEFORE_SPLIT })?;
+        let first = self.ask(
+            query,
+            &query.failure,
+            if splits.is_empty() { self.time } else { self.time / SHARE_BEFORE_SPLIT },
+        )?;
         if splits.is_empty() || !matches!(first, Answer::Unknown) {
             return Ok(first);
         }

@@ -102,7 +102,8 @@ impl<'a> Query<'a> {
 
     fn comparing(case: &'a Case<'a>, pairs: &[(Value, Value)], needs: Freedoms, theory: Theory) -> Self {
         let terms = vec![Term::default(); case.graph.len()];
-        let mut query = Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), terms };
+        let mut query =
+            Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), terms };
         let differing: Vec<(Value, Value)> = pairs.iter().copied().filter(|(left, right)| left != right).collect();
         let inputs = (0..case.inputs.len()).map(Value::from);
         let sides = differing.iter().flat_map(|&(left, right)| [left, right]);
@@ -236,7 +237,9 @@ impl<'a> Query<'a> {
     /// The result of a function, of which it is only known that equal operands give equal results.
     pub fn apply(&mut self, function: &str, operands: &[&str], ty: Type) -> String {
         let function = format!("{function} {}", self.sort(ty));
-        if let Some(same) = self.applications.iter().find(|earlier| earlier.function == function && earlier.operands == operands) {
+        if let Some(same) =
+            self.applications.iter().find(|earlier| earlier.function == function && earlier.operands == operands)
+        {
             return same.result.clone();
         }
         let result = self.unknown(ty);
