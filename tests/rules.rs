@@ -91,9 +91,11 @@ fn files_as_editors_save_them_mean_the_same() {
 
 #[test]
 fn the_builtin_rules_are_those_of_the_directory_and_well_typed() {
-    let texts = |rules: &[Rule]| rules.iter().map(|rule| format!("{}:{} {rule}", rule.file, rule.line)).collect::<Vec<_>>();
+    let texts =
+        |rules: &[Rule]| rules.iter().map(|rule| format!("{}:{} {rule}", rule.file, rule.line)).collect::<Vec<_>>();
     let mut set = RuleSet::default();
-    let read = set.add_path(concat!(env!("CARGO_MANIFEST_DIR"), "/rules").as_ref()).unwrap_or_else(|error| panic!("{error}"));
+    let read =
+        set.add_path(concat!(env!("CARGO_MANIFEST_DIR"), "/rules").as_ref()).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(texts(read), texts(RuleSet::builtin().rules()));
 }
 

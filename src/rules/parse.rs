@@ -31,7 +31,12 @@ struct Parser {
 }
 
 /// The rule of a form, and its reverse if it is `:two-way`.
-pub(super) fn rule(form: Part<'_>, file: &Arc<str>, line: usize, typing: Typing) -> Result<(Rule, Option<Rule>), Mistake> {
+pub(super) fn rule(
+    form: Part<'_>,
+    file: &Arc<str>,
+    line: usize,
+    typing: Typing,
+) -> Result<(Rule, Option<Rule>), Mistake> {
     let mut parts = form.parts();
     let (name, left, right) = match std::array::from_fn(|_| parts.next()) {
         [Some(keyword), Some(name), Some(left), Some(right)] if keyword.word() == "rule" && !name.is_list() => {

@@ -41,7 +41,8 @@ impl RuleSet {
     pub fn builtin() -> Self {
         static BUILTIN: LazyLock<RuleSet> = LazyLock::new(|| {
             let mut set = RuleSet::default();
-            set.add_files(BUILTIN_FILES, Typing::trusting).unwrap_or_else(|mistake| panic!("a built-in rule is wrong: {mistake}"));
+            set.add_files(BUILTIN_FILES, Typing::trusting)
+                .unwrap_or_else(|mistake| panic!("a built-in rule is wrong: {mistake}"));
             set
         });
         BUILTIN.clone()
@@ -79,7 +80,10 @@ impl RuleSet {
         let read =
             texts.clone().map(|(name, text)| reader::read(text).map_err(|mistake| mistake.in_text(text).in_file(name)));
         let items: Vec<Vec<Item>> = read.collect::<Result<_, _>>()?;
-        self.add_files(&texts.zip(&items).map(|((name, text), items)| (name, text, &items[..])).collect::<Vec<_>>(), Typing::default)
+        self.add_files(
+            &texts.zip(&items).map(|((name, text), items)| (name, text, &items[..])).collect::<Vec<_>>(),
+            Typing::default,
+        )
     }
 
     fn add_files(&mut self, files: &[File<'_>], typing: fn() -> Typing) -> Result<&[Rule], Diagnostic> {
