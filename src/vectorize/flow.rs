@@ -7,6 +7,9 @@ use super::prices::Prices;
 use super::scope::{Scope, Time, use_time};
 use crate::ir::{Function, Node, Op, Value};
 
+/// An operation with more users than this stays alone: each look at its pack would price them all again.
+const MAX_USERS: usize = 128;
+
 /// An index into [`Flow::items`].
 pub(super) type Id = u32;
 
@@ -96,6 +99,8 @@ impl Flow {
             let (item, time) = (&mut flow.items[id as usize], use_time(function, slot));
             (item.deadline, item.home) = (time, time);
         }
+        let crowded = flow.items.iter_mut().filter(|item| item.role == Role::Packable && item.users.len() > MAX_USERS);
+        crowded.for_each(|item| item.role = Role::Fixed);
         flow.find_homes(function, scope);
         flow
     }
