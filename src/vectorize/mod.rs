@@ -20,6 +20,7 @@ mod packs;
 mod prices;
 mod products;
 mod rebuild;
+mod reuse;
 mod scope;
 mod search;
 
@@ -50,9 +51,8 @@ pub type Filter = dyn Fn(&Node, &Node) -> bool + Send + Sync;
 /// Returns what that saves on the target, under the model's objective. For [`Goal::Size`] that is nothing.
 pub fn vectorize(function: &mut Function, model: &Model, goal: Goal, slots: &[Slot], filter: Option<&Filter>) -> f64 {
     let Some(prices) = Prices::new(model, goal) else { return 0.0 };
-    let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
-    let values = function.graph.reachable(roots.iter().copied());
-    if values.iter().filter(|&&value| prices.can_pack(&function.graph, &function.graph[value])).nth(1).is_none() {
+    let values = function.graph.reachable(slots.iter().map(|&slot| function[slot]));
+    if !values.iter().any(|&value| prices.can_pack(&function.graph, &function.graph[value])) {
         return 0.0;
     }
     let scope = Scope::new(function, slots);
@@ -62,6 +62,8 @@ pub fn vectorize(function: &mut Function, model: &Model, goal: Goal, slots: &[Sl
         products::reform(function, &scope, Pass::Remaining, filter);
         return 0.0;
     }
+    reuse::reuse_settled(function, &scope);
+    let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
     let is_packed = |node: &Node| model.features.vec4 || has_packed_form(node.op, node.ty);
     fuse(function, slots, &|value, node| model.has(Op::Ffma) && is_packed(node) && !scope.is_settled(value));
     let saved = pack(function, &scope, prices, filter);

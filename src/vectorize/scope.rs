@@ -20,7 +20,8 @@ pub(super) struct Scope<'a> {
     definitions: Vec<Definition>,
     /// The slots feed a position, so nothing that the rest of the shader can change is looked at.
     alone: bool,
-    /// By index, the values that other slots need.
+    /// The values that other slots need, operands first; and the same by index.
+    pub settled_values: Vec<Value>,
     settled: Vec<bool>,
     /// For each block, the indices of its texture instructions.
     fetches: Vec<Vec<u32>>,
@@ -33,19 +34,18 @@ impl<'a> Scope<'a> {
             _ => false,
         };
         let (alone, definitions) = (slots.iter().any(writes_position), function.definitions());
-        let mut settled = vec![false; function.graph.len()];
+        let (mut settled, mut settled_values) = (vec![false; function.graph.len()], Vec::new());
         if !alone {
             let own: rustc_hash::FxHashSet<Slot> = slots.iter().copied().collect();
             let others = function.live_slots(&definitions).0.into_iter().filter(|slot| !own.contains(slot));
-            for value in function.graph.reachable(others.map(|slot| function[slot])) {
-                settled[usize::from(value)] = true;
-            }
+            settled_values = function.graph.reachable(others.map(|slot| function[slot]));
+            settled_values.iter().for_each(|&value| settled[usize::from(value)] = true);
         }
         let fetches = function.blocks.iter().map(|block| {
             let fetches = block.insts.iter().zip(0..).filter(|(inst, _)| !alone && inst.kind == InstKind::Texture);
             fetches.map(|(_, index)| index).collect()
         });
-        Self { slots, cfg: Cfg::of(function), definitions, alone, settled, fetches: fetches.collect() }
+        Self { slots, cfg: Cfg::of(function), definitions, alone, settled_values, settled, fetches: fetches.collect() }
     }
 
     /// What the slots need, operands first.

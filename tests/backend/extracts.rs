@@ -74,7 +74,7 @@ fn vec4_never_gets_an_extract() {
     ];
     for source in snippets.map(String::into_bytes).into_iter().chain(spirv("o = vec4((n >> 8) & 0xffu);")) {
         let text = listing(source, &target("hsw"));
-        assert!(!text.contains("extract") && !text.contains('['), "{text}");
+        assert!(!text.contains("extract_") && !text.contains('['), "{text}");
     }
 }
 

@@ -147,6 +147,13 @@ fn packed_code_reaches_spirv() {
 }
 
 #[test]
+fn other_outputs_read_what_was_packed_for_the_position() {
+    let body = "vec4 v = a; float x = exp2(v.x), y = exp2(v.y); gl_Position = vec4(x, y, v.zw); o = b * y;";
+    let Some(module) = spirv(body) else { return };
+    assert_ops(&listing(module, &target("hsw")), &["fexp2", "mov", "fmul"]);
+}
+
+#[test]
 fn long_chains_are_packed_to_their_ends() {
     const LENGTH: usize = 2000;
     let mut text = "32 %x0 = fsin %a.x\n32 %y0 = fsin %a.y\n".to_string();
