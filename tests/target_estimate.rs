@@ -12,7 +12,8 @@ fn counts(declarations: &str, body: &str) -> Option<[f64; 3]> {
          {declarations} void main() {{ float x = i; {body} o = x; }}"
     );
     let cost = eggshade::Program::from_words(&common::glsl("frag", &source)?).unwrap().cost(&Target::default());
-    Some([CostKey::Op(Op::Fsin), CostKey::Branch, CostKey::Loop].map(|key| cost.counts[key.index()]))
+    let count = |key: CostKey| cost.counts[key.index()];
+    Some([count(CostKey::Op(Op::Fsin)), count(CostKey::Branch) + count(CostKey::PureBranch), count(CostKey::Loop)])
 }
 
 #[test]
@@ -48,4 +49,22 @@ fn specialization_constants_count_at_their_defaults() {
         let Some(counts) = counts(constants, body) else { return };
         assert_eq!(counts, expected.map(f64::from), "{body}");
     }
+}
+
+#[test]
+fn the_skeleton_is_counted_by_what_it_really_moves() {
+    let source = "#version 450
+        layout(location=0) in vec4 i; layout(location=0) out vec4 o; layout(binding=0) uniform sampler2D t;
+        void main() {
+            float x = texture(t, i.xy).r + texture(t, i.yx).r;
+            if (x > 0.0) x = x * x;
+            o = vec4(atan(x) * 2.0, i.z, 0.0, 1.0);
+        }";
+    let Some(words) = common::glsl("frag", source) else { return };
+    let cost = eggshade::Program::from_words(&words).unwrap().cost(&Target::default());
+    let names =
+        ["load_input", "texture_operand", "any_texture", "any_uniform", "inverse_trigonometry", "forward_output"];
+    let counts = names.map(|name| cost.counts[CostKey::from_name(name).unwrap().index()]);
+    assert_eq!(counts, [3.0, 4.0, 1.0, 0.0, 1.0, 3.0]);
+    assert_eq!(cost.counts[CostKey::Branch.index()], 0.0);
 }

@@ -14,8 +14,8 @@ use smallvec::SmallVec;
 
 use super::Estimate;
 use crate::ir::{
-    Block, BlockId, Builder, Cfg, Exit, Function, Inst, Lanes, Merge, Node, Op, Phi, Properties, Terminator, Value,
-    evaluate,
+    Block, BlockId, Builder, Cfg, Exit, Function, Inst, InstKind, Lanes, Merge, Node, Op, Phi, Properties, Terminator,
+    Value, evaluate,
 };
 use crate::target::{CostKey, Model};
 
@@ -47,10 +47,10 @@ pub(super) fn settle(function: &Function, model: &Model) -> (Function, Estimate)
     };
     walk.made.edges.push(Edge { to: BlockId(0), arguments: Vec::new() });
     walk.region(None);
-    let Made { phis, insts, conditions, branches, loops, .. } = walk.made;
+    let Made { phis, insts, conditions, control_flow, .. } = walk.made;
     walk.new.blocks.push(Block { phis, insts, terminator: Terminator::Exit(Exit::Return, conditions), merge: None });
     let mut counts = Estimate::default().counts;
-    (counts[CostKey::Branch.index()], counts[CostKey::Loop.index()]) = (branches as f64, loops as f64);
+    control_flow.into_iter().for_each(|(key, count)| counts[key.index()] += count as f64);
     (walk.new, Estimate::new(counts, model))
 }
 
@@ -92,8 +92,7 @@ struct Made {
     /// The result of each instruction that depends on its operands alone, by its old result and its new operands.
     shared: IndexMap<(Value, Vec<Value>), Value, FxBuildHasher>,
     edges: Vec<Edge>,
-    branches: usize,
-    loops: usize,
+    control_flow: Vec<(CostKey, usize)>,
 }
 
 struct Walk<'f> {
@@ -141,8 +140,8 @@ impl Walk<'_> {
 
     /// Walks trip after trip until none follows. If that does not come soon, nothing is made.
     fn unroll(&mut self, header: BlockId, entries: &[Edge]) -> bool {
-        let Made { phis, insts, conditions, shared, edges, branches, loops } = &self.made;
-        let (lengths, counts) = ([phis.len(), insts.len(), conditions.len(), shared.len()], (*branches, *loops));
+        let Made { phis, insts, conditions, shared, edges, control_flow } = &self.made;
+        let lengths = [phis.len(), insts.len(), conditions.len(), shared.len(), control_flow.len()];
         let (waiting, first_node) = (edges.clone(), self.new.graph.len());
         let mut edges = entries.to_vec();
         for _ in 0..=MAX_TRIPS {
@@ -162,7 +161,8 @@ impl Walk<'_> {
         made.insts.truncate(lengths[1]);
         made.conditions.truncate(lengths[2]);
         made.shared.truncate(lengths[3]);
-        (made.edges, (made.branches, made.loops)) = (waiting, counts);
+        made.control_flow.truncate(lengths[4]);
+        made.edges = waiting;
         false
     }
 
@@ -177,7 +177,7 @@ impl Walk<'_> {
 
     fn keep_loop(&mut self, header: BlockId, entries: &[Edge]) {
         let first_phi = self.made.phis.len();
-        self.made.loops += 1;
+        self.made.control_flow.push((CostKey::Loop, 1));
         for edge in self.one_trip(header, entries, true) {
             for (phi, argument) in self.made.phis[first_phi..].iter_mut().zip(edge.arguments) {
                 phi.incoming.push((BlockId(0), argument));
@@ -233,10 +233,21 @@ impl Walk<'_> {
             _ => self.made.conditions.extend(args),
         }
         let mut targets = terminator.successors();
-        self.made.branches += targets.len().saturating_sub(1);
+        let key = if self.skips_only_arithmetic(id) { CostKey::PureBranch } else { CostKey::Branch };
+        self.made.control_flow.push((key, targets.len().saturating_sub(1)));
         targets.sort_unstable();
         targets.dedup();
         targets
+    }
+
+    fn skips_only_arithmetic(&self, id: BlockId) -> bool {
+        let Some(Merge::Selection(merge)) = self.old[id].merge else { return false };
+        let is_light = |inst: &Inst| matches!(inst.kind, InstKind::Free | InstKind::LoadInput | InstKind::LoadUniform);
+        let is_pure = |&arm: &BlockId| {
+            let Block { insts, terminator, .. } = &self.old[arm];
+            arm == merge || (insts.iter().all(is_light) && terminator.successors() == [merge])
+        };
+        self.old[id].terminator.successors().iter().all(is_pure)
     }
 
     fn bind(&mut self, old: Value, new: Value) {

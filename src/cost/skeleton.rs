@@ -1,8 +1,11 @@
 //! The cost of loads, stores, textures and control flow.
 
 use super::Estimate;
-use crate::ir::{Builder, Cfg, Function, InstKind, Terminator, Value};
+use crate::ir::{Builder, Cfg, Function, Graph, InstKind, Op, Terminator, Type, Value};
 use crate::target::{CostKey, Model};
+
+/// Drivers expand these into long polynomials.
+const INVERSE_TRIGONOMETRY: [&str; 4] = ["asin", "acos", "atan", "atan2"];
 
 /// Counts what is `live` of a function's skeleton, and the cost of a shader itself if `is_entry`.
 pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], model: &Model, is_entry: bool) -> Estimate {
@@ -13,6 +16,7 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
         let ty = value.map(|&value| function.graph.ty(value));
         ty.map_or(1, |ty| if model.features.vec4 { ty.columns.into() } else { ty.size() })
     };
+    let lanes_read = lanes_read(function, live);
     count(CostKey::Entry, is_entry.into());
     for &id in &cfg.order {
         let block = &function[id];
@@ -30,19 +34,54 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
             let result = inst.result.as_ref();
             match inst.kind {
                 InstKind::Free => {}
-                InstKind::LoadInput => count(CostKey::LoadInput, lanes(result)),
+                InstKind::LoadInput => {
+                    let read = result.map_or(1, |&value| lanes_read[usize::from(value)].count_ones() as usize);
+                    count(CostKey::LoadInput, lanes(result).min(read));
+                }
                 InstKind::LoadUniform => {
                     count(CostKey::LoadUniform, result.map_or(1, |&value| function.graph.ty(value).columns.into()))
                 }
                 InstKind::Load => count(CostKey::Load, 1),
-                InstKind::StoreOutput => count(CostKey::StoreOutput, lanes(inst.args.first())),
+                InstKind::StoreOutput => {
+                    let forwarded = inst.args.first().map_or(0, |&value| forwarded_lanes(&function.graph, value));
+                    count(CostKey::StoreOutput, lanes(inst.args.first()));
+                    count(CostKey::ForwardOutput, lanes(inst.args.first()).min(forwarded));
+                }
                 InstKind::Store => count(CostKey::Store, 1),
-                InstKind::Texture => count(CostKey::Texture, 1),
+                InstKind::Texture => {
+                    let numbers = inst.args.iter().filter(|&&arg| function.graph.ty(arg) != Type::OPAQUE);
+                    count(CostKey::Texture, 1);
+                    count(CostKey::TextureOperand, numbers.map(|arg| lanes(Some(arg))).sum());
+                }
                 InstKind::Derivative => count(CostKey::Derivative, lanes(result)),
+                InstKind::Arithmetic if INVERSE_TRIGONOMETRY.iter().any(|name| inst.name.eq_ignore_ascii_case(name)) => {
+                    count(CostKey::InverseTrigonometry, lanes(result));
+                }
                 InstKind::Inspect | InstKind::Arithmetic => count(CostKey::Arithmetic, lanes(result)),
                 InstKind::Other => count(CostKey::Other, 1),
             }
         }
     }
+    for (once, each) in [(CostKey::AnyUniform, CostKey::LoadUniform), (CostKey::AnyTexture, CostKey::Texture)] {
+        counts[once.index()] = counts[each.index()].min(1.0);
+    }
     Estimate::new(counts, model)
+}
+
+/// For each value, a bit for each lane that is read. Only a swizzle reads less than all.
+fn lanes_read(function: &Function, live: &[bool]) -> Vec<u16> {
+    let mut read = vec![0; live.len()];
+    function.roots().into_iter().for_each(|root| read[usize::from(root)] = u16::MAX);
+    for node in (0..live.len()).filter(|&index| live[index]).map(|index| &function.graph[index.into()]) {
+        let mask = node.swizzle().map_or(u16::MAX, |lanes| lanes.iter().fold(0, |mask, lane| mask | 1 << lane));
+        node.args().iter().for_each(|&arg| read[usize::from(arg)] |= mask);
+    }
+    read
+}
+
+/// How many lanes of a value are constants, or come straight from the skeleton.
+fn forwarded_lanes(graph: &Graph, value: Value) -> usize {
+    let source = |part: Value| if graph[part].op == Op::Swizzle { graph[part].args()[0] } else { part };
+    let parts = if graph[value].op == Op::Vec { graph[value].args() } else { &[value] };
+    parts.iter().filter(|&&part| graph[source(part)].op.is_leaf()).map(|&part| graph.ty(part).size()).sum()
 }

@@ -109,21 +109,31 @@ cost_keys! {
     DivideByConstant "divide_by_constant",
     /// An integer multiplication by a constant of 16 bits or fewer.
     MultiplyByConstant "multiply_by_constant",
-    /// One lane of a stage input.
+    /// One lane of a stage input that is read.
     LoadInput "load_input",
     /// One load of uniforms at a fixed address.
     LoadUniform "load_uniform",
+    /// What a shader that loads uniforms costs on top, once.
+    AnyUniform "any_uniform",
     /// Any other load.
     Load "load",
     /// One lane of a stage output.
     StoreOutput "store_output",
+    /// What a lane of an output costs on top if nothing computes it: a constant, or a value that was loaded.
+    ForwardOutput "forward_output",
     /// Any other store.
     Store "store",
     /// An image instruction.
     Texture "texture",
+    /// One lane of an image instruction's operands.
+    TextureOperand "texture_operand",
+    /// What a shader that uses images costs on top, once.
+    AnyTexture "any_texture",
     /// One lane of a derivative.
     Derivative "derivative",
-    /// One lane of arithmetic that the operation table lacks.
+    /// One lane of an arc sine, cosine or tangent.
+    InverseTrigonometry "inverse_trigonometry",
+    /// One lane of other arithmetic that the operation table lacks.
     Arithmetic "other_arithmetic",
     /// Any other instruction.
     Other "other",
@@ -131,6 +141,8 @@ cost_keys! {
     Phi "phi",
     /// A conditional branch, or one case of a switch.
     Branch "branch",
+    /// A branch around nothing but arithmetic, which a driver may turn into selects.
+    PureBranch "pure_branch",
     /// A loop.
     Loop "loop",
     /// What every shader costs.

@@ -13,11 +13,15 @@ use super::{Form, Sample};
 use crate::ir::{Op, Stage};
 use crate::target::{CostKey, Objective, Price, STAGES, Target};
 
-/// How far an operation's price may be from the base model's, as a share of it. Extraction decides on these, so they
-/// must not soak up what the counts leave out.
+/// How far an operation's price may be from the base model's, as a share of it.
 const ARITHMETIC_SPREAD: f64 = 0.25;
 /// The same for loads, stores and control flow, which differ greatly between drivers.
-const SKELETON_SPREAD: f64 = 2.0;
+const SKELETON_SPREAD: f64 = 1.0;
+/// How far real shaders may then move an operation from where the probes put it. A driver finds part of any saving by
+/// itself, so left free the differences would make every operation look cheaper than it is.
+const PROBED_SPREAD: f64 = 0.02;
+/// A miss is taken as a share of the figure plus this, so that shaders of three instructions do not rule the fit.
+const SMALL_SHADER: f64 = 10.0;
 /// How exact a probe is, as a share of its step's cost.
 const PROBE_SPREAD: f64 = 0.004;
 /// Shaders miss for shared reasons, not by chance, so however many there are they weigh as this many.
@@ -38,7 +42,7 @@ pub fn fit(base: &Target, objective: Objective, shaders: &[&Sample], probes: &[S
     let mut system = System { base, objective, unknowns: IndexSet::new() };
     let totals: Vec<_> = shaders.iter().map(|shader| system.total(&shader.forms[0])).collect();
     let pairs = shaders.iter().flat_map(|shader| shader.forms[1..].iter().map(|form| (&shader.forms[0], form)));
-    let differences = pairs.map(|(input, form)| system.difference(input, form, input.measured.max(1.0)));
+    let differences = pairs.map(|(input, form)| system.difference(input, form, input.measured + SMALL_SHADER));
     let differences: Vec<_> = differences.filter(|equation| !equation.terms.is_empty()).collect();
     // A step is a whole number of instructions, unless the driver pads or pairs them. Then probes tell less.
     let step = |probe: &Sample| (probe.forms[1].measured - probe.forms[0].measured) / EXTRA_STEPS;
@@ -55,8 +59,11 @@ pub fn fit(base: &Target, objective: Objective, shaders: &[&Sample], probes: &[S
     let ratio = |shader: &&Sample| shader.forms[0].measured / shader.forms[0].predicted(base, objective).max(1.0);
     let scale = median(shaders.iter().map(ratio)).unwrap_or(1.0).max(1.0);
     let priors: Vec<_> = (0..system.unknowns.len()).map(|unknown| system.prior(unknown, scale)).collect();
-    let mut prices: Vec<f64> = priors.iter().map(|prior| prior.value).collect();
     firm.extend(priors);
+    let mut prices = solve(system.unknowns.len(), firm.iter().map(|equation| (equation, 1.0)));
+    if !probes.is_empty() {
+        firm.extend(system.held(&prices, scale));
+    }
     for round in 0..ROUNDS {
         if round == ROUNDS - 1 && objective == Objective::Instructions {
             firm.extend(system.snapped(&prices));
@@ -101,7 +108,7 @@ impl System<'_> {
     }
 
     fn total(&mut self, form: &Form) -> Equation {
-        Equation { terms: self.terms(form), value: form.measured, spread: form.measured.max(1.0) }
+        Equation { terms: self.terms(form), value: form.measured, spread: form.measured + SMALL_SHADER }
     }
 
     fn difference(&mut self, from: &Form, to: &Form, spread: f64) -> Equation {
@@ -123,6 +130,18 @@ impl System<'_> {
         // No two spreads are quite the same, as the solver cannot have two unknowns reach zero at once.
         let size = price(key).max(price(CostKey::Op(Op::Fadd))).max(1.0) + unknown as f64 * 1e-6;
         Equation { terms: vec![(unknown, 1.0)], value: price(key), spread: share * size * scale }
+    }
+
+    /// Holds each instruction near its present price.
+    fn held(&self, prices: &[f64], scale: f64) -> Vec<Equation> {
+        let is_instruction =
+            |&(unknown, _): &(usize, &f64)| matches!(self.unknowns[unknown].1, CostKey::Op(_) | CostKey::Move);
+        let hold = |(unknown, &price): (usize, &f64)| Equation {
+            terms: vec![(unknown, 1.0)],
+            value: price,
+            spread: PROBED_SPREAD * price.max(1.0) * scale,
+        };
+        prices.iter().enumerate().filter(is_instruction).map(hold).collect()
     }
 
     fn snapped(&self, prices: &[f64]) -> Vec<Equation> {
