@@ -11,7 +11,8 @@ macro_rules! built_in {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../cost-models/", $name, ".toml")))),*] };
 }
 
-const BUILT_IN: &[(&str, &str)] = built_in!("generic" "hsw" "skl" "icl" "vega" "rdna2" "rdna3");
+const BUILT_IN: &[(&str, &str)] =
+    built_in!("generic" "hsw" "skl" "icl" "vega" "rdna2" "rdna3" "ampere" "adreno" "apple");
 
 /// Why a cost model could not be loaded.
 #[derive(Debug, thiserror::Error)]
