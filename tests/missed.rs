@@ -63,6 +63,14 @@ fn a_size_stays_where_only_the_result_needs_it() {
 }
 
 #[test]
+fn a_constant_that_plays_no_part_makes_no_second_pattern() {
+    let listing = "%4 = imax %x, 7\n%5 = imin %4, %x";
+    let other = "%1 = imax %x, %y\n%2 = imin %1, %x";
+    let patterns = missed(&[listing, other], "(rule absorb (imin (imax ?a ?b) ?a) ?a)");
+    assert_eq!(Vec::from_iter(patterns.iter().map(|pattern| &pattern["count"])), [2]);
+}
+
+#[test]
 fn what_is_shared_or_exact_is_not_missed() {
     let listings = ["%1 = imax %x, 3\n%2 = imax %1, 5\n%3 = ineg %1", "%1 = fmul %x, 3.0 // exact\n%2 = fmul %1, 5.0"];
     assert_eq!(missed(&listings, EXTREMES), [] as [Value; 0]);

@@ -5,7 +5,7 @@
 
 use indexmap::IndexSet;
 
-use super::term::Term;
+use super::term::{Term, is_modifier};
 use crate::check::{Settings, check};
 use crate::ir::{Freedoms, Op, Properties, Scalar, Type, evaluate_lane};
 use crate::rules::{Rule, RuleSet, freedom_names};
@@ -32,7 +32,11 @@ pub fn generalize(left: &Term, right: &Term, granted: Freedoms) -> Option<Rule> 
     let needs = if has_floats { granted } else { Freedoms::empty() };
     let passing =
         |draft: &Draft, sized| draft.rule(sized, needs).filter(|rule| check(rule, &Settings::TESTS).verdict.passes());
-    let (draft, sized) = drafts(left, right).find_map(|draft| passing(&draft, true).map(|rule| (draft, rule)))?;
+    // A result that is no shorter gains by what its constants are, as when 2.0 is a free output scale.
+    let length = |term: &Term| term.ops().filter(|&op| !is_modifier(op)).count();
+    let keeps_gain = |draft: &Draft| length(right) < length(left) || draft.left == *left;
+    let (draft, sized) =
+        drafts(left, right).filter(keeps_gain).find_map(|draft| passing(&draft, true).map(|rule| (draft, rule)))?;
     // A float that is not exact at every size is another number at each.
     let is_inexact = |part: &Term| match *part {
         Term::Constant(ty, bits) if ty.is_float() => {
@@ -176,6 +180,7 @@ impl Draft {
             .collect();
         let name = |number: u32| format!("?{}", char::from(b'a' + numbers.get_index_of(&number).unwrap_or(0) as u8));
         let guards: Vec<String> = (self.first_constant..self.left.variable_count())
+            .filter(|&number| self.must_be_constant(number))
             .map(|number| format!("(const {})", name(number)))
             .collect();
         let guard = match &guards[..] {
@@ -187,6 +192,11 @@ impl Draft {
         let (left, right) = (self.spell(&self.left, &limited, false), self.spell(&self.right, &|n, _| name(n), true));
         let text = format!("(rule missed {left} {right} {guard} :needs ({}))", freedom_names(needs).join(" "));
         Some(RuleSet::default().add_text("missed", &text).ok()?[0].clone())
+    }
+
+    /// Whether the right side uses a variable that stands for a constant. If not, any value will do.
+    fn must_be_constant(&self, number: u32) -> bool {
+        self.right.parts().any(|part| matches!(*part, Term::Variable(_, other) if other == number))
     }
 
     /// Where it `folds`, an operation on constants is worked out when the rule fires.

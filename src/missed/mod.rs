@@ -26,6 +26,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use indicatif::ProgressBar;
 use ordered_float::OrderedFloat;
 use rayon::prelude::*;
@@ -81,7 +82,7 @@ pub fn find(census: &Census, options: &Options, least_count: usize, progress: &P
     restart(progress, "checking", families.len());
     let families: Vec<Vec<Member>> = families.into_values().collect();
     let checked = families.into_par_iter().with_max_len(1).map(pattern).inspect(|_| progress.inc(1));
-    let mut patterns: Vec<Missed> = checked.flatten().collect();
+    let mut patterns = merged(checked.flatten().collect());
     patterns.sort_by_key(|pattern| Reverse(OrderedFloat(pattern.saving)));
     for (pattern, rank) in patterns.iter_mut().zip(1..) {
         for (form, letter) in pattern.forms.iter_mut().zip('a'..) {
@@ -89,6 +90,28 @@ pub fn find(census: &Census, options: &Options, least_count: usize, progress: &P
         }
     }
     patterns
+}
+
+/// Families that differ in which operands are constants can come to one rule.
+fn merged(patterns: Vec<Missed>) -> Vec<Missed> {
+    let mut by_rule: IndexMap<[String; 2], Missed> = IndexMap::new();
+    for pattern in patterns {
+        let rule = &pattern.forms[0].rule;
+        match by_rule.entry([&rule.lhs, &rule.rhs].map(|side| rule.spell(side))) {
+            Entry::Vacant(entry) => _ = entry.insert(pattern),
+            Entry::Occupied(entry) => {
+                let first = entry.into_mut();
+                first.count += pattern.count;
+                first.saving += pattern.saving;
+                first.shaders.extend(pattern.shaders);
+                let is_new = |form: &Form| first.forms.iter().all(|known| known.rule != form.rule);
+                let new: Vec<Form> = pattern.forms.into_iter().filter(is_new).collect();
+                first.forms.extend(new);
+                first.forms.truncate(MAX_FORMS);
+            }
+        }
+    }
+    by_rule.into_values().collect()
 }
 
 fn restart(progress: &ProgressBar, label: &'static str, steps: usize) {
