@@ -94,7 +94,12 @@ impl<'a> Formulation<'a> {
             .iter()
             .map(canonical)
             .for_each(|(class, node)| proposals[class] = Some(sorted(egraph, node)));
-        let in_time = saturation.given.iter().filter(|&&(id, _, moment)| egraph[id].data.moment == moment);
+        // `x * 0` can join the class of 0 and still be NaN, so it must not stand in for what costs nothing anyway.
+        let is_computed = |data: &ClassData| !data.shape.op.is_leaf() && !data.facts.is_constant();
+        let in_time = saturation
+            .given
+            .iter()
+            .filter(|&&(id, _, moment)| egraph[id].data.moment == moment && is_computed(&egraph[id].data));
         let has_lanes =
             egraph.classes().any(|class| !class.data.ty().is_scalar() && class.data.shape.op.has(Properties::MODE));
         let mut this = Self {
@@ -377,7 +382,7 @@ impl<'a> Formulation<'a> {
                 // Spelled out, an extract says more than a shift or a mask, and a byte more than a word.
                 (false, Some(bits)) => Cost::from(bits / 16),
                 (false, None) if node.op == Op::Const => 0,
-(false, None) => NEW_NODE + Cost::from(source != Source::Input),
+                (false, None) => NEW_NODE + Cost::from(source != Source::Input),
             };
         }
         let start = self.charges.len() as u32;

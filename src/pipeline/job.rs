@@ -47,7 +47,6 @@ impl Job<'_, '_> {
         let had_vectors = [&parts.position, &parts.rest].map(|slots| self.has_vector_arithmetic(slots));
         let baseline = self.baseline(&[&parts.invariant[..], &parts.position, &parts.rest].concat(), &[]);
         let before = baseline.estimate(model);
-
         let mut decided = self.decide_position(&parts.position);
         let position_changed = decided.changed;
         self.freeze(&parts.invariant, &mut decided);
@@ -121,8 +120,8 @@ impl Job<'_, '_> {
         }
         let reusable = decided.frozen.roots.is_empty().then_some(baseline);
         decided.cost += &self.rewrite(slots, &decided.frozen, reusable, options.variant).1;
-        decided.changed |=
-            self.is_gain(&before, &decided.cost, if options.variant == Variant::Best { noise } else { 0.0 });
+        decided.changed |= options.variant == Variant::Eager
+            || self.is_gain(&before, &decided.cost, if options.variant == Variant::Best { noise } else { 0.0 });
         self.announce(Part::Rest, decided.changed);
     }
 

@@ -144,7 +144,7 @@ pub enum Variant {
     Best,
     /// Everything but the position as it came.
     PositionOnly,
-    /// Rewritten even for a gain that the model doubts.
+    /// Rewritten even if the model sees no gain.
     Eager,
     /// Only matrix and vector algebra.
     VectorsOnly,

@@ -18,12 +18,12 @@ pub(super) struct Product {
     negated: bool,
     /// The term as it stood, while it still has all its factors.
     whole: Option<Term>,
-/// How many of the last factors were just multiplied in. Taking them out first would only undo that.
-multiplied_in: usize,
+    /// How many of the last factors were just multiplied in. Taking them out first would only undo that.
+    multiplied_in: usize,
 }
 
-/// The factor that most products have, if two do.
-pub(super) fn common_factor(egraph: &EGraph, products: &[Product]) -> Option<Id> {
+/// The factor that most products have, if two do. Where uniforms are cheap, one that leaves only them behind is best.
+pub(super) fn common_factor(egraph: &EGraph, products: &[Product], uniforms_are_cheap: bool) -> Option<Id> {
     let holders = |factor: &Id| products.iter().filter(|product| product.factors.contains(factor)).count();
     // The two taps of a blur that share a weight are far apart, and adding them first saves no instruction.
     let pays = |&(holders, factor): &(usize, Id)| {
@@ -33,12 +33,17 @@ pub(super) fn common_factor(egraph: &EGraph, products: &[Product]) -> Option<Id>
         holders > 1 + usize::from(is_weight)
     };
     let factors = products.iter().flat_map(|product| &product.factors[..product.factors.len() - product.multiplied_in]);
-    factors.map(|factor| (holders(factor), *factor)).filter(pays).max().map(|best| best.1)
+    let varies = |factor: Id| !egraph[factor].data.facts.is_uniform();
+    factors
+        .map(|factor| (holders(factor), *factor))
+        .filter(pays)
+        .max_by_key(|&(holders, factor)| (uniforms_are_cheap && varies(factor), holders, factor))
+        .map(|best| best.1)
 }
 
 impl Grouper<'_> {
     /// Each term as its factors.
-pub fn products(&mut self, terms: &[Term], times: Op, mode: Mode, reach: Reach) -> Vec<Product> {
+    pub fn products(&mut self, terms: &[Term], times: Op, mode: Mode, reach: Reach) -> Vec<Product> {
         let product = |&term: &Term| {
             let opened = self.program.open(smallvec![term], times, mode, reach, &mut |_| ());
             let mut negated = opened.iter().fold(false, |negated, factor| negated != factor.negated);
@@ -53,60 +58,68 @@ pub fn products(&mut self, terms: &[Term], times: Op, mode: Mode, reach: Reach) 
             Product { factors: factors.collect(), negated, whole: Some(term), multiplied_in: 0 }
         };
         terms.iter().map(product).collect()
-}
+    }
 
-/// The terms of `class`, if it is a sum of products, and perhaps of one plain term.
-fn weighted_terms(&mut self, class: Id, (plus, times): (Op, Op), mode: Mode, reach: Reach) -> Option<Vec<Product>> {
-let terms = self.program.open(smallvec![Term { class, negated: false }], plus, mode, reach, &mut |_| ());
-let products = (terms.len() > 1).then(|| self.products(&terms, times, mode, Reach::Private))?;
-(products.iter().filter(|product| product.factors.len() == 1).count() < 2).then_some(products)
-}
+    /// The terms of `class`, if it is a sum of products, and perhaps of one plain term.
+    fn weighted_terms(&mut self, class: Id, (plus, times): (Op, Op), mode: Mode, reach: Reach) -> Option<Vec<Product>> {
+        let terms = self.program.open(smallvec![Term { class, negated: false }], plus, mode, reach, &mut |_| ());
+        let products = (terms.len() > 1).then(|| self.products(&terms, times, mode, Reach::Private))?;
+        (products.iter().filter(|product| product.factors.len() == 1).count() < 2).then_some(products)
+    }
 
-/// `(a*b + c*d)*x + (a*e + c*f)*y` as four products, in which `a` and `c` can be seen. This is how a matrix chain
-/// looks once a front end has made it scalar.
-pub fn multiply_out(&mut self, sum: &Chain, times: Op, products: &[Product]) -> Option<Vec<Product>> {
-let (mut all, mut opened) = (Vec::new(), 0);
-for product in products {
-let inner = |(at, &factor): (usize, &Id)| Some((at, self.weighted_terms(factor, (sum.node.op, times), sum.node.mode, Reach::Shared)?));
-let Some((at, terms)) = product.factors.iter().enumerate().find_map(inner) else {
-all.push(product.clone());
-continue;
-};
-let mut others = product.factors.clone();
-others.remove(at);
-opened += 1;
-all.extend(terms.into_iter().map(|mut term| {
-term.factors.extend_from_slice(&others);
-Product { negated: term.negated != product.negated, whole: None, multiplied_in: others.len(), ..term }
-}));
-}
-(opened > 1 && all.len() <= MAX_MULTIPLIED_OUT).then_some(all)
-}
+    /// `(a*b + c*d)*x + (a*e + c*f)*y` as four products, in which `a` and `c` can be seen. This is how a matrix chain
+    /// looks once a front end has made it scalar.
+    pub fn multiply_out(&mut self, sum: &Chain, times: Op, products: &[Product]) -> Option<Vec<Product>> {
+        let (mut all, mut opened) = (Vec::new(), 0);
+        for product in products {
+            let inner = |(at, &factor): (usize, &Id)| {
+                Some((at, self.weighted_terms(factor, (sum.node.op, times), sum.node.mode, Reach::Shared)?))
+            };
+            let Some((at, terms)) = product.factors.iter().enumerate().find_map(inner) else {
+                all.push(product.clone());
+                continue;
+            };
+            let mut others = product.factors.clone();
+            others.remove(at);
+            opened += 1;
+            all.extend(terms.into_iter().map(|mut term| {
+                term.factors.extend_from_slice(&others);
+                Product { negated: term.negated != product.negated, whole: None, multiplied_in: others.len(), ..term }
+            }));
+        }
+        (opened > usize::from(!self.settings.uniforms_are_cheap) && all.len() <= MAX_MULTIPLIED_OUT).then_some(all)
+    }
 
-/// `(a*0.3 + b*0.7)*k` with `k` folded into the weights.
-pub fn scale_weights(&mut self, product: &Chain) -> Option<Id> {
-let (mode, egraph) = (product.node.mode, &*self.builder.egraph);
-let (constants, mut others): (Terms, Terms) = product.terms.iter().copied().partition(|term| egraph[term.class].data.specialized);
-for at in 0..if constants.is_empty() { 0 } else { others.len() } {
-let terms = self.weighted_terms(others[at].class, (Op::Fadd, Op::Fmul), mode, Reach::Private).unwrap_or_default();
-let has_weight = |term: &Product| term.factors.iter().any(|&factor| self.builder.egraph[factor].data.specialized);
-if !terms.is_empty() && terms.iter().all(has_weight) {
-let scaled = terms.into_iter().map(|term| {
-let factors = term.factors.iter().map(|&class| Term { class, negated: false }).chain(constants.iter().copied());
-Term { class: self.fold(Op::Fmul, mode, factors.collect()), negated: term.negated }
-});
-let scaled = scaled.collect();
-others[at].class = self.fold(Op::Fadd, mode, scaled);
-return Some(self.fold(Op::Fmul, mode, others));
-}
-}
-None
-}
+    /// `(a*0.3 + b*0.7)*k` with `k` folded into the weights.
+    pub fn scale_weights(&mut self, product: &Chain) -> Option<Id> {
+        let mode = product.node.mode;
+        let (constants, mut others): (Terms, Terms) =
+            product.terms.iter().copied().partition(|term| self.is_cheap(term.class));
+        for at in 0..if constants.is_empty() { 0 } else { others.len() } {
+            let terms =
+                self.weighted_terms(others[at].class, (Op::Fadd, Op::Fmul), mode, Reach::Private).unwrap_or_default();
+            let has_weight = |term: &Product| term.factors.iter().any(|&factor| self.is_cheap(factor));
+            if !terms.is_empty() && terms.iter().all(has_weight) {
+                let scaled = terms.into_iter().map(|term| {
+                    let factors = term
+                        .factors
+                        .iter()
+                        .map(|&class| Term { class, negated: false })
+                        .chain(constants.iter().copied());
+                    Term { class: self.fold(Op::Fmul, mode, factors.collect()), negated: term.negated }
+                });
+                let scaled = scaled.collect();
+                others[at].class = self.fold(Op::Fadd, mode, scaled);
+                return Some(self.fold(Op::Fmul, mode, others));
+            }
+        }
+        None
+    }
 
     /// The sum of `products`, with common factors taken out at every level, as in Horner's scheme.
     pub fn factor(&mut self, sum: &Node, times: Op, mut products: Vec<Product>) -> Id {
         let mut terms = Terms::new();
-        while let Some(first) = common_factor(self.builder.egraph, &products) {
+        while let Some(first) = common_factor(self.builder.egraph, &products, self.settings.uniforms_are_cheap) {
             let mut group: Vec<Product> = products.extract_if(.., |product| product.factors.contains(&first)).collect();
             let mut outside = Terms::new();
             while let Some(&factor) =

@@ -56,16 +56,22 @@ pub(super) struct Grouper<'a> {
 }
 
 impl Grouper<'_> {
+    /// Whether work on this value alone is done before any invocation runs.
+    pub fn is_cheap(&self, class: Id) -> bool {
+        let data = &self.builder.egraph[class].data;
+        data.specialized || data.facts.is_uniform() && self.settings.uniforms_are_cheap
+    }
+
     /// Work on terms of a lower rank is cheaper.
     fn rank(&self, term: Term) -> (bool, bool, u8, u32) {
         let data = &self.builder.egraph[term.class].data;
-        let varies = !(data.specialized || data.facts.is_uniform() && self.settings.uniforms_are_cheap);
+        let varies = !self.is_cheap(term.class);
         (!data.specialized, varies, if varies { data.ty().lanes } else { 1 }, data.moment.loop_depth)
     }
 
     fn is_fusable(&self, term: Term) -> bool {
         let class = &self.builder.egraph[term.class];
-        class.data.has(Op::Fmul) && self.program.is_private(term.class) && !class.data.specialized
+        class.data.has(Op::Fmul) && self.program.is_private(term.class) && !self.is_cheap(term.class)
     }
 
     /// Of a sum of products, one stays a plain multiply: best one whose factor would otherwise need a move.

@@ -10,7 +10,7 @@ use crate::target::Model;
 pub enum Phase {
     /// `cleanup-*`: what every driver does. Also `lowering-*`, for an operation that the target lacks.
     Cleanup,
-    /// Every other file.
+    /// Every other file; `preamble-*` only for a target that has one.
     Algebra,
     /// `fused-*`: a target's fused forms, which nothing else needs to match.
     Fused,
@@ -47,6 +47,7 @@ impl<'a> RuleIndex<'a> {
             let Pattern::Op(root, operands) = &rule.lhs else { continue };
             let phase = match rule.file.split_once('-').map(|(prefix, _)| prefix) {
                 Some("lowering") if model.has(*root) => continue,
+                Some("preamble") if !model.features.preamble => continue,
                 Some("cleanup" | "lowering") => Phase::Cleanup,
                 Some("fused") => Phase::Fused,
                 _ => Phase::Algebra,

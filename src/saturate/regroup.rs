@@ -31,14 +31,21 @@ pub struct Regrouping {
     /// A multiply-add needs a move for a uniform vector, and a plain multiply does not.
     pub uniforms_need_moves: bool,
     /// Open the sums inside products, one level deep. A second level would undo a grouping that the author chose.
-pub multiplies_out: bool,
-/// Leave scalars and integers to a later stage.
+    pub multiplies_out: bool,
+    /// Leave scalars and integers to a later stage.
     pub vectors_only: bool,
 }
 
 impl Saturation {
     /// Proposes new groupings for the program that `chosen` makes of `roots`.
-    pub fn regroup(&mut self, index: &RuleIndex<'_>, chosen: &[(Id, Node)], roots: &[Id], settings: Regrouping, count: &mut RewriteCount) {
+    pub fn regroup(
+        &mut self,
+        index: &RuleIndex<'_>,
+        chosen: &[(Id, Node)],
+        roots: &[Id],
+        settings: Regrouping,
+        count: &mut RewriteCount,
+    ) {
         let program = Program::new(&self.egraph, chosen, roots);
         let mut proposer = Proposer { saturation: self, index, program: &program, settings, count };
         for op in ASSOCIATIVE.into_iter().filter(|&op| chosen.iter().any(|(_, node)| node.op == op)) {
@@ -86,13 +93,17 @@ impl Proposer<'_> {
 
     fn factor(&mut self, sums: &[Chain], times: Op) {
         for sum in sums {
-            let Some(law) = self.index.chain_law(sum.node.op, times).filter(|&law| self.allows(law, &sum.node)) else { continue };
+            let Some(law) = self.index.chain_law(sum.node.op, times).filter(|&law| self.allows(law, &sum.node)) else {
+                continue;
+            };
             let mut grouper = Grouper::new(self.saturation, self.program, self.settings);
-            let [private, shared] = [Reach::Private, Reach::Shared].map(|reach| grouper.products(&sum.terms, times, sum.node.mode, reach));
+            let [private, shared] =
+                [Reach::Private, Reach::Shared].map(|reach| grouper.products(&sum.terms, times, sum.node.mode, reach));
             let multiplied_out = grouper.multiply_out(sum, times, &private).filter(|_| self.settings.multiplies_out);
-            let readings: [Option<Vec<Product>>; 3] = [Some(shared).filter(|shared| *shared != private), Some(private), multiplied_out];
+            let readings: [Option<Vec<Product>>; 3] =
+                [Some(shared).filter(|shared| *shared != private), Some(private), multiplied_out];
             for products in readings.into_iter().flatten() {
-                if common_factor(&self.saturation.egraph, &products).is_some() {
+                if common_factor(&self.saturation.egraph, &products, self.settings.uniforms_are_cheap).is_some() {
                     self.propose(law, sum.root, |grouper| Some(grouper.factor(&sum.node, times, products)));
                 }
             }
@@ -120,7 +131,8 @@ impl Proposer<'_> {
 
 impl<'a> Grouper<'a> {
     fn new(saturation: &'a mut Saturation, program: &'a Program, settings: Regrouping) -> Self {
-        let builder = ClassBuilder { log: Some(&mut saturation.proposals), ..ClassBuilder::new(&mut saturation.egraph) };
+        let builder =
+            ClassBuilder { log: Some(&mut saturation.proposals), ..ClassBuilder::new(&mut saturation.egraph) };
         Self { builder, program, settings }
     }
 }
