@@ -272,12 +272,12 @@ fn callees_first(bodies: Vec<Body>, roots: &[Root]) -> Result<Vec<Body>, Error> 
     while let Some((id, callees_done)) = stack.pop() {
         if callees_done {
             order.extend(open.remove(&id));
-        } else if open.contains_key(&id) {
-            return Err(Error::id(id, "is a function that calls itself"));
         } else if let Some(body) = unseen.remove(&id) {
             stack.push((id, true));
             stack.extend(body.callees().map(|callee| (callee, false)));
             open.insert(id, body);
+        } else if open.contains_key(&id) {
+            return Err(Error::id(id, "is a function that calls itself"));
         }
     }
     Ok(order)

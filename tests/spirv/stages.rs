@@ -95,6 +95,13 @@ fn ray_queries_and_subgroups() {
 }
 
 #[test]
+fn a_switch_on_a_specialized_argument() {
+    let head = "layout(constant_id = 0) const uint flags = 0u; layout(location = 0) out vec4 color;
+        float f(uint mode) { switch (mode) { case 1u: return gl_FragCoord.x; default: return 0.0; } }";
+    check("frag", "vulkan1.0", head, "color = same(vec4(f(flags & 3u)));", &[Spv::Switch]);
+}
+
+#[test]
 fn every_version() {
     let head = "layout(location = 0) in vec4 a; layout(location = 0) out vec4 color; vec4 global;
         struct S { vec4 v; float f[2]; }; layout(binding = 0) uniform U { S s; }; layout(binding = 1) uniform sampler2D image;";

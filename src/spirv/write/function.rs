@@ -130,6 +130,12 @@ impl Writer<'_> {
         self.place = source.exit.place;
         let mut operands = self.operands(&source.exit, self.function[self.block].terminator.args());
         self.mark_place();
+        // Debian 12's SPIRV-Cross cannot find the width of such a selector.
+        if source.exit.op == Spv::Switch && self.symbols[operands[0]].op == Spv::SpecConstantOp {
+            let ty = self.symbols[operands[0]].ty;
+            operands[0] =
+                self.emit(Spv::CopyObject, self.symbols[ty].numeric, self.symbols.is_signed(ty), &operands[..1]);
+        }
         if let Some(merge) = source.merge {
             let op = if matches!(merge, Merge::Selection(_)) { Spv::SelectionMerge } else { Spv::LoopMerge };
             let ends = source.merge_block().into_iter().chain(source.latch()).map(|block| self.label(block));
