@@ -25,6 +25,10 @@ use common::Scratch;
 /// `cargo run` stands for the binary that is under test. Cargo's other commands are CI's to run.
 const CARGO: &str = r#"cargo() { if [[ $* == "run --release -- "* ]]; then eggshade "${@:4}"; fi; }"#;
 
+/// Outside programs that a page may call. Where one is missing, the rest of that page is skipped.
+const PROGRAMS: [&str; 8] =
+    ["dot", "glslangValidator", "glslc", "spirv-as", "spirv-dis", "spirv-opt", "spirv-val", "z3"];
+
 fn pages() -> Vec<PathBuf> {
     let mut pages: Vec<PathBuf> = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).collect();
     pages.extend(["README.md", "CHANGELOG.md", "rules/README.md"].map(PathBuf::from));
@@ -63,6 +67,9 @@ fn run_page(page: &Path) {
             assert!(fs::read_to_string(path).unwrap().contains(&body), "{} misquotes {path}", page.display());
         } else if fence[0] == "sh" {
             let script = if fence.contains(&"no-run") { flags_only(&body) } else { body };
+            if script.split_whitespace().any(|word| PROGRAMS.contains(&word) && !common::have(word)) {
+                return;
+            }
             let ran = scratch.bash(&format!("{CARGO}\n{script}"));
             let status = i32::from(fence.contains(&"fails"));
             assert_eq!(ran.status, Some(status), "{}:\n{script}\n{}", page.display(), ran.stderr);
