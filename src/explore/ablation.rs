@@ -67,6 +67,7 @@ impl Trials {
 
         let mut best: Vec<_> = rules.iter().filter(|(_, loss)| loss.instructions > LEAST_CHANGE).collect();
         best.sort_by(|a, b| b.1.instructions.total_cmp(&a.1.instructions));
+        best.sort_by_key(|(rule, _)| !wanted(&all[*rule]));
         best.truncate(PAIRED);
         best.sort_by_key(|(rule, _)| rule);
         let pairs: Vec<_> = (0..best.len()).flat_map(|second| (0..second).map(move |first| (first, second))).collect();

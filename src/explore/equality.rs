@@ -68,7 +68,7 @@ pub(super) struct Limits {
 }
 
 impl Effort {
-    /// Each gives up within about ten times the time of the last; normal takes under a second.
+    /// Far more than the optimizer gives an expression: the laws of chains need the room.
     fn limits(self) -> Limits {
         match self {
             Self::Low => Limits { rounds: 6, nodes: 2_000 },

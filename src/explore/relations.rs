@@ -97,10 +97,12 @@ impl Relations {
         Self { enablings, undoings: pairs.into_values().collect(), derived, unexamined }
     }
 
-    /// The first `count` enablings, and the undoings that touch their rules; or all undoings, if there is room.
+    /// The first `count` enablings of one rule by another, and the undoings that touch their rules; or all undoings, if
+    /// there is room.
     pub fn diagram(&self, count: usize) -> Diagram {
         let (mut names, mut arrows) = (IndexSet::<&str>::new(), Vec::new());
-        let enablings = self.enablings.iter().take(count).map(|edge| ([&edge.rule, &edge.enables], Stroke::Strong));
+        let enablings = self.enablings.iter().filter(|edge| edge.rule != edge.enables).take(count);
+        let enablings = enablings.map(|edge| ([&edge.rule, &edge.enables], Stroke::Strong));
         let shown: IndexSet<&String> = enablings.clone().flat_map(|(rules, _)| rules).collect();
         let has_room = self.enablings.len() + self.undoings.len() <= count;
         let undoings =

@@ -48,7 +48,7 @@ pub(super) fn leaf_names(function: &Function) -> Vec<String> {
             (Some(name), _) if !name.is_empty() => printable(name),
             (_, Place::Inst(block, inst)) => format!("{}_{index}", function[block].insts[inst as usize].name),
             (_, Place::Phi(..)) => format!("phi_{index}"),
-            (_, Place::Outside) => format!("input_{index}"),
+            (_, Place::Outside) => format!("global_{index}"),
         };
         if opaque.contains(&(index as u64)) {
             return name;

@@ -10,6 +10,8 @@ use crate::{Estimate, Options, Outcome, Program};
 /// takes no memory.
 const LEAST_STACK: usize = 64 << 20;
 const STACK_PER_NODE: usize = 16 << 10;
+/// A system may refuse to reserve more.
+const MOST_STACK: usize = 2 << 30;
 
 /// The two figures that reports give.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -64,7 +66,8 @@ pub(super) fn watch(program: &Program, options: &Options, observer: &mut (impl O
 /// Does some work with stack enough for proofs about a graph of this size.
 pub(super) fn with_stack_for<T: Send>(nodes: usize, work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(LEAST_STACK + nodes * STACK_PER_NODE);
+        let thread =
+            std::thread::Builder::new().stack_size(nodes.saturating_mul(STACK_PER_NODE).clamp(LEAST_STACK, MOST_STACK));
         let running = thread.spawn_scoped(scope, work).expect("there is memory for one more thread");
         running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
