@@ -1,7 +1,8 @@
 //! Whether two programs over one skeleton compute the same.
 //!
 //! The second program is led along the first one's path, and its conditions are compared like any other
-//! operand. So traces always line up, and a borderline branch is only a value that rounding can change.
+//! operand. So traces always line up, and a borderline branch is only a value that rounding can change. What
+//! follows such a branch is not compared, since a select made from it would take the other side.
 
 use super::samples::FAMILIES;
 use super::session::Setup;
@@ -109,18 +110,22 @@ fn compare_seed(before: &dyn Runnable, after: &dyn Runnable, tolerance: Toleranc
     let led = Setup { path: Some(&old.path), ..setup };
     let new = Session::record(after, Setup { trusts_modes: false, ..led });
 
-    let (mut compared, mut mismatches) = (0, Vec::new());
+    let (mut compared, mut mismatches, mut parted) = (0, Vec::new(), false);
     for (event, other) in paired_events(&old, &new)? {
         for (at, &after) in event.lanes.clone().zip(&new.lanes[other.lanes.clone()]) {
             let Some(before) = old.lanes[at].filter(|&lane| !close || is_finite(lane)) else { continue };
             compared += 1;
             if !after.is_some_and(|after| before.same(after) || (close && is_near(before, after, 0.0))) {
                 mismatches.push(Mismatch { event, at, before, after });
+                parted = event.index == Event::TERMINATOR;
             }
+        }
+        if parted {
+            break;
         }
     }
     // What the first program leaves undefined, the second may define as anything, a zero divisor too.
-    let mut trap = new.trapped.filter(|_| old.trapped.is_none() && !old.gambled);
+    let mut trap = new.trapped.filter(|_| old.trapped.is_none() && !old.gambled && !parted);
     for nudge in 1..=if close { NUDGED_RUNS } else { 0 } {
         if mismatches.is_empty() && trap.is_none() {
             break;

@@ -31,7 +31,7 @@ pub struct Trace {
     pub lanes: Vec<Option<Scalar>>,
     /// The first guarded operation that ran on operands for which its behaviour is undefined.
     pub trapped: Option<Op>,
-    /// Whether a branch or a guarded operation met an undefined operand, so that another run may well trap.
+    /// Whether a guarded operation met an undefined operand, so that another run may well trap.
     pub gambled: bool,
 }
 
@@ -114,6 +114,7 @@ impl<'a> Session<'a> {
         }
         for (index, lane) in result.iter_mut().enumerate() {
             let mut operands = args.iter().map(|(_, lanes)| lanes[index % lanes.len()]);
+            *lane = lane.or_else(|| operands.clone().flatten().find(|&operand| decides_alone(node.op, operand)));
             if lane.is_none() && node.op.has(Properties::GUARDED) {
                 if operands.clone().all(|operand| operand.is_some()) {
                     self.trace.trapped.get_or_insert(node.op);
@@ -181,7 +182,7 @@ impl<'a> Session<'a> {
         self.visits[self.block.index()] += 1;
         let next = match self.setup.path {
             Some(path) => *path.get(self.trace.path.len())?,
-            None => self.choose(terminator, self.trace.lanes.get(start).copied().flatten())?,
+            None => choose(terminator, self.trace.lanes.get(start).copied().flatten())?,
         };
         self.visits.resize(self.visits.len().max(next.index() + 1), 0);
         if self.setup.path.is_none() && self.steps > STEP_BUDGET && self.visits[next.index()] > 0 {
@@ -191,21 +192,27 @@ impl<'a> Session<'a> {
         self.trace.path.push(next);
         Some(next)
     }
+}
 
-    /// An undefined condition goes any way.
-    fn choose(&mut self, terminator: &Terminator, tested: Option<Scalar>) -> Option<BlockId> {
-        match (terminator, tested) {
-            (Terminator::Exit(..), _) => None,
-            (Terminator::Jump(target), _) => Some(*target),
-            (Terminator::Branch { targets, .. }, Some(tested)) => Some(targets[usize::from(tested.bits == 0)]),
-            (Terminator::Switch { cases, default, .. }, Some(tested)) => {
-                Some(cases.iter().find(|case| Scalar::new(tested.ty, case.0) == tested).map_or(*default, |case| case.1))
-            }
-            (_, None) => {
-                self.trace.gambled = true;
-                Some(self.jitter.pick(&terminator.successors()))
-            }
+/// Where a terminator goes. An undefined condition ends the run: nothing after it is determined.
+fn choose(terminator: &Terminator, tested: Option<Scalar>) -> Option<BlockId> {
+    match terminator {
+        Terminator::Exit(..) => None,
+        Terminator::Jump(target) => Some(*target),
+        Terminator::Branch { targets, .. } => Some(targets[usize::from(tested?.bits == 0)]),
+        Terminator::Switch { cases, default, .. } => {
+            let tested = tested?;
+            Some(cases.iter().find(|case| Scalar::new(tested.ty, case.0) == tested).map_or(*default, |case| case.1))
         }
+    }
+}
+
+/// Whether one operand is the result whatever the other is, even if that is undefined.
+fn decides_alone(op: Op, operand: Scalar) -> bool {
+    match op {
+        Op::Iand | Op::Imul => operand.bits == 0,
+        Op::Ior => operand.bits == Scalar::mask(operand.ty.bits),
+        _ => false,
     }
 }
 

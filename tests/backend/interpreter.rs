@@ -50,6 +50,13 @@ fn undefined_lanes_match_anything_but_only_one_way() {
 }
 
 #[test]
+fn a_false_condition_hides_an_undefined_one() {
+    let tests = "32 %u = undefined\n1 %p = flt %a, %b\n1 %q = flt %u, %c\n1 %no = load_const (false)\n";
+    let [select, both] = ["bcsel %p, %q, %no", "iand %p, %q"].map(|last| format!("{tests}1 %r = {last}"));
+    assert!(verdict(&select, &both, Tolerance::Exact).unwrap() > 0);
+}
+
+#[test]
 fn write_masks_may_shrink_only_over_undefined_lanes() {
     let storing = |second: &str, mask: &str| {
         function(&format!(

@@ -77,6 +77,7 @@ impl<F: Fn(&Function) -> Result<(), String> + 'static> Testable for Property<F> 
         let seed = u64::arbitrary(source);
         let function = program(seed, self.floats);
         let Err(error) = (self.holds)(&function) else { return TestResult::passed() };
+        eprintln!("seed {seed} fails; shrinking");
         let (small, error) = shrink::smallest(function, error, &self.holds);
         panic!("seed {seed}, {:?} shader:\n{}\n{error}", small.stage, eggshade::nir::print(&shader(&small)));
     }

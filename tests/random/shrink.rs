@@ -8,12 +8,15 @@ pub fn smallest(
     mut error: String,
     holds: &dyn Fn(&Function) -> Result<(), String>,
 ) -> (Function, String) {
+    // A candidate that held once is not tried again, which keeps the attempts few.
+    let mut held = 0;
     loop {
-        let mut smaller = without_an_effect(&function).chain(with_a_cut(&function)).filter(|f| verify(f).is_ok());
-        let found = smaller.find_map(|candidate| holds(&candidate).err().map(|error| (candidate, error)));
-        drop(smaller);
+        let smaller = without_an_effect(&function).chain(with_a_cut(&function)).enumerate().skip(held);
+        let mut valid = smaller.filter(|(_, candidate)| verify(candidate).is_ok());
+        let found = valid.find_map(|(index, candidate)| holds(&candidate).err().map(|error| (index, candidate, error)));
+        drop(valid);
         match found {
-            Some(failure) => (function, error) = failure,
+            Some(failure) => (held, function, error) = failure,
             None => return (function, error),
         }
     }
