@@ -165,7 +165,7 @@ fn is_guarded(guard: &Guard, id: VarId) -> bool {
         Guard::All(parts) | Guard::Any(parts) => parts.iter().any(|part| is_guarded(part, id)),
         Guard::Not(inner) => is_guarded(inner, id),
         Guard::Is(_, subject) => *subject == id,
-        _ => guard.patterns().into_iter().flat_map(Pattern::variables).any(|other| other == id),
+        _ => guard.patterns().flat_map(Pattern::variables).any(|other| other == id),
     }
 }
 
