@@ -71,18 +71,16 @@ pub struct Derived {
 
 impl Relations {
     /// The relations in which a `wanted` rule has a part. The traces were made with these options.
-    pub fn new(options: &Options, traces: &[Trace], wanted: impl Fn(&Rule) -> bool) -> Self {
+    pub fn new(options: &Options, traces: &[Trace], wanted: impl Fn(&Rule) -> bool + Sync) -> Self {
         let (rules, model) = (plain_rules(options), options.target.model(Stage::Fragment));
         let is_wanted = |name: &String| rules.get(name).is_some_and(&wanted);
-        let found: Vec<_> = rules
-            .rules()
-            .par_iter()
-            .map(|rule| (undoings(rule, &rules, model), derivation(rule, &rules, model)))
-            .collect();
+        let derive = |rule| if wanted(rule) { derivation(rule, &rules, model) } else { None };
+        let found: Vec<_> =
+            rules.rules().par_iter().map(|rule| (undoings(rule, &rules, model), derive(rule))).collect();
         let (mut pairs, mut derived, mut unexamined) = (IndexMap::new(), Vec::new(), Vec::new());
         for (rule, (undoings, derivation)) in rules.rules().iter().zip(found) {
             unexamined.extend((undoings.is_none() && wanted(rule)).then(|| rule.name.clone()));
-            derived.extend(derivation.filter(|_| wanted(rule)));
+            derived.extend(derivation);
             for undoing in undoings.into_iter().flatten().filter(|undoing| undoing.rules.iter().any(is_wanted)) {
                 let mut pair = undoing.rules.clone();
                 pair.sort();
