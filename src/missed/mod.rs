@@ -7,10 +7,10 @@
 //! use eggshade::missed::{Census, find};
 //!
 //! let options = eggshade::Options::default();
-//! let program = eggshade::nir::parse("%1 = fsqrt %a\n%2 = fsqrt %b\n%3 = fmin %1, %2")?;
+//! let program = eggshade::nir::parse("%1 = fsqrt %a\n%2 = fsqrt %b\n%3 = fmax %1, %2")?;
 //! let census = Census::of(&program.shader, &options.target);
 //! let patterns = find(&census, &options, 1, &indicatif::ProgressBar::hidden());
-//! assert!(patterns[0].forms[0].algebraic.ends_with("('fsqrt', ('fmin', a, b))),"));
+//! assert!(patterns[0].forms[0].algebraic.ends_with("('fsqrt', ('fmax', a, b))),"));
 //! # Ok::<(), eggshade::diagnostic::Diagnostic>(())
 //! ```
 
