@@ -58,9 +58,9 @@ pub(super) struct Case<'a> {
     /// The floats that `nnan` and `ninf` speak of.
     pub promised: Vec<Value>,
     /// What must be defined for the right side to be built.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub computed: Vec<Value>,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub condition: Condition,
     /// The nodes to evaluate, operands first. Those that only the condition needs come after `tested`.
     pub steps: Vec<Value>,

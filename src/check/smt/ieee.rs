@@ -154,8 +154,7 @@ impl Floats<'_, '_> {
     fn increasing(&mut self, function: &str, operands: &[&str], result: String) -> String {
         if self.query.uses(&[Op::Fmin, Op::Fmax, Op::Flt, Op::Fge]) {
             for order in [operands.to_vec(), operands.iter().rev().copied().collect()].iter().take(operands.len()) {
-                let value = self.query.apply(&format!("order of {function}"), order, self.ty);
-                self.query.assert_increasing();
+                let value = self.query.apply_increasing(&format!("order of {function}"), order, self.ty);
                 self.query.assert(&format!("(= {value} {result})"));
             }
         }

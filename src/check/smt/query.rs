@@ -5,7 +5,7 @@ use super::{bits, ieee, reals};
 use crate::ir::{Builder, Freedoms, Node, Op, Scalar, Type, Value};
 use crate::rules::Property;
 
-/// Order is stated between all pairs of a function's uses, so not for more of them than this.
+/// A use of an increasing function is compared with at most this many earlier ones, which keeps the laws few.
 const MAX_ORDERED: usize = 4;
 
 /// What floats are taken to be. Integers and booleans are always bit vectors.
@@ -277,18 +277,19 @@ impl<'a> Query<'a> {
         owners.enumerate().filter_map(split).collect()
     }
 
-    /// States that a function, just applied, does not fall where no operand does.
-    pub fn assert_increasing(&mut self) {
-        let Some((last, earlier)) = self.applications.split_last() else { return };
+    /// Like [`apply`](Self::apply), for a function of IEEE floats that does not fall where no operand does.
+    pub fn apply_increasing(&mut self, function: &str, operands: &[&str], ty: Type) -> String {
+        let known = self.applications.len();
+        let result = self.apply(function, operands, ty);
+        let (earlier, [new]) = self.applications.split_at(known) else { return result };
         let ordered = |low: &Application, high: &Application| {
             let operands = all(low.operands.iter().zip(&high.operands).map(|(a, b)| format!("(fp.leq {a} {b})")));
             format!("(not (and {operands} (fp.gt {} {})))", low.result, high.result)
         };
-        let peers: Vec<&Application> = earlier.iter().filter(|peer| peer.function == last.function).collect();
-        if peers.len() <= MAX_ORDERED {
-            let laws = all(peers.into_iter().flat_map(|peer| [ordered(peer, last), ordered(last, peer)]));
-            self.assert(&laws);
-        }
+        let peers = earlier.iter().filter(|peer| peer.function == new.function).take(MAX_ORDERED);
+        let laws = all(peers.flat_map(|peer| [ordered(peer, new), ordered(new, peer)]));
+        self.assert(&laws);
+        result
     }
 
     /// Whether the rule has any of these operations. Laws that only they need are left out otherwise.
