@@ -29,7 +29,7 @@ pub(super) struct Trial<'a> {
 }
 
 /// How the sides disagreed, and their values.
-pub(super) struct Failure(Fault, Lanes, Lanes);
+pub(super) struct Failure(Fault, Values, Values);
 
 impl<'a> Trial<'a> {
     pub fn new(case: &'a Case<'a>, needs: Freedoms) -> Self {
@@ -156,12 +156,12 @@ impl<'a> Trial<'a> {
         Ok(counted)
     }
 
-    fn sides(&self, values: &Values) -> (Lanes, Lanes) {
+    fn sides(&self, values: &Values) -> (Values, Values) {
         self.case.results.iter().map(|&(left, right)| (values[usize::from(left)], values[usize::from(right)])).unzip()
     }
 
     /// The value of the right side as [`Rule::instantiate`](crate::rules::Rule::instantiate) builds it.
-    fn build_right(&self, sample: &[Scalar]) -> Option<Lanes> {
+    fn build_right(&self, sample: &[Scalar]) -> Option<Values> {
         let Case { rule, types, root, .. } = self.case;
         let mut graph = Graph::default();
         let mut values: Vec<Lanes> =
@@ -178,7 +178,7 @@ impl<'a> Trial<'a> {
                 node.args().iter().map(|&arg| (graph.ty(arg), &values[usize::from(arg)][..])).collect();
             values.push(evaluate(&node, &args));
         }
-        Some(values.swap_remove(right.into()))
+        Some(values[usize::from(right)].to_vec())
     }
 }
 
