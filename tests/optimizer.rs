@@ -1,6 +1,6 @@
 //! What the optimizer finds, where it puts values, and how close extraction comes to the optimum.
 
-use eggshade::ir::{BlockId, Cfg, Function, Op, Schedule, Stage, Step};
+use eggshade::ir::{BlockId, Cfg, Function, Lanes, Op, Scalar, Schedule, Stage, Step, Type, evaluate};
 use eggshade::pipeline::{Effort, Options};
 use eggshade::rules::RuleSet;
 use eggshade::target::Target;
@@ -33,6 +33,12 @@ fn nir(text: &str) -> Function {
     checked(&program, &options("icl")).shader.functions.remove(0)
 }
 
+/// The fields of each line of a file of cases.
+fn cases(text: &str) -> impl Iterator<Item = Vec<&str>> {
+    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with(';'));
+    lines.map(|line| line.split('|').map(str::trim).collect())
+}
+
 /// The block of each scheduled `op`.
 fn places(function: &Function, op: Op) -> Vec<BlockId> {
     let schedule = Schedule::new(function, &Cfg::of(function));
@@ -43,14 +49,11 @@ fn places(function: &Function, op: Op) -> Vec<BlockId> {
 
 #[test]
 fn algebra_saves_what_it_should() {
-    let cases = include_str!("savings/algebra.txt").lines().filter(|line| !line.is_empty() && !line.starts_with(';'));
-    let failures: Vec<String> = cases
+    let failures: Vec<String> = cases(include_str!("cases/savings.txt"))
         .filter_map(|line| {
-            let [target, least, text] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
-                panic!("{line}")
-            };
+            let [target, least, text] = line[..] else { panic!("{line:?}") };
             let (least, found) = (least.parse::<f64>().unwrap(), saved(&expression(text, &options(target))));
-            (found < least - 0.01 || (least == 0.0 && found > 0.01)).then(|| format!("{line}: saved {found}"))
+            (found < least - 0.01 || (least == 0.0 && found > 0.01)).then(|| format!("{line:?}: saved {found}"))
         })
         .collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
@@ -166,4 +169,41 @@ fn only_a_few_values_move_above_the_branches_that_share_them() {
     let blocks = places(&function, Op::Fsin);
     let above = blocks.iter().filter(|&&block| block == BlockId(0)).count();
     assert_eq!((above, blocks.len()), (6, 14));
+}
+
+/// The lanes of a function's first root, with its inputs taken from `inputs`.
+fn evaluated(function: &Function, inputs: &[f64]) -> Vec<f64> {
+    let (graph, root) = (&function.graph, function.roots()[0]);
+    let mut values = vec![Lanes::new(); graph.len()];
+    for value in graph.reachable([root]) {
+        let operands: Vec<_> =
+            graph[value].args().iter().map(|&arg| (graph[arg].ty, &values[usize::from(arg)][..])).collect();
+        values[usize::from(value)] = match function.leaf_index(value) {
+            Some(leaf) => [Some(Scalar::from_float(Type::F32, inputs[leaf]))].into_iter().collect(),
+            None => evaluate(&graph[value], &operands),
+        };
+    }
+    values[usize::from(root)].iter().map(|lane| lane.map_or(f64::NAN, Scalar::float)).collect()
+}
+
+#[test]
+fn finite_results_survive_zeros_and_negative_values() {
+    const VALUES: [f64; 5] = [0.0, 0.5, -0.5, -2.0, 17.0];
+    for line in cases(include_str!("cases/edges.txt")) {
+        let program = Program::expression(line[1], Stage::Vertex).unwrap();
+        let (before, after) =
+            (&program.shader().functions[0], checked(&program, &options(line[0])).shader.functions.remove(0));
+        let count = before.leaves.len() as u32;
+        for combination in 0..VALUES.len().pow(count) {
+            let inputs: Vec<f64> =
+                (0..count).map(|at| VALUES[combination / VALUES.len().pow(at) % VALUES.len()]).collect();
+            for (old, new) in evaluated(before, &inputs).into_iter().zip(evaluated(&after, &inputs)) {
+                assert!(
+                    !old.is_finite() || (old - new).abs() <= 1e-4 * (1.0 + old.abs()),
+                    "{} at {inputs:?}: {old} became {new}",
+                    line[1]
+                );
+            }
+        }
+    }
 }

@@ -30,7 +30,9 @@ struct LeafFacts {
     moment: Moment,
     uniform: bool,
     specialized: bool,
-    offset: Option<u32>, row_major: bool, }
+    offset: Option<u32>,
+    row_major: bool,
+}
 
 impl Surroundings {
     /// Those of a function.
@@ -45,7 +47,9 @@ impl Surroundings {
                 moment,
                 uniform: leaf.uniform || leaf.specialized,
                 specialized: leaf.specialized,
-                offset: leaf.offset, row_major: leaf.row_major }
+                offset: leaf.offset,
+                row_major: leaf.row_major,
+            }
         });
         Rc::new(Self { leaves: leaves.collect(), block_starts })
     }
@@ -119,16 +123,33 @@ impl Analyses {
     }
 }
 
-/// Whether a node's facts hold for all of its class. `sqrt(a) * sqrt(a)` joins the class of `a`, but must not make
-/// `a` positive, so a float's range is that of its oldest node alone.
+/// Whether a node is `x * frsq(x * x + ...)`, which never grows past 1.
+fn is_normalized(egraph: &EGraph, node: &Node) -> bool {
+    fn holds_square(egraph: &EGraph, sum: Id, x: Id, depth: u32) -> bool {
+        let shape = &egraph[sum].data.shape;
+        match shape.op {
+            Op::Fmul | Op::Fdot => shape.args().iter().all(|&factor| egraph.find(factor) == egraph.find(x)),
+            Op::Fadd => depth > 0 && shape.args().iter().any(|&term| holds_square(egraph, term, x, depth - 1)),
+            _ => false,
+        }
+    }
+    let scales = |x: Id, scale: Id| {
+        let scale = &egraph[scale].data.shape;
+        scale.op == Op::Frsq && holds_square(egraph, scale.args()[0], x, Type::MAX_LANES.into())
+    };
+    matches!((node.op, node.args()), (Op::Fmul, &[a, b]) if scales(a, b) || scales(b, a))
+}
+
+/// Whether a node's facts hold for all of its class. Float rules are not equalities, so a float's range is that of its
+/// oldest node alone.
 fn speaks_for_class(data: &ClassData) -> bool {
     !data.ty().is_float() || data.facts.constant().is_some()
 }
 
 /// Whether the class is a matrix that lies in memory row by row.
 pub(crate) fn is_row_major(egraph: &EGraph, class: Id) -> bool {
-let shape = &egraph[class].data.shape;
-shape.op == Op::Input && egraph.analysis.surroundings.leaves[shape.imm as usize].row_major
+    let shape = &egraph[class].data.shape;
+    shape.op == Op::Input && egraph.analysis.surroundings.leaves[shape.imm as usize].row_major
 }
 
 /// Whether a vec4 instruction reads this vector straight from the uniform registers. Those hold 32 bytes each, and
@@ -138,12 +159,12 @@ pub(crate) fn is_uniform_register(egraph: &EGraph, class: Id) -> bool {
     let (mut data, mut column) = (&egraph[class].data, 0);
     let is_vector = !data.ty().is_scalar();
     let is_view = |shape: &Node| match shape.op {
-Op::Fneg | Op::Swizzle => true,
-Op::Column => !is_row_major(egraph, shape.args()[0]),
-Op::Ftranspose => is_row_major(egraph, shape.args()[0]),
-_ => false,
-};
-while is_view(&data.shape) && !data.specialized {
+        Op::Fneg | Op::Swizzle => true,
+        Op::Column => !is_row_major(egraph, shape.args()[0]),
+        Op::Ftranspose => is_row_major(egraph, shape.args()[0]),
+        _ => false,
+    };
+    while is_view(&data.shape) && !data.specialized {
         column += if data.shape.op == Op::Column { data.shape.imm as u32 } else { 0 };
         data = &egraph[data.shape.args()[0]].data;
     }
@@ -159,13 +180,19 @@ impl egg::Analysis<Node> for Analyses {
         let operands: SmallVec<[&ClassData; 4]> = node.args().iter().map(|&arg| &egraph[arg].data).collect();
         let known: SmallVec<[(Type, &Facts); 4]> = operands.iter().map(|data| (data.ty(), &data.facts)).collect();
         let mut facts = Facts::of(&node.map(|arg| egraph.find(arg)), &known);
+        if node.op == Op::Fpow && operands[1].facts.is_integral() && !facts.is_constant() {
+            // It will join the class of a product, which is defined, and may be negative, where this is not.
+            facts = Facts::unknown(node.ty).with_uniform(facts.is_uniform());
+        }
         let mut specialized = node.op != Op::Undef && operands.iter().all(|data| data.specialized);
         if node.op == Op::Input {
             let leaf = egraph.analysis.surroundings.leaves[node.imm as usize];
             (facts, specialized) = (facts.with_uniform(leaf.uniform), leaf.specialized);
         }
         let moment = egraph.analysis.moment(node, operands.iter().map(|data| data.moment));
-        let divides = matches!(node.op, Op::Frcp | Op::Fdiv | Op::Flog2) || operands.iter().any(|data| data.has_pole);
+        let inherits = operands.iter().any(|data| data.has_pole) && !is_normalized(egraph, node);
+        let inverts = node.op == Op::Fpow && operands[1].facts.interval().low < 0.0;
+        let divides = inherits || inverts || matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fexp2);
         let has_pole = divides && node.ty.is_float() && (facts.interval().high - facts.interval().low).is_infinite();
         ClassData {
             shape: *node,
@@ -194,7 +221,7 @@ impl egg::Analysis<Node> for Analyses {
         } else if from.age < into.age {
             into.facts = from.facts;
         }
-        into.has_pole &= from.has_pole;
+
         into.moment = into.moment.min(from.moment);
         into.specialized |= from.specialized;
         let after = (into.facts, into.moment, into.specialized);
@@ -202,7 +229,7 @@ impl egg::Analysis<Node> for Analyses {
             into.changed_in = self.round;
         }
         if (from.shape.op != Op::Const, from.age) < (into.shape.op != Op::Const, into.age) {
-            (into.shape, into.age) = (from.shape, from.age);
+            (into.shape, into.age, into.has_pole) = (from.shape, from.age, from.has_pole);
         }
         into.ops |= from.ops;
         DidMerge(after != before, after != (from.facts, from.moment, from.specialized))

@@ -42,6 +42,11 @@ pub(super) fn common_factor(egraph: &EGraph, products: &[Product], uniforms_are_
 }
 
 impl Grouper<'_> {
+    /// Spreading an infinite factor over a sum would make NaN of it.
+    fn has_pole(&self, class: Id) -> bool {
+        self.builder.egraph[class].data.has_pole
+    }
+
     /// Each term as its factors.
     pub fn products(&mut self, terms: &[Term], times: Op, mode: Mode, reach: Reach) -> Vec<Product> {
         let product = |&term: &Term| {
@@ -81,6 +86,9 @@ impl Grouper<'_> {
             };
             let mut others = product.factors.clone();
             others.remove(at);
+            if others.iter().any(|&factor| self.has_pole(factor)) {
+                return None;
+            }
             opened += 1;
             all.extend(terms.into_iter().map(|mut term| {
                 term.factors.extend_from_slice(&others);
@@ -95,7 +103,10 @@ impl Grouper<'_> {
         let mode = product.node.mode;
         let (constants, mut others): (Terms, Terms) =
             product.terms.iter().copied().partition(|term| self.is_cheap(term.class));
-        for at in 0..if constants.is_empty() { 0 } else { others.len() } {
+        if constants.is_empty() || constants.iter().any(|term| self.has_pole(term.class)) {
+            return None;
+        }
+        for at in 0..others.len() {
             let terms =
                 self.weighted_terms(others[at].class, (Op::Fadd, Op::Fmul), mode, Reach::Private).unwrap_or_default();
             let has_weight = |term: &Product| term.factors.iter().any(|&factor| self.is_cheap(factor));

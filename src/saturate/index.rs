@@ -24,7 +24,7 @@ impl Phase {
 pub(super) struct Entry {
     pub rule: usize,
     pub phase: Phase,
-    /// It assumes finite values and uses one twice, where the driver would not: `(1 - a) / x` must not become
+    /// It assumes finite values and spreads one over a sum, where the driver would not: `(1 - a) / x` must not become
     /// `1/x - a/x`, which is NaN at zero.
     pub avoids_poles: bool,
     /// For each operand, the operation that its class must hold; 0 for any.
@@ -64,7 +64,9 @@ impl<'a> RuleIndex<'a> {
             });
             let mentions = |side: &Pattern, id| side.variables().filter(|&other| other == id).count();
             let repeats = || (0..rule.variables.len()).any(|id| mentions(&rule.rhs, id) > mentions(&rule.lhs, id));
-            let avoids_poles = phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && repeats();
+            let distributes = *root == Op::Fmul && matches!(rule.rhs, Pattern::Op(Op::Fdot | Op::Fmatmul, _));
+            let avoids_poles =
+                phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && (distributes || repeats());
             index.by_root[*root as usize].push(Entry { rule: number, phase, avoids_poles, operand_ops });
         }
         index

@@ -16,6 +16,8 @@ use crate::rules::{Pattern, Rule};
 pub(super) struct Match {
     pub rule: usize,
     pub class: Id,
+    /// The node at the top of the left side.
+    pub root: Node,
     pub bindings: SmallVec<[Id; 6]>,
     pub mode: Mode,
     pub guard: u64,
@@ -190,6 +192,14 @@ impl<'a> Matcher<'a> {
             guards.max_by_key(|&block| self.egraph.analysis.surroundings.start_of(block)).map_or(0, Node::guarded_by);
         let explained = self.path.iter().filter(|_| self.egraph.are_explanations_enabled());
         let nodes = explained.map(|&(node, swapped)| (*node, swapped)).collect();
-        self.found.push(Match { rule: goal.number, class: goal.class, bindings, mode, guard, nodes });
+        self.found.push(Match {
+            rule: goal.number,
+            class: goal.class,
+            root: *self.path[0].0,
+            bindings,
+            mode,
+            guard,
+            nodes,
+        });
     }
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::builder::{ClassBuilder, sorted};
 use super::matcher::{Classes, Goal, Match, Matcher, visible_ops};
-use super::{COMMUTING, Phase, RewriteCount, RuleActivity, RuleIndex, Saturation};
+use super::{COMMUTING, EGraph, Phase, RewriteCount, RuleActivity, RuleIndex, Saturation};
 use crate::ir::{Builder, Node, Properties};
 use crate::rules::Pattern;
 
@@ -71,7 +71,9 @@ impl Saturation {
             for node in unsorted {
                 let ids = [node, sorted(&self.egraph, node)].map(|node| self.egraph.add_uncanonical(node));
                 // A folded class has dropped its sorted node, and a needless union would start another round.
-if self.egraph.find(ids[0]) != self.egraph.find(ids[1]) { self.egraph.union_trusted(ids[0], ids[1], COMMUTING); }
+                if self.egraph.find(ids[0]) != self.egraph.find(ids[1]) {
+                    self.egraph.union_trusted(ids[0], ids[1], COMMUTING);
+                }
             }
         }
     }
@@ -122,13 +124,29 @@ if self.egraph.find(ids[0]) != self.egraph.find(ids[1]) { self.egraph.union_trus
 
     fn apply(&mut self, index: &RuleIndex<'_>, found: &Match, count: &mut RewriteCount) {
         let rule = &index.rules[found.rule];
-        let ty = self.egraph[found.class].data.ty();
+        let (ty, mut replacement) = (self.egraph[found.class].data.ty(), None);
         self.rewrite(index, found.rule, count, |saturation| {
             let mut builder = ClassBuilder { guard: found.guard, ..ClassBuilder::new(&mut saturation.egraph) };
             let right = rule.instantiate(&mut builder, &found.bindings, ty, found.mode)?;
             let left = matched_term(&mut builder, &rule.lhs, found.class, &mut found.nodes.iter());
+            replacement = Some(right);
             Some((left, right))
         });
+        if rule.file.ends_with("cancellations")
+            && replacement.is_some_and(|right| self.egraph.find(right) == self.egraph.find(found.class))
+        {
+            self.remove(found.class, found.root);
+        }
+    }
+
+    /// Takes a node out of its class, so that nothing matches or chooses it. Adding it again finds the class.
+    fn remove(&mut self, class: Id, node: Node) {
+        let canonical = |egraph: &EGraph, node: Node| sorted(egraph, node.map(|arg| egraph.find(arg)));
+        let mut nodes = self.egraph[class].nodes.clone();
+        nodes.retain(|&other| canonical(&self.egraph, other) != canonical(&self.egraph, node));
+        if !nodes.is_empty() {
+            self.egraph[class].nodes = nodes;
+        }
     }
 
     /// Unites the two terms that `build` adds, in the name of a rule, and keeps the books.
