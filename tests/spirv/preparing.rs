@@ -145,6 +145,13 @@ fn only_the_cases_that_change_a_value_store_it() {
 }
 
 #[test]
+fn a_case_stores_only_the_lanes_that_it_changes() {
+    let source = "void main() { vec4 v = a; switch (n.x) { case 0: v.y = b.x; v.w = 2.0; break; } color = v; }";
+    let output = rewrite(&or_skip!(fragment(source)));
+    assert_eq!([Spv::AccessChain, Spv::Store].map(|op| count(&output, op)), [2, 4]);
+}
+
+#[test]
 fn a_large_function_that_is_often_called_stays_a_call_unless_there_is_a_position() {
     let (body, calls) = ("x = sin(x) * x + 1.0;".repeat(60), "v = f(v);".repeat(20));
     let code = |output: &str| {

@@ -9,11 +9,11 @@
 //! see that one case always runs, so every case would copy every value, and a loop around the switch would
 //! carry the old ones along. On Ice Lake that made some compute shaders 60% longer.
 
-use ::spirv::Op as Spv;
+use ::spirv::{Op as Spv, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::function::Writer;
-use crate::ir::{BlockId, Function, Phi, Schedule, Terminator, Value};
+use crate::ir::{BlockId, Function, Op, Phi, Scalar, Schedule, Swizzle, Terminator, Type, Value};
 use crate::prepare::{Body, Id, Inst, Words, encode};
 
 /// How a value gets to its phi.
@@ -21,7 +21,8 @@ use crate::prepare::{Body, Id, Inst, Words, encode};
 enum Route {
     /// As the operand of this number, counted through the whole function.
     Operand(usize),
-    Variable(Id),
+    /// Through this variable, which already holds that value, if any.
+    Variable(Id, Option<Value>),
 }
 
 /// The phis of a function. An operand is written at the end of its predecessor, and filled in at last.
@@ -62,7 +63,8 @@ impl Writer<'_> {
                 {
                     let variable = self.symbols.variable(source.ty);
                     for &(from, value) in phi.incoming.iter().filter(|edge| edge.1 != usual).chain([&(header, usual)]) {
-                        self.phis.outgoing[from.index()].push((Route::Variable(variable.result), value, source.ty));
+                        let route = Route::Variable(variable.result, (value != usual).then_some(usual));
+                        self.phis.outgoing[from.index()].push((route, value, source.ty));
                     }
                     self.phis.variables.insert(source.result, variable.result);
                     self.phis.declarations.push(variable);
@@ -110,9 +112,35 @@ impl Writer<'_> {
             let id = self.whole(value, self.symbols.is_signed(ty));
             match route {
                 Route::Operand(index) => self.phis.operands[index] = id,
-                Route::Variable(variable) => encode(&mut self.words, Spv::Store, 0, 0, &[variable, id]),
+                Route::Variable(variable, held) => match held.and_then(|held| self.changed_lanes(held, value)) {
+                    Some(lanes) => lanes.into_iter().for_each(|lane| self.store_lane(variable, id, lane)),
+                    None => encode(&mut self.words, Spv::Store, 0, 0, &[variable, id]),
+                },
             }
         }
+    }
+
+    /// The lanes in which two vectors differ, unless that is all of them.
+    fn changed_lanes(&self, old: Value, new: Value) -> Option<Swizzle> {
+        let graph = &self.function.graph;
+        let source = |vector: Value, lane: u8| {
+            let node = &graph[vector];
+            let (holder, lane) = if node.op == Op::Vec { (node.args()[usize::from(lane)], 0) } else { (vector, lane) };
+            graph[holder].swizzle().map_or((holder, lane), |lanes| (graph[holder].args()[0], lanes[usize::from(lane)]))
+        };
+        let ty = graph[new].ty;
+        let changed: Swizzle = (0..ty.lanes).filter(|&lane| source(old, lane) != source(new, lane)).collect();
+        (ty.lanes > 1 && changed.len() < ty.lanes.into()).then_some(changed)
+    }
+
+    fn store_lane(&mut self, variable: Id, vector: Id, lane: u8) {
+        let (ty, signed) = (self.symbols.numeric(vector).scalar(), self.symbols.is_signed(self.symbols[vector].ty));
+        let scalar = self.emit(Spv::CompositeExtract, ty, signed, &[vector, lane.into()]);
+        let index = self.symbols.constant(Scalar::new(Type::I32, lane.into()), false);
+        let pointer_type = self.symbols.pointer(StorageClass::Function, self.symbols[scalar].ty);
+        let pointer = self.symbols.fresh(pointer_type);
+        encode(&mut self.words, Spv::AccessChain, pointer_type, pointer, &[variable, index]);
+        encode(&mut self.words, Spv::Store, 0, 0, &[pointer, scalar]);
     }
 
     pub(super) fn fill_in_phis(&mut self) {
