@@ -70,6 +70,8 @@ pub struct Leaf {
     pub offset: Option<u32>,
     /// A matrix loaded from a `RowMajor` member of a block.
     pub row_major: bool,
+    /// A phi whose decorations, such as `RelaxedPrecision` or `NonUniform`, must stay with its value.
+    pub decorated: bool,
     /// Its name in the source, if it has one.
     pub name: Option<String>,
     /// For a parameter, the memory through which callers feed it.

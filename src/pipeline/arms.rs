@@ -33,7 +33,7 @@ struct Tail {
 
 /// Moves common work below each phi whose operands are all among `slots` and whose result only they use.
 pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Slot]) {
-    let mut phis = phis_among(slots);
+    let mut phis = phis_among(function, slots);
     phis.retain(|&(block, _)| cfg.loop_header(block) != Some(block));
     for _ in 0..if phis.is_empty() { 0 } else { MAX_PASSES } {
         let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();

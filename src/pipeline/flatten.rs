@@ -16,7 +16,7 @@ const MAX_ARM_INSTRUCTIONS: usize = 8;
 
 /// Flattens the branches whose phis only `slots` feed, and drops those phis' operands from `slots`.
 pub(super) fn flatten_small_branches(function: &mut Function, cfg: &Cfg, slots: &mut Vec<Slot>) {
-    let phis = phis_among(slots);
+    let phis = phis_among(function, slots);
     let of_blocks = phis.chunk_by(|a, b| a.0 == b.0);
     let selects: FxHashMap<Value, Value> =
         of_blocks.filter_map(|phis| as_selects(function, cfg, phis)).flatten().collect();
@@ -28,11 +28,16 @@ pub(super) fn flatten_small_branches(function: &mut Function, cfg: &Cfg, slots: 
     }
 }
 
-/// The phis of two or more operands that `slots` belong to.
-pub(super) fn phis_among(slots: &[Slot]) -> Vec<(BlockId, u32)> {
+/// The phis of two or more operands that `slots` belong to, but for those that must keep their value.
+pub(super) fn phis_among(function: &Function, slots: &[Slot]) -> Vec<(BlockId, u32)> {
+    let is_plain = |&(block, phi): &(BlockId, u32)| {
+        let leaf = function.leaf_index(function[block].phis[phi as usize].result);
+        leaf.is_none_or(|leaf| !function.leaves[leaf].decorated)
+    };
     slots
         .iter()
         .filter_map(|slot| if let Slot::Phi(block, phi, 1) = *slot { Some((block, phi)) } else { None })
+        .filter(is_plain)
         .collect()
 }
 

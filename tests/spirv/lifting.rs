@@ -54,6 +54,29 @@ fn relaxed_precision_and_precise_survive_inlining() {
 }
 
 #[test]
+fn no_work_moves_across_a_decorated_phi() {
+    let arm = |name: &str| {
+        format!(
+            "%{name} = OpLabel\n%{name}_x = OpLoad %float %shared
+            %{name}_y = OpExtInst %float %glsl Sin %{name}_x\nOpBranch %end\n"
+        )
+    };
+    let code = format!(
+        "%x = OpLoad %float %shared\n%c = OpIsNan %bool %x\nOpSelectionMerge %end None\nOpBranchConditional %c %a %b
+        {}{}%end = OpLabel\n%phi = OpPhi %float %a_y %a %b_y %b\nOpStore %shared %phi",
+        arm("a"),
+        arm("b")
+    );
+    let import = "OpCapability ShaderNonUniform\nOpExtension \"SPV_EXT_descriptor_indexing\"
+        %glsl = OpExtInstImport \"GLSL.std.450\"";
+    for (decoration, sines) in [("", 1), ("OpDecorate %phi RelaxedPrecision", 2), ("OpDecorate %phi NonUniform", 2)] {
+        let (_, mut shader) = lift(&or_skip!(compute(import, decoration, "", &code)));
+        eggshade::pipeline::optimize_shader(&mut shader, &Default::default());
+        assert_eq!(nodes(&shader.functions[0], Op::Fsin).len(), sines, "{decoration}");
+    }
+}
+
+#[test]
 fn what_minds_a_nan_is_written_so_again() {
     let code = "%x = OpLoad %float %shared\n%y = OpExtInst %float %glsl NClamp %x %zero %two
         %c = OpFUnordGreaterThan %bool %x %zero\n%z = OpSelect %float %c %y %two\nOpStore %shared %z";

@@ -14,7 +14,7 @@ use super::{Error, MAX_NESTING, Module, Passes, string};
 use crate::ir::{
     self, BlockId, Builder, Cfg, Exit, Function, Leaf, Memory, Origin, Shader, Stage, Terminator, Type, Value,
 };
-use crate::prepare::{Block, Body, Id, Inst, Symbols, Words, prepare};
+use crate::prepare::{Block, Body, Id, Inst, Marks, Symbols, Words, prepare};
 
 /// What the writer needs, besides the IR, of one function. A leaf's tag is its id.
 #[derive(Clone, Debug)]
@@ -170,7 +170,9 @@ impl<'a> Lifter<'a> {
         let block = self.here.block;
         self.epoch += 1;
         for phi in &source.phis {
-            let result = self.leaf(phi.result, Leaf::default());
+            let decorated = self.module.decorations(phi.result).next().is_some()
+                || self.symbols[phi.result].marks.contains(Marks::PINNED);
+            let result = self.leaf(phi.result, Leaf { decorated, ..Leaf::default() });
             self.function[block].phis.push(ir::Phi { result, incoming: Vec::new() });
         }
         for inst in &source.insts {
