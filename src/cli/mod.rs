@@ -75,12 +75,15 @@ enum Command {
     #[command(subcommand)]
     Rules(RulesCommand),
     /// List the cost models, show one, or compare two
+    #[command(after_help = "Examples:\n  eggshade targets rdna2 > mine.toml\n  eggshade targets skl icl")]
     Targets(targets::Args),
     /// Compile shaders on a Vulkan device, and write the driver's statistics
     #[cfg(feature = "vulkan")]
+    #[command(after_help = "Examples:\n  eggshade measure --list\n  eggshade measure shaders/ -o driver.csv")]
     Measure(measure::Args),
     /// Fit a cost model to a Vulkan device, or to measurements
     #[cfg(feature = "vulkan")]
+    #[command(after_help = "Example:\n  eggshade tune shaders/ --base generic -o my-gpu.toml --html fit.html")]
     Tune(tune::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(eggshade completions bash)")]
@@ -93,6 +96,7 @@ enum Command {
 #[derive(Debug, Subcommand)]
 enum RulesCommand {
     /// Prove, test or refute rules
+    #[command(after_help = "Examples:\n  eggshade rules check mine.rules\n  eggshade rules check --only saturate")]
     Check(check::Args),
     /// Translate rules from the notation of nir_opt_algebraic.py
     Import(import::Args),
