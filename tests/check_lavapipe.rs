@@ -309,9 +309,16 @@ fn every_operation_computes_what_lavapipe_does() {
     let trials = trials();
     let Some(code) = common::glsl_with("comp", &source(&trials), &["--target-env", "vulkan1.2"]) else { return };
 
+    // Mesa 22's lavapipe gives OpSMod the dividend's sign, where SPIR-V asks for the divisor's.
+    let has_wrong_modulo = device.info.driver.contains("Mesa 22.");
     let mut edges = Edges::new(0, false);
-    let drawn =
-        trials.iter().map(|trial| (0..400 * SAMPLES).filter_map(|_| draw(trial, &mut edges)).take(SAMPLES).collect());
+    let drawn = trials.iter().map(|trial| {
+        let is_trusted = |(values, _): &(Vec<Lanes>, _)| {
+            let is_negative = |operand: usize| values[operand][0].is_some_and(|value| value.signed() < 0);
+            !(has_wrong_modulo && trial.node.op == Op::Imod && is_negative(0) != is_negative(1))
+        };
+        (0..400 * SAMPLES).filter_map(|_| draw(trial, &mut edges)).filter(is_trusted).take(SAMPLES).collect()
+    });
     let drawn: Vec<Vec<_>> = drawn.collect();
     let mut words = vec![0; trials.len() * SAMPLES * SAMPLE_WORDS];
     for (samples, words) in drawn.iter().zip(words.chunks_mut(SAMPLES * SAMPLE_WORDS)) {
