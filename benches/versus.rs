@@ -2,8 +2,10 @@
 //!
 //! `cargo bench --bench versus -- DIRECTORY`, with `spirv-opt` on `PATH`. The default is `examples/shaders`.
 
+mod common;
+
 use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -25,13 +27,7 @@ fn time(program: &str, input: &Path, output: &Path) -> Result<f64, Box<dyn Error
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let directory = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let entries = walkdir::WalkDir::new(directory.as_deref().unwrap_or("examples/shaders")).sort_by_file_name();
-    let mut files: Vec<PathBuf> = entries.into_iter().map(|entry| Ok(entry?.into_path())).collect::<walkdir::Result<_>>()?;
-    files.retain(|path| path.extension().is_some_and(|extension| extension == "spv"));
-    if files.is_empty() {
-        return Err("no .spv files there".into());
-    }
+    let files = common::modules()?;
     let scratch = tempfile::tempdir()?;
     let output = scratch.path().join("out.spv");
     let programs = [("eggshade", env!("CARGO_BIN_EXE_eggshade")), ("spirv-opt", "spirv-opt")];
