@@ -22,7 +22,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let finished = 100.0 * total.searched / (total.searched + total.unfinished);
     println!("{} modules; the integer program finished on {finished:.0}% of their cost", files.len());
     println!("there, local search paid {:.3}% more in all", excess(total));
-    let (over, worst) = (excesses.iter().filter(|&&excess| excess > 1.0).count(), excesses.iter().fold(0.0, |a, &b| b.max(a)));
+    let (over, worst) =
+        (excesses.iter().filter(|&&excess| excess > 1.0).count(), excesses.iter().fold(0.0, |a, &b| b.max(a)));
     println!("{over} modules are over 1%; the worst is {worst:.1}%");
     Ok(())
 }

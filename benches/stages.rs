@@ -41,7 +41,9 @@ fn stages(criterion: &mut Criterion) {
         let mut group = criterion.benchmark_group(size);
         let parse = || Module::parse(black_box(&words)).expect("naga's output is valid");
         group.bench_function("parse", |b| b.iter(parse));
-        group.bench_function("prepare and lift", |b| b.iter_batched(parse, |mut module| module.lift(Passes::default()), BatchSize::SmallInput));
+        group.bench_function("prepare and lift", |b| {
+            b.iter_batched(parse, |mut module| module.lift(Passes::default()), BatchSize::SmallInput)
+        });
 
         let mut module = parse();
         let shader = module.lift(Passes::default()).expect("naga's output lifts");
@@ -54,7 +56,8 @@ fn stages(criterion: &mut Criterion) {
         let mut function = shader.functions[0].clone();
         let (model, roots) = (options.target.model(function.stage), function.roots());
         let roots = lower(&mut function, &roots, &[], model, Level::Machine);
-        let (index, surroundings) = (RuleIndex::new(&options.rules, model, |_| true), Surroundings::of(&function, &Cfg::of(&function)));
+        let (index, surroundings) =
+            (RuleIndex::new(&options.rules, model, |_| true), Surroundings::of(&function, &Cfg::of(&function)));
         let saturate = || {
             let mut saturation = Saturation::new(surroundings.clone(), false);
             let classes = saturation.load(&function.graph, &roots);
@@ -74,7 +77,9 @@ fn stages(criterion: &mut Criterion) {
 
         let mut optimized = shader.clone();
         let changed = optimize_shader(&mut optimized, &options).changed;
-        group.bench_function("write SPIR-V", |b| b.iter(|| module.write(&optimized, &changed, &WriteOptions::default())));
+        group.bench_function("write SPIR-V", |b| {
+            b.iter(|| module.write(&optimized, &changed, &WriteOptions::default()))
+        });
         group.bench_function("list", |b| b.iter(|| listing::print(&optimized, &options.target, (&options).into())));
         group.bench_function("write NIR", |b| b.iter(|| nir::print(&optimized)));
         let text = nir::print(&optimized);
@@ -88,7 +93,8 @@ fn growth(criterion: &mut Criterion) {
     let options = Options::default();
     let sum = |count| repeated("var sum = p.x;", "sum += data[#].x * data[#].y;", count, "vec4f(sum)");
     let chain = |count| repeated("var m = matrices[0];", "m = m * matrices[# + 1];", count, "m * vec4f(p, 1.0)");
-    let shapes: [(&str, &dyn Fn(usize) -> Vec<u32>, usize); 3] = [("lights", &lights, 1000), ("sum", &sum, 500), ("matrix chain", &chain, 200)];
+    let shapes =
+        [("lights", &lights as &dyn Fn(usize) -> Vec<u32>, 1000), ("sum", &sum, 500), ("matrix chain", &chain, 200)];
     let mut group = criterion.benchmark_group("growth");
     group.sample_size(10);
     for (name, shape, count) in shapes {

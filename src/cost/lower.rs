@@ -46,7 +46,8 @@ pub fn lower(function: &mut Function, roots: &[Value], frozen: &[Value], model: 
 }
 
 struct Lowering<'a> {
-    graph: &'a mut Graph, leaves: &'a [Leaf],
+    graph: &'a mut Graph,
+    leaves: &'a [Leaf],
     model: &'a Model,
     level: Level,
 }
@@ -58,11 +59,11 @@ impl Lowering<'_> {
             (_, Op::Flrp | Op::Fdirection) | (Level::Vectors, Op::Fdot) => true,
             (Level::Vectors, _) => is_matrix_algebra || node.ty.is_matrix(),
             // The transpose of a row-major matrix is how it lies in memory.
-(Level::Machine, Op::Ftranspose) => {
-let matrix = &self.graph[node.args()[0]];
-self.model.features.vec4 && matrix.op == Op::Input && self.leaves[matrix.imm as usize].row_major
-}
-(Level::Machine, op) => op == Op::Fdot && self.model.features.vec4,
+            (Level::Machine, Op::Ftranspose) => {
+                let matrix = &self.graph[node.args()[0]];
+                self.model.features.vec4 && matrix.op == Op::Input && self.leaves[matrix.imm as usize].row_major
+            }
+            (Level::Machine, op) => op == Op::Fdot && self.model.features.vec4,
         };
         has_rules || (node.op.is_compound() && node.op != Op::Fstep && !node.mode.usable.contains(Freedoms::REASSOC))
     }

@@ -54,7 +54,9 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
                     count(CostKey::TextureOperand, numbers.map(|arg| lanes(Some(arg))).sum());
                 }
                 InstKind::Derivative => count(CostKey::Derivative, lanes(result)),
-                InstKind::Arithmetic if INVERSE_TRIGONOMETRY.iter().any(|name| inst.name.eq_ignore_ascii_case(name)) => {
+                InstKind::Arithmetic
+                    if INVERSE_TRIGONOMETRY.iter().any(|name| inst.name.eq_ignore_ascii_case(name)) =>
+                {
                     count(CostKey::InverseTrigonometry, lanes(result));
                 }
                 InstKind::Inspect | InstKind::Arithmetic => count(CostKey::Arithmetic, lanes(result)),

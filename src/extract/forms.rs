@@ -380,7 +380,7 @@ impl<'a> Formulation<'a> {
                 (true, _) if source == Source::Input => INPUT_NODE,
                 (true, _) => NEW_NODE,
                 // Spelled out, an extract says more than a shift or a mask, and a byte more than a word.
-                (false, Some(bits)) => Cost::from(bits / 4 - 2),
+                (false, Some(bits)) => Cost::from(bits / 4 - 1),
                 (false, None) if node.op == Op::Const => 0,
                 (false, None) => NEW_NODE + Cost::from(source != Source::Input),
             };

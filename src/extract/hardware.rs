@@ -9,6 +9,9 @@ use crate::ir::{Builder, Graph, Kind, Node, Op, Properties, Scalar, Type, Value,
 use crate::saturate::{ClassData, EGraph, is_row_major, is_uniform_register};
 use crate::target::{CostKey, Model};
 
+/// No GPU divides 64-bit integers. Mesa unrolls a long division, which has this many wide steps.
+const WIDE_DIVISION_STEPS: f32 = 64.0;
+
 /// How many of which keys.
 pub(super) type Charges = SmallVec<[(CostKey, f32); 4]>;
 
@@ -39,14 +42,17 @@ impl<'a> Hardware<'a> {
         match node.op {
             Op::Vec if self.model.features.vec4 => smallvec::smallvec![(CostKey::Move, self.gathering_moves(node))],
             Op::Ftranspose if self.has_scattered_columns(node.args()[0]) => Charges::new(),
-Op::Column if self.has_scattered_columns(node.args()[0]) => smallvec::smallvec![(CostKey::Move, demand.count_ones() as f32)],
-Op::Fmatmul => {
-let count = demand.count_ones() as f32;
-let mut charges = if types[0].is_matrix() { self.matrix_product(node, demand) } else { self.dots(count, types[0]) };
-let scattered = node.args().iter().zip(&types).filter(|&(&arg, _)| self.has_scattered_columns(arg));
-charges.extend(scattered.map(|(_, ty)| (CostKey::Move, ty.size() as f32)));
-charges
-}
+            Op::Column if self.has_scattered_columns(node.args()[0]) => {
+                smallvec::smallvec![(CostKey::Move, demand.count_ones() as f32)]
+            }
+            Op::Fmatmul => {
+                let count = demand.count_ones() as f32;
+                let mut charges =
+                    if types[0].is_matrix() { self.matrix_product(node, demand) } else { self.dots(count, types[0]) };
+                let scattered = node.args().iter().zip(&types).filter(|&(&arg, _)| self.has_scattered_columns(arg));
+                charges.extend(scattered.map(|(_, ty)| (CostKey::Move, ty.size() as f32)));
+                charges
+            }
             op if op.has(Properties::STRUCTURE) || matches!(op, Op::Bitcast | Op::Fdirection) => Charges::new(),
             op if op.is_compound() && !self.is_instruction(op) => {
                 let is_partial = op.is_lanewise() && !self.model.features.vec4;
@@ -58,11 +64,11 @@ charges
     }
 
     /// On vec4, each lane of a row-major matrix's column takes a move to gather.
-fn has_scattered_columns(&self, matrix: Id) -> bool {
-self.model.features.vec4 && is_row_major(self.egraph, matrix)
-}
+    fn has_scattered_columns(&self, matrix: Id) -> bool {
+        self.model.features.vec4 && is_row_major(self.egraph, matrix)
+    }
 
-/// Whether a compound operation is one instruction here.
+    /// Whether a compound operation is one instruction here.
     pub fn is_instruction(&self, op: Op) -> bool {
         self.model.has(op) && (op == Op::Flrp || (op == Op::Fdot && self.model.features.vec4))
     }
@@ -91,7 +97,12 @@ self.model.features.vec4 && is_row_major(self.egraph, matrix)
             demand.count_ones()
         } as f32;
         let mut charges: Charges = smallvec::smallvec![(key, count)];
-        charges.extend(sizes().any(|bits| bits == 64).then_some((CostKey::Wide, count)));
+        let steps = if matches!(key, CostKey::Op(Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod)) {
+            WIDE_DIVISION_STEPS
+        } else {
+            1.0
+        };
+        charges.extend(sizes().any(|bits| bits == 64).then_some((CostKey::Wide, count * steps)));
         charges.extend(sizes().any(|bits| bits < 32).then_some((CostKey::Narrow, count)));
         charges
     }

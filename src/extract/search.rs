@@ -23,8 +23,8 @@ pub(super) struct Selection<'a> {
     pub cost: Cost,
     stack: Vec<Item>,
     /// For each dead item, about what bringing it to life would cost.
-to_revive: Vec<Cost>,
-/// How many more steps the search may take.
+    to_revive: Vec<Cost>,
+    /// How many more steps the search may take.
     fuel: usize,
 }
 
@@ -49,8 +49,10 @@ pub(super) fn solve(problem: &Problem) -> Selection<'_> {
         best.cross(&other);
     }
     best.descend();
-if best.abandon_shared() { best.descend(); }
-best
+    if best.abandon_shared() {
+        best.descend();
+    }
+    best
 }
 
 /// A seeded random program, for tests: every member of a class must compute the same.
@@ -102,7 +104,9 @@ impl<'a> Selection<'a> {
             choices,
             uses: vec![0; problem.items()],
             cost: 0,
-            stack: Vec::new(), to_revive: vec![0; problem.items()], fuel: FUEL_PER_CANDIDATE * problem.candidates.len(),
+            stack: Vec::new(),
+            to_revive: vec![0; problem.items()],
+            fuel: FUEL_PER_CANDIDATE * problem.candidates.len(),
         };
         selection.count_uses(&problem.roots, true);
         selection
@@ -155,7 +159,6 @@ impl<'a> Selection<'a> {
 
     /// Gives each live item its best candidate, and each dead one the cheapest to bring to life.
     fn descend(&mut self) {
-        
         for _ in 0..MAX_PASSES {
             let before = self.cost;
             for &item in &self.problem.order {
@@ -181,27 +184,29 @@ impl<'a> Selection<'a> {
     }
 
     /// Tries to do without each shared item, by switching all its users at once. Returns whether that ever paid.
-fn abandon_shared(&mut self) -> bool {
-let problem = self.problem;
-let live = problem.order.iter().copied().filter(|&item| self.is_live(item));
-let needs = |item: Item| problem.candidate(self.choices[item as usize]).needs.iter().map(move |&need| (need, item));
-let mut edges: Vec<(Item, Item)> = live.flat_map(needs).filter(|&(need, _)| (2..=MAX_USERS).contains(&self.uses[need as usize])).collect();
-edges.sort_unstable();
-edges.dedup();
-let mut paid = false;
-for users in edges.chunk_by(|a, b| a.0 == b.0) {
-let switches = users.iter().map(|&(shared, user)| {
-let others = problem.options(user).filter(|&index| !problem.candidate(index).needs.contains(&shared));
-Some((user, others.min_by_key(|&index| with_needs(problem, index, &self.to_revive))?))
-});
-if let Some(mut switches) = switches.collect::<Option<Vec<_>>>() {
-paid |= self.try_switches(&mut switches);
-}
-}
-paid
-}
+    fn abandon_shared(&mut self) -> bool {
+        let problem = self.problem;
+        let live = problem.order.iter().copied().filter(|&item| self.is_live(item));
+        let needs =
+            |item: Item| problem.candidate(self.choices[item as usize]).needs.iter().map(move |&need| (need, item));
+        let mut edges: Vec<(Item, Item)> =
+            live.flat_map(needs).filter(|&(need, _)| (2..=MAX_USERS).contains(&self.uses[need as usize])).collect();
+        edges.sort_unstable();
+        edges.dedup();
+        let mut paid = false;
+        for users in edges.chunk_by(|a, b| a.0 == b.0) {
+            let switches = users.iter().map(|&(shared, user)| {
+                let others = problem.options(user).filter(|&index| !problem.candidate(index).needs.contains(&shared));
+                Some((user, others.min_by_key(|&index| with_needs(problem, index, &self.to_revive))?))
+            });
+            if let Some(mut switches) = switches.collect::<Option<Vec<_>>>() {
+                paid |= self.try_switches(&mut switches);
+            }
+        }
+        paid
+    }
 
-/// Takes over each connected region of differences in which `other` is cheaper.
+    /// Takes over each connected region of differences in which `other` is cheaper.
     fn cross(&mut self, other: &Self) {
         let mut regions = Regions::new(self.problem.items());
         let mut differing = Vec::new();

@@ -102,10 +102,10 @@ impl Speller<'_> {
     fn cofactor(&mut self, cells: &[Vec<Value>], column: usize, row: usize) -> Value {
         let mut minor = cells.to_vec();
         minor.remove(column);
-if minor.len() == 3 && column > 1 {
-// A cyclic shift keeps the determinant, and leaves twelve distinct 2x2 minors in all.
-minor.rotate_right(1);
-}
+        if minor.len() == 3 && column > 1 {
+            // A cyclic shift keeps the determinant, and leaves twelve distinct 2x2 minors in all.
+            minor.rotate_right(1);
+        }
         minor.iter_mut().for_each(|cells| _ = cells.remove(row));
         let value = self.determinant(&minor);
         if (column + row) % 2 == 1 { self.op(Op::Fneg, [value]) } else { value }

@@ -15,7 +15,7 @@ use crate::vectorize::{Goal, vectorize};
 
 /// A rewrite shifts the driver's scheduling and register allocation, which moves its count by about this share
 /// either way. A smaller gain is not worth the risk.
-const NOISE: f64 = 0.004;
+const NOISE: f64 = 0.01;
 /// Less than this is no instruction saved.
 const LEAST_GAIN: f64 = 0.5;
 

@@ -118,7 +118,8 @@ impl Stages<'_, '_> {
     /// Regroups, saturates and extracts, for as long as that pays. Returns whether it did.
     fn improve(&mut self, cleaned: &mut Cleaned, level: Level) -> bool {
         let (model, index, budget) = (self.driver.model, self.driver.index, self.options.effort.budget(level));
-        let mut settings = Regrouping { multiplies_out: level == Level::Machine,
+        let mut settings = Regrouping {
+            multiplies_out: level == Level::Machine,
             uniforms_are_cheap: model.features.preamble,
             uniforms_need_moves: !model.features.three_source_uniforms,
             vectors_only: budget.vectors_only,
@@ -128,7 +129,7 @@ impl Stages<'_, '_> {
             let applied = self.count.applied;
             cleaned.saturation.regroup(index, &cleaned.extraction.nodes(), &cleaned.classes, settings, self.count);
             settings.multiplies_out = false;
-cleaned.saturation.run(index, &[Phase::Cleanup, Phase::Algebra], budget, self.count);
+            cleaned.saturation.run(index, &[Phase::Cleanup, Phase::Algebra], budget, self.count);
             if self.count.applied == applied && self.options.chaos.is_none() {
                 break;
             }

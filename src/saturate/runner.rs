@@ -14,6 +14,9 @@ use crate::rules::Pattern;
 /// How far below its root a left side reaches, at most, in all but the rarest rules.
 const PATTERN_DEPTH: usize = 2;
 
+/// Classes that contain themselves, as `x + 0` makes them, can match without end and add nothing.
+const MATCHES_PER_NODE: usize = 4;
+
 thread_local! {
 /// egg times each rebuild for its log, and calibrating the real clock takes longer than a median shader does.
 static STOPPED_CLOCK: quanta::Clock = quanta::Clock::mock().0;
@@ -38,7 +41,7 @@ impl Saturation {
         let max_nodes = self.inputs.len() * budget.growth + budget.slack;
         self.rebuild();
         for _ in 0..budget.rounds {
-            let matches = self.search(index, phases, budget.vectors_only);
+            let matches = self.search(index, phases, budget.vectors_only, MATCHES_PER_NODE * max_nodes);
             self.egraph.analysis.round += 1;
             phases.iter().for_each(|&phase| self.matched_in[phase as usize] = self.egraph.analysis.round);
             let before = count.applied;
@@ -78,7 +81,13 @@ impl Saturation {
         }
     }
 
-    fn search(&mut self, index: &RuleIndex<'_>, phases: &[Phase], vectors_only: bool) -> Vec<Match> {
+    fn search(
+        &mut self,
+        index: &RuleIndex<'_>,
+        phases: &[Phase],
+        vectors_only: bool,
+        max_matches: usize,
+    ) -> Vec<Match> {
         if self.egraph.are_explanations_enabled() {
             self.activity.resize(index.rules.len(), RuleActivity::default());
         }
@@ -92,6 +101,10 @@ impl Saturation {
             classes.iter().filter(|class| changed[usize::from(class.id)] && class.data.facts.constant().is_none())
         {
             for node in class.nodes.iter().filter(|node| !index.by_root[node.op as usize].is_empty()) {
+                if matcher.found.len() > max_matches {
+                    self.exhausted = true;
+                    return matcher.found;
+                }
                 let operands: SmallVec<[_; 4]> = node.args().iter().map(|&arg| &classes.get(arg).data).collect();
                 if vectors_only && !(node.ty.is_float() && operands.iter().any(|data| !data.ty().is_scalar())) {
                     continue;
