@@ -305,3 +305,40 @@ fn merged(mut locations: Vec<Location>) -> Vec<Location> {
     locations.dedup_by_key(|location| location.number);
     locations
 }
+
+#[cfg(test)]
+mod tests {
+    use rspirv::dr::Operand;
+
+    use super::*;
+    use crate::measure::feeder::feeding;
+    use crate::measure::sketch::{Sketch, location};
+
+    #[test]
+    fn a_feeder_writes_what_it_was_made_for() {
+        let wanted = [(0, Number::Float, 3), (2, Number::Signed, 1), (5, Number::Unsigned, 4)]
+            .map(|(number, kind, lanes)| Location { number, kind, bits: 32, lanes });
+        let entry = Interface::read(&feeding(&wanted)).unwrap().entry_points.remove(0);
+        assert_eq!((entry.inputs, entry.outputs), (Vec::new(), wanted.to_vec()));
+    }
+
+    #[test]
+    fn matrices_fill_several_locations_and_arrays_several_descriptors() {
+        let mut sketch = Sketch::new(ExecutionModel::Vertex);
+        let (double, int) = (sketch.builder.type_float(64, None), sketch.builder.type_int(32, 0));
+        let column = sketch.vector(double, 3);
+        let matrix = sketch.builder.type_matrix(column, 2);
+        sketch.input(matrix, location(4));
+        let (sampler, three) = (sketch.builder.type_sampler(), sketch.builder.constant_bit32(int, 3));
+        let samplers = sketch.builder.type_array(sampler, three);
+        let place =
+            [(Decoration::DescriptorSet, Operand::LiteralBit32(1)), (Decoration::Binding, Operand::LiteralBit32(7))];
+        sketch.variable(StorageClass::UniformConstant, samplers, &place);
+
+        let interface = Interface::read(&sketch.finish()).unwrap();
+        let inputs: Vec<_> =
+            interface.entry_points[0].inputs.iter().map(|input| (input.number, input.attribute_format().0)).collect();
+        assert_eq!(inputs, [4, 6].map(|number| (number, vk::Format::R64G64B64A64_SFLOAT)));
+        assert_eq!(interface.descriptors, [((1, 7), (vk::DescriptorType::SAMPLER, 3))].into());
+    }
+}
