@@ -79,6 +79,8 @@ pub struct ClassData {
     pub specialized: bool,
     /// Whether an ordinary value, such as a divisor of zero, can make it infinite.
     pub(super) has_pole: bool,
+    /// Whether ordinary values can make it NaN, as in 0/0 or the root of a negative number.
+    pub(super) has_hole: bool,
     /// One bit for each operation among its nodes.
     pub(super) ops: u128,
     /// The round in which it last changed.
@@ -193,6 +195,8 @@ impl egg::Analysis<Node> for Analyses {
         let inherits = operands.iter().any(|data| data.has_pole) && !is_normalized(egraph, node);
         let inverts = node.op == Op::Fpow && operands[1].facts.interval().low < 0.0;
         let divides = inherits || inverts || matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fexp2);
+        let is_partial = matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fsqrt | Op::Fpow);
+        let has_hole = (is_partial || operands.iter().any(|data| data.has_hole)) && facts.may_be_nan();
         let has_pole = divides && node.ty.is_float() && (facts.interval().high - facts.interval().low).is_infinite();
         ClassData {
             shape: *node,
@@ -200,6 +204,7 @@ impl egg::Analysis<Node> for Analyses {
             moment,
             specialized,
             has_pole,
+            has_hole,
             ops: op_bit(node.op),
             changed_in: egraph.analysis.round,
             age: id,
@@ -229,7 +234,8 @@ impl egg::Analysis<Node> for Analyses {
             into.changed_in = self.round;
         }
         if (from.shape.op != Op::Const, from.age) < (into.shape.op != Op::Const, into.age) {
-            (into.shape, into.age, into.has_pole) = (from.shape, from.age, from.has_pole);
+            (into.shape, into.age) = (from.shape, from.age);
+            (into.has_pole, into.has_hole) = (from.has_pole, from.has_hole);
         }
         into.ops |= from.ops;
         DidMerge(after != before, after != (from.facts, from.moment, from.specialized))

@@ -27,6 +27,8 @@ pub(super) struct Entry {
     /// It assumes finite values and spreads one over a sum, where the driver would not: `(1 - a) / x` must not become
     /// `1/x - a/x`, which is NaN at zero.
     pub avoids_poles: bool,
+    /// It assumes no NaN at a clamp or a comparison, which is where shaders get rid of one.
+    pub avoids_holes: bool,
     /// For each operand, the operation that its class must hold; 0 for any.
     pub operand_ops: [u128; 3],
 }
@@ -67,7 +69,9 @@ impl<'a> RuleIndex<'a> {
             let distributes = *root == Op::Fmul && matches!(rule.rhs, Pattern::Op(Op::Fdot | Op::Fmatmul, _));
             let avoids_poles =
                 phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && (distributes || repeats());
-            index.by_root[*root as usize].push(Entry { rule: number, phase, avoids_poles, operand_ops });
+            let scrubs = |op| matches!(op, Op::Fsat | Op::Fmin | Op::Fmax | Op::Flt | Op::Fge);
+            let avoids_holes = rule.needs.contains(Freedoms::NNAN) && rule.lhs.ops().any(scrubs);
+            index.by_root[*root as usize].push(Entry { rule: number, phase, avoids_poles, avoids_holes, operand_ops });
         }
         index
     }

@@ -87,6 +87,7 @@ pub(super) struct Goal<'a> {
     pub class: Id,
 
     pub avoids_poles: bool,
+    pub avoids_holes: bool,
 }
 
 /// What a partial match has seen.
@@ -151,7 +152,7 @@ impl<'a> Matcher<'a> {
                 Some(bound) if bound != id => {}
                 _ if goal.rule.variables[*variable].constant && !class.data.facts.is_constant() => {}
                 _ if goal.rule.needs.contains(Freedoms::NNAN) && class.data.facts.is_nan() => {}
-                _ if goal.avoids_poles && class.data.has_pole => {}
+                _ if goal.avoids_poles && class.data.has_pole || goal.avoids_holes && class.data.has_hole => {}
                 bound => {
                     self.bindings[*variable] = Some(id);
                     self.step(goal, progress);

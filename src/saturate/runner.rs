@@ -123,7 +123,13 @@ impl Saturation {
                     let rule = &index.rules[entry.rule];
 
                     matcher.search(
-                        Goal { number: entry.rule, rule, class: class.id, avoids_poles: entry.avoids_poles },
+                        Goal {
+                            number: entry.rule,
+                            rule,
+                            class: class.id,
+                            avoids_poles: entry.avoids_poles,
+                            avoids_holes: entry.avoids_holes,
+                        },
                         node,
                     );
                     if let Some(started) = started {
