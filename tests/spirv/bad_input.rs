@@ -90,3 +90,12 @@ fn no_changed_word_causes_a_panic() {
     }
     assert!(refused > 100 && accepted > 100, "{refused} refused, {accepted} accepted");
 }
+
+#[test]
+fn entry_points_without_a_function_come_back_as_they_were() {
+    // Found by fuzzing: two entry points, an unknown opcode between them, and nothing after the memory model.
+    let header = [0x0723_0203, 0x0001_0600, 0x0208_000b, 0, 0x900];
+    let body = [0x0005_000f, 1, 1, 1, 1, 0x0002_0012, 1, 0x0004_000f, 3, 1, 1, 0x0004_000e, 1, 3, 0x201];
+    let words = [&header[..], &body].concat();
+    assert_eq!(round_trip(&words).unwrap(), words);
+}
