@@ -310,3 +310,9 @@ fn what_is_optimized_reads_again() {
         assert!(nir_support::assert_says(&written, &optimized.shader) > 0);
     }
 }
+
+#[test]
+fn a_word_that_touches_an_operands_constant_is_refused() {
+    let error = nir::parse("@store_output (%4 (0x0)oops)").unwrap_err();
+    assert!(error.message().contains("a space or a comma"), "{error}");
+}

@@ -246,6 +246,10 @@ impl<'t> Cursor<'t> {
             source.tail = self.take(|c| is_word(c) || c == '.');
         }
         source.text = self.since(start);
+        // Written back without its constant, the operand would run into that word.
+        if source.text.ends_with(')') && start.0[source.text.len()..].starts_with(is_word) {
+            return Err(self.expected("a space or a comma after the operand"));
+        }
         Ok(source)
     }
 
