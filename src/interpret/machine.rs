@@ -70,7 +70,9 @@ impl Interpreter {
 impl Runnable for Interpreter {
     fn run(&self, session: &mut Session<'_>) {
         let graph = &self.function.graph;
-        let mut values = vec![Lanes::new(); graph.len()];
+        // A damaged module can read a leaf that nothing has set, which is then undefined.
+        let unset = |node: &Node| if node.op == Op::Input { evaluate(node, &[]) } else { Lanes::new() };
+        let mut values: Vec<Lanes> = (0..graph.len()).map(|index| unset(&graph[index.into()])).collect();
         for &value in &self.given {
             let node = &graph[value];
             values[usize::from(value)] =

@@ -93,3 +93,15 @@ fn a_changed_condition_is_found_and_an_endless_loop_ends() {
     assert!(compare(&looping("ilt"), &looping("ult"), Tolerance::Exact).unwrap() > 1000);
     assert!(compare(&looping("ilt"), &looping("ige"), Tolerance::Close).is_err());
 }
+
+#[test]
+fn a_phi_that_no_edge_sets_is_undefined() {
+    use eggshade::interpret::{Tolerance, compare};
+    use eggshade::ir::{Block, Builder, Exit, Function, Leaf, Phi, Terminator, Type};
+
+    let mut function = Function::default();
+    let result = function.add_leaf(Type::F32.with_lanes(2), Leaf::default());
+    let terminator = Terminator::Exit(Exit::Return, vec![function.graph.lane(result, 1)]);
+    function.blocks.push(Block { phis: vec![Phi { result, incoming: Vec::new() }], terminator, ..Block::default() });
+    assert_eq!(compare(&function, &function, Tolerance::Exact).ok(), Some(0));
+}
