@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::demand::{self, Demand};
 use super::hardware::{Charges, Hardware};
 use super::problem::{Candidate, Cost, Item, Problem, Source};
-use crate::ir::{Freedoms, Mode, Node, Op, Operand, Properties, Value};
+use crate::ir::{Freedoms, Mode, Node, Op, Properties, Value};
 use crate::saturate::{ClassData, Saturation, sorted};
 use crate::target::{CostKey, Model, Objective};
 
@@ -189,7 +189,7 @@ impl<'a> Formulation<'a> {
                     let needs = [(node.args()[0], self.source_form(node.args()[0]))];
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
-                Form::Field if extracted_bits(node.op).is_some() && egraph[node.args()[1]].data.specialized => {
+                Form::Field if node.op.extracted_bits().is_some() && egraph[node.args()[1]].data.specialized => {
                     let needs = [(node.args()[0], Form::Register), (node.args()[1], Form::Immediate)];
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
@@ -323,14 +323,14 @@ impl<'a> Formulation<'a> {
         let features = &self.hardware.model.features;
         let is_structure = node.op.has(Properties::STRUCTURE) || node.op == Op::Bitcast;
         let is_three_source = sources == 3 && !is_structure && !matches!(node.op, Op::Bcsel);
-        let is_expanded = node.op.is_compound() && !self.hardware.is_instruction(node.op);
+        let is_expanded = node.op.is_compound() && !self.hardware.model.is_instruction(node.op);
         let mut has_room = has_room && (!is_three_source || features.three_source_immediates);
         let mut needs: SmallVec<[(Id, Form); 4]> = SmallVec::new();
         for &arg in node.args() {
             let data = self.hardware.data(arg);
             let form = if is_three_source && !is_expanded && self.hardware.moves_uniform(arg) {
                 Form::Copied
-            } else if features.extract_sources && converts_integer(node.op) && !data.specialized {
+            } else if features.extract_sources && node.op.converts_integer() && !data.specialized {
                 Form::Field
             } else if !data.specialized {
                 let takes_modifiers =
@@ -340,7 +340,7 @@ impl<'a> Formulation<'a> {
                 let constant = data.facts.constant();
                 let is_one_number = constant.is_some() || data.ty().is_scalar() || !features.vec4;
                 let is_free =
-                    is_structure || is_expanded || constant.is_some_and(|value| self.hardware.is_inline(value));
+                    is_structure || is_expanded || constant.is_some_and(|value| self.hardware.model.is_inline(value));
                 if is_free || is_one_number && std::mem::take(&mut has_room) { Form::Immediate } else { Form::Register }
             };
             needs.push((arg, form));
@@ -376,7 +376,7 @@ impl<'a> Formulation<'a> {
     fn offer(&mut self, class: Id, recipe: Recipe, source: Source, needs: &[(Id, Form)], charges: &Charges) {
         let mut cost = (self.price(class, &recipe, charges) * UNIT) as Cost;
         if let Recipe::Node(node) = recipe {
-            cost += match (self.predict_fusing, extracted_bits(node.op)) {
+            cost += match (self.predict_fusing, node.op.extracted_bits()) {
                 (true, _) if source == Source::Input => INPUT_NODE,
                 (true, _) => NEW_NODE,
                 // Spelled out, an extract says more than a shift or a mask, and a byte more than a word.
@@ -391,18 +391,6 @@ impl<'a> Formulation<'a> {
         let needs = needs.iter().map(|&(class, form)| self.item_of(class, form)).collect();
         self.candidates.push(Candidate { cost, needs, source, recipe: self.recipes.len() as u32 - 1 });
     }
-}
-
-fn extracted_bits(op: Op) -> Option<u8> {
-    match op {
-        Op::ExtractU8 | Op::ExtractI8 => Some(8),
-        Op::ExtractU16 | Op::ExtractI16 => Some(16),
-        _ => None,
-    }
-}
-
-fn converts_integer(op: Op) -> bool {
-    matches!((op.signature().operands, op.signature().result), ([Operand::Int], Operand::Sized(_)))
 }
 
 /// How much more work counts inside loops. Cycles follow the trips; a count of instructions only leans.

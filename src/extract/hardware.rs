@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::demand::{self, Demand};
-use crate::ir::{Builder, Graph, Kind, Node, Op, Properties, Scalar, Type, Value, expand};
+use crate::ir::{Builder, Graph, Node, Op, Properties, Type, Value, expand};
 use crate::saturate::{ClassData, EGraph, is_row_major, is_uniform_register};
 use crate::target::{CostKey, Model};
 
@@ -54,7 +54,7 @@ impl<'a> Hardware<'a> {
                 charges
             }
             op if op.has(Properties::STRUCTURE) || matches!(op, Op::Bitcast | Op::Fdirection) => Charges::new(),
-            op if op.is_compound() && !self.is_instruction(op) => {
+            op if op.is_compound() && !self.model.is_instruction(op) => {
                 let is_partial = op.is_lanewise() && !self.model.features.vec4;
                 let share = if is_partial { demand.count_ones() as f32 / node.ty.size() as f32 } else { 1.0 };
                 self.expansion(node, types).iter().map(|&(key, count)| (key, count * share)).collect()
@@ -66,11 +66,6 @@ impl<'a> Hardware<'a> {
     /// On vec4, each lane of a row-major matrix's column takes a move to gather.
     fn has_scattered_columns(&self, matrix: Id) -> bool {
         self.model.features.vec4 && is_row_major(self.egraph, matrix)
-    }
-
-    /// Whether a compound operation is one instruction here.
-    pub fn is_instruction(&self, op: Op) -> bool {
-        self.model.has(op) && (op == Op::Flrp || (op == Op::Fdot && self.model.features.vec4))
     }
 
     fn key(&self, node: &Node) -> CostKey {
@@ -114,7 +109,7 @@ impl<'a> Hardware<'a> {
     }
 
     fn dots(&self, count: f32, vector: Type) -> Charges {
-        if self.is_instruction(Op::Fdot) {
+        if self.model.is_instruction(Op::Fdot) {
             return smallvec::smallvec![(CostKey::Op(Op::Fdot), count)];
         }
         self.multiply_adds(count, count * f32::from(vector.lanes - 1), 0.0)
@@ -149,7 +144,7 @@ impl<'a> Hardware<'a> {
         let inputs: Vec<Value> = types.iter().enumerate().map(|(index, &ty)| graph.input(ty, index)).collect();
         let mut root = graph.intern(Node::new(node.op, node.ty, &inputs, node.mode, 0));
         let is_open =
-            |graph: &Graph, value: Value| graph[value].op.is_compound() && !self.is_instruction(graph[value].op);
+            |graph: &Graph, value: Value| graph[value].op.is_compound() && !self.model.is_instruction(graph[value].op);
         while graph.reachable([root]).iter().any(|&value| is_open(&graph, value)) {
             let step = |graph: &mut Graph, old: Value, node: Node| {
                 is_open(graph, old).then(|| expand(graph, node)).flatten().unwrap_or_else(|| graph.add(node))
@@ -190,14 +185,5 @@ impl<'a> Hardware<'a> {
     /// Whether a three-source instruction needs this operand copied out of the uniform registers.
     pub fn moves_uniform(&self, class: Id) -> bool {
         !self.model.features.three_source_uniforms && is_uniform_register(self.egraph, class)
-    }
-
-    /// Whether a constant fits any operand of any instruction.
-    pub fn is_inline(&self, constant: Scalar) -> bool {
-        self.model.features.inline_constants
-            && match constant.ty.kind {
-                Kind::Float => [0.0, 0.5, 1.0, 2.0, 4.0].contains(&constant.float().abs()),
-                _ => (-16..=64).contains(&constant.signed()),
-            }
     }
 }

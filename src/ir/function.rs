@@ -5,7 +5,9 @@
 
 use std::borrow::Cow;
 
-use super::{Graph, Op, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::{Builder, Graph, Node, Op, Type, Value};
 
 /// A pipeline stage, as far as cost models tell them apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -348,7 +350,17 @@ impl Function {
 
     /// The values of all [`Function::slots`].
     pub fn roots(&self) -> Vec<Value> {
-        self.slots().into_iter().map(|slot| self[slot]).collect()
+        self.values(&self.slots())
+    }
+
+    /// The value in each of `slots`.
+    pub fn values(&self, slots: &[Slot]) -> Vec<Value> {
+        slots.iter().map(|&slot| self[slot]).collect()
+    }
+
+    /// Puts one value in each of `slots`.
+    pub fn assign(&mut self, slots: &[Slot], values: &[Value]) {
+        slots.iter().zip(values).for_each(|(&slot, &value)| self[slot] = value);
     }
 
     /// The block in which an operand is needed. For a phi that is the predecessor.
@@ -371,6 +383,21 @@ impl Function {
         if (origin.tag, origin.block, origin.slot) < (known.tag, known.block, known.slot) {
             *known = origin;
         }
+    }
+
+    /// Rebuilds the expressions in `slots` as [`Graph::rewrite`] does, and hands each origin on.
+    pub fn rewrite(&mut self, slots: &[Slot], rebuild: impl FnMut(&mut Graph, Value, Node) -> Value) -> Vec<Value> {
+        let renamed = self.graph.rewrite(self.values(slots), rebuild);
+        self.rename(slots, &renamed);
+        renamed
+    }
+
+    /// `roots`, with each value that has a replacement replaced. Origins are handed on, and the skeleton is left alone.
+    pub fn substitute(&mut self, roots: &[Value], replacements: &FxHashMap<Value, Value>) -> Vec<Value> {
+        let replace = |graph: &mut Graph, old, node| replacements.get(&old).copied().unwrap_or_else(|| graph.add(node));
+        let renamed = self.graph.rewrite(roots.iter().copied(), replace);
+        self.rename(&[], &renamed);
+        roots.iter().map(|&root| renamed[usize::from(root)]).collect()
     }
 
     /// Applies the result of [`Graph::rewrite`] to `slots`, and hands each origin on.

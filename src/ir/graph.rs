@@ -38,6 +38,15 @@ impl Graph {
         postorder(self.len(), roots, |value| self[value].args())
     }
 
+    /// By index, how often each value is an operand of one of `users`, or is one of `roots`.
+    pub fn use_counts(&self, users: &[Value], roots: &[Value]) -> Vec<u32> {
+        let mut counts = vec![0; self.len()];
+        for &used in users.iter().flat_map(|&user| self[user].args()).chain(roots) {
+            counts[usize::from(used)] += 1;
+        }
+        counts
+    }
+
     /// Rebuilds what `roots` reach. `rebuild` gets each old value, and its node over the rebuilt operands.
     /// The result maps each old value's index to its new value; those not reached map to themselves.
     pub fn rewrite(

@@ -247,6 +247,25 @@ impl Op {
         matches!(self, Op::Const | Op::Input | Op::Undef)
     }
 
+    /// Whether it turns an integer into a float, or into an integer of a given size.
+    pub fn converts_integer(self) -> bool {
+        matches!((self.signature().operands, self.signature().result), ([Operand::Int], Operand::Sized(_)))
+    }
+
+    /// The size of the byte or word that an `extract_*` takes.
+    pub fn extracted_bits(self) -> Option<u8> {
+        match self {
+            Op::ExtractU8 | Op::ExtractI8 => Some(8),
+            Op::ExtractU16 | Op::ExtractI16 => Some(16),
+            _ => None,
+        }
+    }
+
+    /// Whether it takes a bit field by its offset and its length.
+    pub fn extracts_field(self) -> bool {
+        matches!(self, Op::Ubfe | Op::Ibfe | Op::UbitfieldExtract | Op::IbitfieldExtract)
+    }
+
     /// The conversion of a family (`"u2u"`, `"b2f"`, ...) that gives `bits` bits.
     pub fn conversion(family: &str, bits: u8) -> Option<Op> {
         let gives_bits = |op: &Op| matches!(op.signature().result, Operand::Sized(ty) if ty.bits == bits);

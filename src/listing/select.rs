@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::code::{Alu, Block, Data, Fixed, Input, Line, Listing, Modifiers, Operand, Source, Storage, machine_width};
 use super::operands::{Emitter, Lane, Lanes, lanes_of, moves};
 use crate::ir::{
-    BlockId, Cfg, Definition, Function, Inst, Node, Op, Scalar, Schedule, Step, Terminator, Type, Value, evaluate_lane,
+    BlockId, Cfg, Definition, Function, Inst, Node, Op, Scalar, Schedule, Step, Terminator, Value, evaluate_lane,
 };
 use crate::target::Model;
 
@@ -178,9 +178,10 @@ impl Selector<'_> {
                 let picked = span.clone().map(|lane| all[lane % all.len()]);
                 let lanes: Lanes = if op == Op::Fdot { all.clone() } else { picked.collect() };
                 let mut source = self.out.source(Some(op), ty, &lanes);
-                // An instruction has room for one literal.
-                let is_second_literal =
-                    self.is_literal(&source) && !is_field(op) && *literal.get_or_insert_with(|| lanes.clone()) != lanes;
+                // An instruction has room for one literal. A bit field's offset and length do not count.
+                let is_second_literal = self.is_literal(&source)
+                    && !op.extracts_field()
+                    && *literal.get_or_insert_with(|| lanes.clone()) != lanes;
                 if is_second_literal || (extract.is_some() && source.modifiers != Modifiers::default()) {
                     source = self.out.gather(ty, &lanes);
                 }
@@ -195,8 +196,7 @@ impl Selector<'_> {
 
     fn is_literal(&self, source: &Source) -> bool {
         let Data::Immediate(lanes) = &source.data else { return false };
-        let is_inline = |&bits: &u64| self.out.model.features.inline_constants && is_inline(source.ty, bits);
-        !lanes.iter().flatten().all(is_inline)
+        !lanes.iter().flatten().all(|&bits| self.out.model.is_inline(Scalar::new(source.ty, bits)))
     }
 
     /// `a + -b` as a subtraction, on a target that cannot negate a source.
@@ -213,26 +213,14 @@ impl Selector<'_> {
 
     /// The word under an extract that `reader` can do on its source, and that extract; or else `value`.
     fn without_extract(&self, reader: Op, value: Value) -> (Value, Option<(Op, Scalar)>) {
-        let (graph, model) = (&self.function.graph, self.out.model);
-        let converts = ["i2", "u2"].iter().any(|family| reader.name().starts_with(family));
-        let node = &graph[value];
-        let is_extract = matches!(node.op, Op::ExtractU8 | Op::ExtractI8 | Op::ExtractU16 | Op::ExtractI16);
-        match node.args().last().and_then(|&index| graph[index].constant()) {
-            Some(index) if is_extract && converts && model.features.extract_sources => {
-                (node.args()[0], Some((node.op, index)))
-            }
-            _ => (value, None),
+        let (graph, node) = (&self.function.graph, &self.function.graph[value]);
+        if self.out.model.features.extract_sources
+            && reader.converts_integer()
+            && node.op.extracted_bits().is_some()
+            && let Some(index) = graph[node.args()[1]].constant()
+        {
+            return (node.args()[0], Some((node.op, index)));
         }
+        (value, None)
     }
-}
-
-/// Whether the operation's constants are fields of the instruction, and no literals.
-fn is_field(op: Op) -> bool {
-    matches!(op, Op::Ubfe | Op::Ibfe | Op::UbitfieldExtract | Op::IbitfieldExtract)
-}
-
-/// AMD's free constants.
-fn is_inline(ty: Type, bits: u64) -> bool {
-    let constant = Scalar::new(ty, bits);
-    (-16..=64).contains(&constant.signed()) || (ty.is_float() && [0.5, 1.0, 2.0, 4.0].contains(&constant.float().abs()))
 }

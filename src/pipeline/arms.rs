@@ -36,11 +36,9 @@ pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Sl
     let mut phis = phis_among(function, slots);
     phis.retain(|&(block, _)| cfg.loop_header(block) != Some(block));
     for _ in 0..if phis.is_empty() { 0 } else { MAX_PASSES } {
-        let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
+        let roots = function.values(slots);
         let order = function.graph.reachable(roots.iter().copied());
-        let mut uses = vec![0; function.graph.len()];
-        let operands = order.iter().flat_map(|&value| function.graph[value].args());
-        operands.chain(&roots).for_each(|&value| uses[usize::from(value)] += 1);
+        let uses = function.graph.use_counts(&order, &roots);
         let mut tails: Vec<Tail> =
             phis.iter().filter_map(|&(block, phi)| find_tail(function, block, phi, &uses)).collect();
         postpone_dependent(function, &order, &mut tails);
@@ -48,10 +46,8 @@ pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Sl
             return;
         }
         let moved: FxHashMap<Value, Value> = tails.iter().map(|tail| tail.apply(function)).collect();
-        let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
-        let replace = |graph: &mut Graph, old, node| moved.get(&old).copied().unwrap_or_else(|| graph.add(node));
-        let renamed = function.graph.rewrite(roots, replace);
-        function.rename(slots, &renamed);
+        let roots = function.substitute(&function.values(slots), &moved);
+        function.assign(slots, &roots);
     }
 }
 

@@ -72,7 +72,7 @@ impl Stages<'_, '_> {
         let vector_roots = self.vector_stage(function, slots, roots, frozen);
         let mut lowered = lower(function, &vector_roots, &frozen.roots, model, Level::Machine);
         if !frozen.successors.is_empty() {
-            lowered = substitute(function, &lowered, &frozen.successors);
+            lowered = function.substitute(&lowered, &frozen.successors);
         }
         let mut cleaned = match baseline.filter(|baseline| baseline.roots == lowered) {
             Some(baseline) => baseline,
@@ -185,14 +185,4 @@ impl Stages<'_, '_> {
         }
         (after, successors)
     }
-}
-
-/// `roots`, with each value that has a successor replaced by it.
-fn substitute(function: &mut Function, roots: &[Value], successors: &FxHashMap<Value, Value>) -> Vec<Value> {
-    let replace = |graph: &mut crate::ir::Graph, old: Value, node| {
-        successors.get(&old).copied().unwrap_or_else(|| graph.add(node))
-    };
-    let renamed = function.graph.rewrite(roots.iter().copied(), replace);
-    function.rename(&[], &renamed);
-    roots.iter().map(|&root| renamed[usize::from(root)]).collect()
 }

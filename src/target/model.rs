@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{Op, Stage};
+use crate::ir::{Op, Scalar, Stage};
 
 /// One GPU generation: a model for each stage.
 #[derive(Clone, Debug, PartialEq)]
@@ -210,6 +210,21 @@ impl Model {
     /// Whether the hardware has an operation.
     pub fn has(&self, op: Op) -> bool {
         !self.lacks.contains(&op)
+    }
+
+    /// Whether a compound operation is one instruction here.
+    pub(crate) fn is_instruction(&self, op: Op) -> bool {
+        self.has(op) && (op == Op::Flrp || (op == Op::Fdot && self.features.vec4))
+    }
+
+    /// Whether a constant fits any operand of any instruction, as a few do on AMD.
+    pub(crate) fn is_inline(&self, constant: Scalar) -> bool {
+        self.features.inline_constants
+            && if constant.ty.is_float() {
+                [0.0, 0.5, 1.0, 2.0, 4.0].contains(&constant.float().abs())
+            } else {
+                (-16..=64).contains(&constant.signed())
+            }
     }
 
     /// Whether an operation's instruction can saturate its result, where [`Features::saturate`] holds.
