@@ -34,6 +34,8 @@ pub mod explore;
 pub mod measure;
 #[cfg(feature = "cli")]
 pub mod missed;
+#[cfg(feature = "cli")]
+pub mod page;
 #[cfg(feature = "vulkan")]
 pub mod tune;
 

@@ -3,11 +3,12 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::explore::show::{ShowArgs, cost_change, listing, plural};
 use super::options::StageName;
+use super::show::{ShowArgs, cost_change, listing};
 use super::{Error, Input, OptimizerArgs, Result, output};
-use crate::explore::page::{Diagram, Page};
+use crate::diagnostic::plural;
 use crate::explore::{self, Definition, Equality, Explanation, Meeting, Output, Picture, Rewrite, Rewriting};
+use crate::page::{Diagram, Page};
 use crate::{Options, Program};
 
 const EXAMPLES: &str = "\

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::explore::show::ShowArgs;
 use super::inputs::Input;
+use super::show::ShowArgs;
 use super::{Result, output};
-use crate::explore::page::{Page, printable};
+use crate::diagnostic::printable;
 use crate::missed::{Imported, import};
+use crate::page::Page;
 
 /// Its arguments.
 #[derive(Debug, clap::Args)]

@@ -6,12 +6,12 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::error::keep_going;
-use super::explore::show::ShowArgs;
 use super::inputs::{self, Input};
 use super::options::OptimizerArgs;
+use super::show::ShowArgs;
 use super::{Result, output, parallel};
-use crate::explore::page::Page;
 use crate::missed::{Census, Form, Missed, find};
+use crate::page::Page;
 use crate::rules::freedom_names;
 use crate::{Format, Options};
 

@@ -22,6 +22,7 @@ mod measure;
 mod missed;
 mod opt;
 mod report;
+mod show;
 mod spirv_opt;
 mod summary;
 mod targets;

@@ -1,28 +1,58 @@
-//! Rows of cells, as aligned text or as CSV.
+//! Rows of cells, written as aligned text or as CSV, and read from CSV.
 
 use super::Result;
+use crate::diagnostic::printable;
+use crate::page::is_number;
 
 /// A spreadsheet runs a cell that starts with one of these as a formula. The quote is here so that escaping can be
 /// undone.
 const FORMULA_STARTS: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\''];
 
+/// Cells under named columns.
+pub struct Table {
+    pub header: Vec<String>,
+    /// Each with its line in the file.
+    pub rows: Vec<(u64, Vec<String>)>,
+}
+
+impl Table {
+    /// Reads what [`csv`] wrote, or what a spreadsheet saved of it.
+    pub fn parse(bytes: &[u8]) -> Result<Self, csv::Error> {
+        let cells = |record: &csv::StringRecord| record.iter().map(|cell| unescape(cell).to_owned()).collect();
+        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(bytes);
+        let mut table = Self { header: cells(reader.headers()?), rows: Vec::new() };
+        for record in reader.records() {
+            let record = record?;
+            if record.iter().any(|cell| !cell.is_empty()) {
+                table.rows.push((record.position().map_or(0, csv::Position::line), cells(&record)));
+            }
+        }
+        Ok(table)
+    }
+
+    /// The column with this name, or else with this name in another case.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        let loosely = || self.header.iter().position(|title| title.eq_ignore_ascii_case(name));
+        self.header.iter().position(|title| title == name).or_else(loosely)
+    }
+}
+
 /// Aligned columns. The first is set left, and so is any that holds more than numbers.
 pub fn text(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> String {
-    let header: Vec<String> = header.iter().map(|name| name.as_ref().to_owned()).collect();
-    let numeric = |cell: &String| cell.is_empty() || is_number(cell.trim_end_matches('%'));
     let mut lines = vec![String::new(); rows.len() + 1];
     for (column, title) in header.iter().enumerate() {
-        let cells = || rows.iter().map(|row| &row[column]);
-        let width = cells().chain([title]).map(|cell| cell.chars().count()).max().unwrap_or(0);
-        let right = column > 0 && cells().all(numeric);
-        for (line, cell) in lines.iter_mut().zip([title].into_iter().chain(cells())) {
-            *line += &if right { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") };
+        let cells = rows.iter().map(|row| row[column].as_str());
+        let is_set_right = column > 0 && cells.clone().all(is_number);
+        let cells: Vec<String> = [title.as_ref()].into_iter().chain(cells).map(printable).collect();
+        let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
+        for (line, cell) in lines.iter_mut().zip(cells) {
+            *line += &if is_set_right { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") };
         }
     }
     lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
 }
 
-/// CSV in which no cell is a formula. [`unescape`] gives a cell's text back.
+/// CSV in which no cell is a formula.
 pub fn csv(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(header.iter().map(|cell| escape(cell.as_ref())))?;
@@ -39,10 +69,6 @@ fn escape(cell: &str) -> String {
 /// The text of a cell that [`csv`] wrote.
 pub fn unescape(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
-}
-
-fn is_number(cell: &str) -> bool {
-    cell.parse::<f64>().is_ok_and(f64::is_finite)
 }
 
 #[cfg(test)]

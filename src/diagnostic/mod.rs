@@ -1,10 +1,12 @@
 //! Errors that point into a text.
 
+mod text;
+
+use std::fmt;
 use std::ops::Range;
-use std::path::Path;
-use std::{fmt, fs, io};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+pub use text::{naming, plural, printable, read_text, without_bom};
 
 /// Bytes of the line kept on each side of the spot, so that a one-line file of megabytes gives a short message.
 const CONTEXT_BYTES: usize = 120;
@@ -89,23 +91,6 @@ impl fmt::Display for Diagnostic {
 }
 
 impl std::error::Error for Diagnostic {}
-
-/// Reads a UTF-8 text file, less its byte-order mark. The error names the file.
-pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
-    let path = path.as_ref();
-    let text = fs::read_to_string(path).map_err(|error| naming(path, &error))?;
-    Ok(without_bom(&text).to_owned())
-}
-
-/// A text without the byte-order mark that some editors put first.
-pub fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
-}
-
-/// The same error, with the file's name in its message.
-pub fn naming(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
-}
 
 #[cfg(test)]
 mod tests {

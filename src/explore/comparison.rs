@@ -7,6 +7,8 @@ use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::{Data, Median, Statistics};
 
+use crate::diagnostic::printable;
+
 /// shader-db draws no conclusion from fewer affected programs.
 const LEAST_SAMPLE: usize = 4;
 const CONFIDENCE: f64 = 0.95;
@@ -217,7 +219,7 @@ fn totals([before, after]: [f64; 2]) -> String {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", super::page::printable(&self.shader), totals([self.before, self.after]))
+        write!(f, "{}: {}", printable(&self.shader), totals([self.before, self.after]))
     }
 }
 

@@ -8,7 +8,6 @@ mod comparison;
 mod equality;
 mod example;
 mod explanation;
-pub mod page;
 mod picture;
 mod proof;
 mod relations;

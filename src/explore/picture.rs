@@ -4,10 +4,10 @@ use egg::Id;
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
-use super::page::{Arrow, Diagram, Line, Stroke};
 use super::proof::canonical;
 use super::terms::head;
 use crate::ir::Node;
+use crate::page::{Arrow, Diagram, Line, Stroke};
 use crate::saturate::EGraph;
 
 /// One e-graph.

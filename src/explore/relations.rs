@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::equality::{Limits, Search, plain_rules};
 use super::example::Examples;
-use super::page::{Arrow, Diagram, Line, Stroke};
 use super::trace::Trace;
 use crate::Options;
 use crate::ir::{Mode, Stage};
+use crate::page::{Arrow, Diagram, Line, Stroke};
 use crate::rules::{Rule, RuleSet};
 use crate::saturate::RuleIndex;
 use crate::target::Model;

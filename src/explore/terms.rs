@@ -4,8 +4,8 @@ use egg::Id;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::page::printable;
 use super::proof::{Proof, Step};
+use crate::diagnostic::printable;
 use crate::ir::{Definition as Place, Function, Node, Op, Type};
 use crate::rules::RuleSet;
 use crate::saturate::EGraph;

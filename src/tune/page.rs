@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 
 use super::Accuracy;
-use crate::explore::page::Page;
+use crate::page::Page;
 
 /// How many of the worst misses the page lists.
 const WORST_MISSES: usize = 40;

@@ -1,12 +1,10 @@
 //! The `rules list`, `stats`, `ablate` and `graph` commands.
 
 mod pages;
-pub(super) mod show;
 
 use std::path::PathBuf;
 
-use show::ShowArgs;
-
+use super::show::ShowArgs;
 use super::{Error, OptimizerArgs, Result, inputs, keep_going, parallel};
 use crate::explore::{Ablation, Reach, Relations, Statistics, Trace, Trials};
 use crate::rules::Rule;

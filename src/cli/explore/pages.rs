@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::show::{cost_change, plural};
 use crate::Target;
-use crate::explore::page::Page;
+use crate::cli::show::cost_change;
+use crate::diagnostic::plural;
 use crate::explore::{
     Ablation, Cost, Derived, Enabling, Pair, Relations, RuleStatistics, Statistics, Trace, Undoing, Worth,
 };
+use crate::page::Page;
 use crate::rules::{Rule, freedom_names};
 
 /// More arrows make a picture that nobody can follow. `--only` and `--dot` give the rest.

@@ -9,12 +9,13 @@ use clap::parser::ValueSource;
 use clap::{Args as _, FromArgMatches};
 use sheet::Sheet;
 
-use super::explore::show::{ShowArgs, listing, plural};
 use super::options::load_target;
+use super::show::{ShowArgs, listing};
 use super::{Error, Input, OptimizerArgs, Result, inputs, keep_going, parallel};
-use crate::explore::page::{Page, printable};
+use crate::diagnostic::{plural, printable};
 use crate::explore::{self, Comparison};
 use crate::ir::Shader;
+use crate::page::Page;
 use crate::target::Objective;
 use crate::{Options, Program, cost};
 

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::cli::{Result, output, table};
+use super::{Result, output, table};
+use crate::diagnostic::printable;
 use crate::explore::Cost;
-use crate::explore::page::{Block, Diagram, Page, printable};
 use crate::ir::Shader;
+use crate::page::{Block, Diagram, Page};
 use crate::{Options, listing};
 
 /// The flags that choose a result's form. Take them with `#[command(flatten)]`.
@@ -69,11 +70,6 @@ impl ShowArgs {
     }
 }
 
-/// Such as `1 step` or `2 steps`.
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Such as `12 -> 9 instructions, 30 -> 24 cycles`.
 pub fn cost_change([old, new]: [Cost; 2]) -> String {
     format!(
@@ -94,10 +90,7 @@ fn text(page: &Page) -> String {
         let lines = match block {
             Block::Heading(line) | Block::Text(line) => printable(line) + "\n",
             Block::Code(lines) => lines.lines().map(|line| printable(line) + "\n").collect(),
-            Block::Table { header, rows, long: false } if !rows.is_empty() => {
-                let row = |row: &Vec<String>| row.iter().map(|cell| printable(cell)).collect();
-                table::text(header, &rows.iter().map(row).collect::<Vec<_>>())
-            }
+            Block::Table { header, rows, long: false } if !rows.is_empty() => table::text(header, rows),
             Block::Table { .. } | Block::Figure(_) => continue,
         };
         text.extend([if text.is_empty() || follows_heading { "" } else { "\n" }, &lines]);

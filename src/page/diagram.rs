@@ -10,7 +10,7 @@ use layout::std_shapes::shapes::{self, Element, ShapeKind};
 use layout::topo::layout::VisualGraph;
 use maud::{Markup, html};
 
-use super::printable;
+use crate::diagnostic::printable;
 
 /// In pixels, for the style sheet's monospaced font.
 const LETTER_WIDTH: f64 = 7.9;

@@ -151,7 +151,6 @@ impl Block {
 }
 
 fn table(header: &[String], rows: &[Vec<String>]) -> Markup {
-    let is_number = |cell: &str| cell.is_empty() || cell.trim_end_matches('%').parse().is_ok_and(f64::is_finite);
     let numeric: Vec<bool> = (0..header.len()).map(|column| rows.iter().all(|row| is_number(&row[column]))).collect();
     html! {
         div.scroll {
@@ -167,8 +166,7 @@ fn table(header: &[String], rows: &[Vec<String>]) -> Markup {
     }
 }
 
-/// A name with its control characters spelled out, so that it stays on its line and cannot steer a terminal.
-pub fn printable(name: &str) -> String {
-    let spell = |letter: char| if letter.is_control() { letter.escape_default().collect() } else { letter.to_string() };
-    name.chars().map(spell).collect()
+/// Whether a cell may stand in a column of numbers: it is one, a percentage, or empty.
+pub fn is_number(cell: &str) -> bool {
+    cell.is_empty() || cell.strip_suffix('%').unwrap_or(cell).parse().is_ok_and(f64::is_finite)
 }
