@@ -50,8 +50,7 @@ pub trait Builder {
             Op::Mat => self.mat(args),
             Op::Column => self.column(args[0], node.imm as u8),
             Op::Swizzle => self.swizzle(args[0], &node.swizzle().unwrap_or_default()),
-            Op::Fsub | Op::Isub => {
-                let (add, negate) = if node.op == Op::Fsub { (Op::Fadd, Op::Fneg) } else { (Op::Iadd, Op::Ineg) };
+            op if let Some((add, negate)) = op.as_sum() => {
                 let negated = self.op(negate, &args[1..], node.mode);
                 self.op(add, &[args[0], negated], node.mode)
             }

@@ -6,7 +6,7 @@ use super::{BlockId, Mode, Op, Properties, Scalar, Type};
 pub use egg::Id as Value;
 
 /// A pure operation. Graphs and e-graphs share this type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Node {
     /// What it computes.
     pub op: Op,
@@ -75,6 +75,19 @@ impl Node {
 
 /// For each lane of a result, the source lane that it copies.
 pub type Swizzle = smallvec::SmallVec<[u8; 4]>;
+
+/// Graphs hash every node that they add or find, and a few whole words are much quicker than many small fields.
+impl std::hash::Hash for Node {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        let Self { op, ty, mode, .. } = *self;
+        let [copy, _] = self.copy.to_le_bytes();
+        let head = [op as u8, ty.kind as u8, ty.bits, ty.lanes, ty.columns, mode.usable.bits(), self.arity, copy];
+        let [a, b, c, d] = self.operands.map(|operand| usize::from(operand) as u64);
+        [u64::from_le_bytes(head), self.imm, a << 32 | b, c << 32 | d]
+            .into_iter()
+            .for_each(|word| state.write_u64(word));
+    }
+}
 
 impl egg::Language for Node {
     type Discriminant = Op;

@@ -247,6 +247,15 @@ impl Op {
         matches!(self, Op::Const | Op::Input | Op::Undef)
     }
 
+    /// For a subtraction, the addition and the negation that spell it.
+    pub fn as_sum(self) -> Option<(Op, Op)> {
+        match self {
+            Op::Fsub => Some((Op::Fadd, Op::Fneg)),
+            Op::Isub => Some((Op::Iadd, Op::Ineg)),
+            _ => None,
+        }
+    }
+
     /// Whether it turns an integer into a float, or into an integer of a given size.
     pub fn converts_integer(self) -> bool {
         matches!((self.signature().operands, self.signature().result), ([Operand::Int], Operand::Sized(_)))

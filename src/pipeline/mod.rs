@@ -91,6 +91,6 @@ fn run(shader: &mut Shader, options: &Options, mut observer: Option<&mut dyn Obs
         [after.as_ref().unwrap_or(&before), &fixed].into_iter().for_each(|cost| outcome.after += cost);
     }
     outcome.rewrites = count.applied;
-    outcome.last_rule = count.last.map(|rule| options.rules.rules()[rule].name.clone());
+    outcome.last_rule = count.last.map(|rule| options.rules.rule(rule).name.clone());
     outcome
 }

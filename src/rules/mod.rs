@@ -1,6 +1,7 @@
 //! The rule language: reading rules, deciding their guards, and building their right sides.
 //! `rules/README.md` describes the syntax.
 
+mod builtin;
 mod expression;
 mod guard;
 mod instantiate;

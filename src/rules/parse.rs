@@ -16,6 +16,8 @@ use crate::ir::{Freedoms, Op, Operand, Type};
 /// Matching and checking take time exponential in a side's size; the largest useful rules have about 40 words and lists.
 const MAX_PARTS: usize = 128;
 
+const TWO_WAY: &str = ":two-way";
+
 /// Where in a rule a pattern stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
@@ -25,18 +27,20 @@ enum Place {
     Lane,
 }
 
+#[derive(Default)]
 struct Parser {
     names: Names,
     typing: Typing,
 }
 
-/// The rule of a form, and its reverse if it is `:two-way`.
-pub(super) fn rule(
-    form: Part<'_>,
-    file: &Arc<str>,
-    line: usize,
-    typing: Typing,
-) -> Result<(Rule, Option<Rule>), Mistake> {
+/// The side that each of the [`rules`] of a well-formed form matches, without parsing either.
+pub(super) fn matched_sides(form: Part<'_>) -> impl Iterator<Item = Part<'_>> {
+    let is_two_way = form.parts().skip(4).any(|option| option.word() == TWO_WAY);
+    form.parts().skip(2).take(1 + usize::from(is_two_way))
+}
+
+/// The rule of a form, and then its reverse if it is `:two-way`.
+pub(super) fn rules(form: Part<'_>, file: &Arc<str>, line: usize) -> Result<SmallVec<[Rule; 2]>, Mistake> {
     let mut parts = form.parts();
     let (name, left, right) = match std::array::from_fn(|_| parts.next()) {
         [Some(keyword), Some(name), Some(left), Some(right)] if keyword.word() == "rule" && !name.is_list() => {
@@ -44,7 +48,7 @@ pub(super) fn rule(
         }
         _ => return form.wrong("expected `(rule NAME LEFT RIGHT ...)`"),
     };
-    let mut parser = Parser { names: Names::default(), typing };
+    let mut parser = Parser::default();
     if let Some(large) = [left, right].into_iter().find(|side| side.size() > MAX_PARTS) {
         return large.wrong(format!("a side has at most {MAX_PARTS} words and lists"));
     }
@@ -65,7 +69,7 @@ pub(super) fn rule(
         chain: options.chain,
     };
     let reverse = options.two_way.then(|| reversed(&rule, right)).transpose()?;
-    Ok((rule, reverse))
+    Ok(std::iter::once(rule).chain(reverse).collect())
 }
 
 fn check_matchable(pattern: &Pattern, at: Part<'_>) -> Result<(), Mistake> {
@@ -130,7 +134,7 @@ impl Parser {
                 ":needs" => options.needs = freedoms(value()?)?,
                 ":when" => options.guard = Some(self.guard(value()?)?),
                 ":chain" => options.chain = true,
-                ":two-way" => options.two_way = true,
+                TWO_WAY => options.two_way = true,
                 _ => return key.wrong("expected `:needs`, `:when`, `:two-way`, `:chain` or the end of the rule"),
             }
         }

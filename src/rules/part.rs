@@ -25,6 +25,17 @@ impl<'a> Part<'a> {
         self.items[0][0] as usize..self.items[0][1] as usize
     }
 
+    /// The line on which it opens, from 1.
+    pub fn line(self) -> usize {
+        1 + self.text[..self.span().start].matches('\n').count()
+    }
+
+    /// The first word of every list in it, at any depth.
+    pub fn heads(self) -> impl Iterator<Item = &'a str> {
+        let inner = (0..self.items.len()).map(move |at| Self { items: &self.items[at..], ..self });
+        inner.clone().zip(inner.skip(1)).filter(|(list, _)| list.is_list()).map(|(_, head)| head.word())
+    }
+
     /// How many words and lists it is made of.
     pub fn size(self) -> usize {
         self.items.len()

@@ -6,20 +6,17 @@ use std::sync::{Arc, LazyLock};
 use rustc_hash::FxHashMap;
 
 use super::part::Part;
-use super::reader::{self, Item};
-use super::{Rule, Typing, parse};
+use super::{Rule, builtin, parse, reader};
 use crate::diagnostic::{Diagnostic, naming, read_text, without_bom};
-
-/// A file's name, text and items.
-type File<'a> = (&'a str, &'a str, &'a [Item]);
-
-/// The files in `rules/`, sorted by name.
-static BUILTIN_FILES: &[File<'_>] = include!(concat!(env!("OUT_DIR"), "/rule_files.rs"));
+use crate::ir::OpSet;
 
 /// Rules with distinct names, in the order in which they were read. Cloning is cheap.
 #[derive(Clone, Debug, Default)]
 pub struct RuleSet {
-    rules: Arc<Vec<Rule>>,
+    /// Whether it is just the built-in rules, which are parsed as they are needed.
+    is_builtin: bool,
+    /// Its rules, if not.
+    listed: Arc<Vec<Rule>>,
 }
 
 /// Why rules could not be loaded from a path.
@@ -39,23 +36,40 @@ pub enum LoadError {
 impl RuleSet {
     /// The rules that are compiled in.
     pub fn builtin() -> Self {
-        static BUILTIN: LazyLock<RuleSet> = LazyLock::new(|| {
-            let mut set = RuleSet::default();
-            set.add_files(BUILTIN_FILES, Typing::trusting)
-                .unwrap_or_else(|mistake| panic!("a built-in rule is wrong: {mistake}"));
-            set
-        });
-        BUILTIN.clone()
+        Self { is_builtin: true, ..Self::default() }
     }
 
     /// The rules.
     pub fn rules(&self) -> &[Rule] {
-        &self.rules
+        static BUILTIN: LazyLock<Vec<Rule>> =
+            LazyLock::new(|| builtin::RULES.iter().map(|builtin| builtin.rule().clone()).collect());
+        if self.is_builtin { &BUILTIN } else { &self.listed }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        if self.is_builtin { builtin::RULES.len() } else { self.listed.len() }
+    }
+
+    /// One of the [`rules`](Self::rules), with no need to parse the others.
+    pub(crate) fn rule(&self, number: usize) -> &Rule {
+        if self.is_builtin { builtin::RULES[number].rule() } else { &self.listed[number] }
+    }
+
+    /// Operations without which a rule cannot match, with no need to parse it.
+    pub(crate) fn matched_ops(&self, number: usize) -> OpSet {
+        if self.is_builtin { builtin::RULES[number].matched_ops } else { self.listed[number].lhs.ops().collect() }
+    }
+
+    fn rules_mut(&mut self) -> &mut Vec<Rule> {
+        if self.is_builtin {
+            *self = Self { is_builtin: false, listed: Arc::new(self.rules().to_vec()) };
+        }
+        Arc::make_mut(&mut self.listed)
     }
 
     /// The rule of that name.
     pub fn get(&self, name: &str) -> Option<&Rule> {
-        self.rules.iter().find(|rule| rule.name == name)
+        self.rules().iter().find(|rule| rule.name == name)
     }
 
     /// Adds the rules of a text, and returns them. They are type-checked, but not tested: see
@@ -76,45 +90,17 @@ impl RuleSet {
     }
 
     fn add_texts(&mut self, texts: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<&[Rule], Diagnostic> {
-        let texts = texts.iter().map(|(name, text)| (name.as_ref(), without_bom(text.as_ref())));
-        let read =
-            texts.clone().map(|(name, text)| reader::read(text).map_err(|mistake| mistake.in_text(text).in_file(name)));
-        let items: Vec<Vec<Item>> = read.collect::<Result<_, _>>()?;
-        self.add_files(
-            &texts.zip(&items).map(|((name, text), items)| (name, text, &items[..])).collect::<Vec<_>>(),
-            Typing::default,
-        )
-    }
-
-    fn add_files(&mut self, files: &[File<'_>], typing: fn() -> Typing) -> Result<&[Rule], Diagnostic> {
-        let forms = files.iter().map(|&(_, text, items)| Part::all(text, items).count()).sum();
-        let (mut added, mut places) = (Vec::with_capacity(forms), Vec::with_capacity(forms));
-        for &(name, text, items) in files {
-            let (file, mut line, mut counted) = (Arc::from(stem(name)), 1, 0);
-            for form in Part::all(text, items) {
-                let passed = &text.as_bytes()[std::mem::replace(&mut counted, form.span().start)..counted];
-                line += passed.iter().filter(|&&byte| byte == b'\n').count();
-                let (forward, reverse) =
-                    parse::rule(form, &file, line, typing()).map_err(|mistake| mistake.in_text(text).in_file(name))?;
-                added.push(forward);
-                added.extend(reverse);
-                places.resize(added.len(), (name, text, form));
-            }
+        let mut added = Vec::new();
+        let mut places: FxHashMap<String, (Arc<str>, usize)> =
+            self.rules().iter().map(|rule| (rule.name.clone(), (Arc::clone(&rule.file), rule.line))).collect();
+        for (name, text) in texts {
+            let (name, text) = (name.as_ref(), without_bom(text.as_ref()));
+            let rules = read_file(stem(name), text, &mut places);
+            added.extend(rules.map_err(|mistake| mistake.in_text(text).in_file(name))?);
         }
-        let mut by_name: FxHashMap<&str, &Rule> = self.rules.iter().map(|rule| (&*rule.name, rule)).collect();
-        by_name.reserve(added.len());
-        for (rule, (file_name, text, form)) in added.iter().zip(places) {
-            if let Some(Rule { name, file, line, .. }) = by_name.insert(&rule.name, rule) {
-                let message = format!("duplicate name: `{name}` is already a rule, on line {line} of {file}");
-                return Err(Diagnostic::new(message, text, form.list()[1].span()).in_file(file_name));
-            }
-        }
-        let (old, rules) = (self.rules.len(), Arc::make_mut(&mut self.rules));
-        if old == 0 {
-            *rules = added
-        } else {
-            rules.append(&mut added)
-        }
+        let rules = self.rules_mut();
+        let old = rules.len();
+        rules.append(&mut added);
         Ok(&rules[old..])
     }
 
@@ -123,24 +109,46 @@ impl RuleSet {
     pub fn disable(&mut self, name: &str) -> bool {
         let file = if name.ends_with(".rules") { stem(name) } else { name };
         let forward = self.get(name).map(|rule| (Arc::clone(&rule.file), rule.line, format!("{name}-rev")));
-        let before = self.rules.len();
+        let before = self.len();
         self.retain(|rule| {
             let is_reverse =
                 |(file, line, name): &(_, _, _)| (&rule.file, &rule.line, &rule.name) == (file, line, name);
             rule.name != name && *rule.file != *file && !forward.as_ref().is_some_and(is_reverse)
         });
-        self.rules.len() < before
+        self.len() < before
     }
 
     /// Keeps only the rules that `wanted` holds for.
     pub fn retain(&mut self, wanted: impl Fn(&Rule) -> bool) {
-        if !self.rules.iter().all(&wanted) {
-            Arc::make_mut(&mut self.rules).retain(wanted);
+        if !self.rules().iter().all(&wanted) {
+            self.rules_mut().retain(wanted);
         }
     }
 }
 
-fn stem(file_name: &str) -> &str {
+/// The rules of one file. `places` has the file and the line of each name so far.
+fn read_file(
+    file: &str,
+    text: &str,
+    places: &mut FxHashMap<String, (Arc<str>, usize)>,
+) -> Result<Vec<Rule>, reader::Mistake> {
+    let (file, items) = (Arc::from(file), reader::read(text)?);
+    let (mut rules, mut line, mut counted) = (Vec::new(), 1, 0);
+    for form in Part::all(text, &items) {
+        line += text[counted..form.span().start].matches('\n').count();
+        counted = form.span().start;
+        for rule in parse::rules(form, &file, line)? {
+            if let Some((file, line)) = places.insert(rule.name.clone(), (Arc::clone(&file), line)) {
+                let message = format!("duplicate name: `{}` is already a rule, on line {line} of {file}", rule.name);
+                return form.list()[1].wrong(message);
+            }
+            rules.push(rule);
+        }
+    }
+    Ok(rules)
+}
+
+pub(super) fn stem(file_name: &str) -> &str {
     Path::new(file_name).file_stem().and_then(|stem| stem.to_str()).unwrap_or(file_name)
 }
 

@@ -123,11 +123,7 @@ pub(super) fn apply(
     typing: &mut Typing,
 ) -> Result<Typed, Mistake> {
     let class = typing.apply(op, classes).map_err(|(index, conflict)| conflict_at(part.list()[index + 1])(conflict))?;
-    let (add, negate) = match op {
-        Op::Fsub => (Op::Fadd, Op::Fneg),
-        Op::Isub => (Op::Iadd, Op::Ineg),
-        _ => return Ok((Pattern::Op(op, operands), class)),
-    };
+    let Some((add, negate)) = op.as_sum() else { return Ok((Pattern::Op(op, operands), class)) };
     let negated = match operands.swap_remove(1) {
         Pattern::Literal(Literal::Float(number)) => Pattern::Literal(Literal::Float(-number)),
         Pattern::Literal(Literal::Int(number @ 1..=128)) => Pattern::Literal(Literal::Int(-number)),

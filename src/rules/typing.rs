@@ -64,18 +64,12 @@ pub(crate) struct Conflict(pub Types, pub Types);
 pub(crate) struct Typing {
     classes: Vec<(Class, Types)>,
     casts: Vec<(Class, Class)>,
-    trusting: bool,
 }
 
 impl Typing {
-    /// One that checks nothing and can tell nothing, for rules that a test has checked.
-    pub fn trusting() -> Self {
-        Self { trusting: true, ..Self::default() }
-    }
-
     pub fn fresh(&mut self, types: Types) -> Class {
         let class = Class(self.classes.len());
-        self.classes.extend((!self.trusting).then_some((class, types)));
+        self.classes.push((class, types));
         class
     }
 
@@ -91,9 +85,6 @@ impl Typing {
     }
 
     pub fn restrict(&mut self, class: Class, wanted: Types) -> Result<(), Conflict> {
-        if self.trusting {
-            return Ok(());
-        }
         let (root, had) = (self.find(class), self.types(class));
         let left = Types(had.0 & wanted.0);
         if left.0 == 0 {
@@ -112,9 +103,6 @@ impl Typing {
 
     /// Gives `class` the type of `wanted`.
     pub fn unite(&mut self, class: Class, wanted: Class) -> Result<(), Conflict> {
-        if self.trusting {
-            return Ok(());
-        }
         self.restrict(class, self.types(wanted))?;
         self.restrict(wanted, self.types(class))?;
         let (a, b) = (self.find(class).0, self.find(wanted).0);
@@ -124,9 +112,6 @@ impl Typing {
 
     /// The class of an operation's result; or which operand does not fit, and why.
     pub fn apply(&mut self, op: Op, operands: &[Class]) -> Result<Class, (usize, Conflict)> {
-        if self.trusting {
-            return Ok(Class(0));
-        }
         let signature = op.signature();
         let mut shared = None;
         for (index, (&wanted, &class)) in signature.operands.iter().cycle().zip(operands).enumerate() {

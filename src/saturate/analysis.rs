@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{CONSTANT_FOLDING, EGraph};
 use crate::facts::Facts;
-use crate::ir::{BlockId, Cfg, Definition, Function, Mode, Node, Op, Properties, Type};
+use crate::ir::{BlockId, Cfg, Definition, Function, Mode, Node, Op, OpSet, Properties, Type};
 
 /// A point of the function. Of two points where one dominates the other, that one is the smaller.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,8 +81,8 @@ pub struct ClassData {
     pub(super) has_pole: bool,
     /// Whether ordinary values can make it NaN, as in 0/0 or the root of a negative number.
     pub(super) has_hole: bool,
-    /// One bit for each operation among its nodes.
-    pub(super) ops: u128,
+    /// The operations of its nodes.
+    pub(super) ops: OpSet,
     /// The round in which it last changed.
     pub(super) changed_in: u32,
     age: Id,
@@ -95,12 +95,13 @@ impl ClassData {
     }
 
     pub(crate) fn has(&self, op: Op) -> bool {
-        self.ops & op_bit(op) != 0
+        self.ops.contains(op)
     }
-}
 
-pub(super) fn op_bit(op: Op) -> u128 {
-    1 << (op as u32 % u128::BITS)
+    /// The operations that a pattern may find in it. A vector of constants counts as a constant.
+    pub(super) fn visible_ops(&self) -> OpSet {
+        if self.facts.is_constant() { self.ops.union(Op::Const.into()) } else { self.ops }
+    }
 }
 
 /// The e-class analyses.
@@ -205,7 +206,7 @@ impl egg::Analysis<Node> for Analyses {
             specialized,
             has_pole,
             has_hole,
-            ops: op_bit(node.op),
+            ops: node.op.into(),
             changed_in: egraph.analysis.round,
             age: id,
         }
@@ -237,7 +238,7 @@ impl egg::Analysis<Node> for Analyses {
             (into.shape, into.age) = (from.shape, from.age);
             (into.has_pole, into.has_hole) = (from.has_pole, from.has_hole);
         }
-        into.ops |= from.ops;
+        into.ops = into.ops.union(from.ops);
         DidMerge(after != before, after != (from.facts, from.moment, from.specialized))
     }
 
@@ -260,6 +261,6 @@ impl egg::Analysis<Node> for Analyses {
         class
             .nodes
             .retain(|node| if ty.is_scalar() { node.op == Op::Const } else { node.op.has(Properties::STRUCTURE) });
-        class.data.ops = class.nodes.iter().fold(0, |ops, node| ops | op_bit(node.op));
+        class.data.ops = class.nodes.iter().map(|node| node.op).collect();
     }
 }

@@ -1,7 +1,8 @@
 //! The rules of one run, arranged for matching.
 
-use super::analysis::op_bit;
-use crate::ir::{Freedoms, Op, Properties};
+use std::cell::{Ref, RefCell};
+
+use crate::ir::{Freedoms, Op, OpSet, Properties};
 use crate::rules::{Pattern, Rule, RuleSet};
 use crate::target::Model;
 
@@ -17,11 +18,24 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub(super) const COUNT: usize = 3;
+    pub(super) const ALL: [Self; 3] = [Self::Cleanup, Self::Algebra, Self::Fused];
+
+    /// The phase of a rule whose left side is a `root`; `None` if it does not run on this model.
+    fn of(rule: &Rule, root: Op, model: &Model) -> Option<Self> {
+        match rule.file.split_once('-').map(|(prefix, _)| prefix) {
+            Some("lowering") if model.has(root) => None,
+            Some("preamble") if !model.features.preamble => None,
+            Some("cleanup" | "lowering") => Some(Self::Cleanup),
+            Some("fused") => Some(Self::Fused),
+            _ => Some(Self::Algebra),
+        }
+    }
 }
 
-/// A rule under its root operation.
+/// What the matcher needs to know of a rule, besides its patterns.
+#[derive(Clone, Copy)]
 pub(super) struct Entry {
+    /// Its number in the set.
     pub rule: usize,
     pub phase: Phase,
     /// It assumes finite values and spreads one over a sum, where the driver would not: `(1 - a) / x` must not become
@@ -29,57 +43,90 @@ pub(super) struct Entry {
     pub avoids_poles: bool,
     /// It assumes no NaN at a clamp or a comparison, which is where shaders get rid of one.
     pub avoids_holes: bool,
-    /// For each operand, the operation that its class must hold; 0 for any.
-    pub operand_ops: [u128; 3],
+    /// For each operand, the operation that its class must hold, if any.
+    operand_ops: [OpSet; 3],
 }
 
-/// The rules that apply to one model, by their root operation.
+impl Entry {
+    fn new(number: usize, rule: &Rule, root: Op, phase: Phase) -> Self {
+        let operand_ops = std::array::from_fn(|at| match rule.lhs.operands().get(at) {
+            Some(Pattern::Op(op, _)) => (*op).into(),
+            Some(Pattern::Literal(_)) => Op::Const.into(),
+            Some(Pattern::Var(id)) if rule.variables[*id].constant => Op::Const.into(),
+            _ => OpSet::default(),
+        });
+        let mentions = |side: &Pattern, id| side.variables().filter(|&other| other == id).count();
+        let repeats = || (0..rule.variables.len()).any(|id| mentions(&rule.rhs, id) > mentions(&rule.lhs, id));
+        let distributes = root == Op::Fmul && matches!(rule.rhs, Pattern::Op(Op::Fdot | Op::Fmatmul, _));
+        let avoids_poles = phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && (distributes || repeats());
+        let scrubs = |op| matches!(op, Op::Fsat | Op::Fmin | Op::Fmax | Op::Flt | Op::Fge);
+        let avoids_holes = rule.needs.contains(Freedoms::NNAN) && rule.lhs.ops().any(scrubs);
+        Self { rule: number, phase, avoids_poles, avoids_holes, operand_ops }
+    }
+
+    /// Whether the rule may match a node whose operands' classes hold these operations.
+    pub fn may_match(&self, held: &[OpSet; 3], commutes: bool) -> bool {
+        let fits = |wanted: usize, at: usize| held[at].covers(self.operand_ops[wanted]);
+        ((fits(0, 0) && fits(1, 1)) || (commutes && fits(0, 1) && fits(1, 0))) && fits(2, 2)
+    }
+}
+
+/// The rules that apply to one model, by their root operation. A rule is looked at only once all the operations of its
+/// left side have turned up.
 pub struct RuleIndex<'a> {
-    pub(super) rules: &'a [Rule],
-    pub(super) by_root: Vec<Vec<Entry>>,
+    pub(super) rules: &'a RuleSet,
+    model: &'a Model,
+    enabled: Box<dyn Fn(&Rule) -> bool + 'a>,
+    table: RefCell<Table>,
+}
+
+/// The rules whose left sides use only `ops`. Each list is in the order of the set.
+pub(super) struct Table {
+    ops: OpSet,
+    pub by_root: Vec<Vec<Entry>>,
     chains: Vec<usize>,
 }
 
 impl<'a> RuleIndex<'a> {
     /// Indexes the rules for which `enabled` holds.
-    pub fn new(set: &'a RuleSet, model: &Model, enabled: impl Fn(&Rule) -> bool) -> Self {
-        let mut index =
-            Self { rules: set.rules(), by_root: Op::ALL.iter().map(|_| Vec::new()).collect(), chains: Vec::new() };
-        for (number, rule) in set.rules().iter().enumerate().filter(|(_, rule)| enabled(rule)) {
-            let Pattern::Op(root, operands) = &rule.lhs else { continue };
-            let phase = match rule.file.split_once('-').map(|(prefix, _)| prefix) {
-                Some("lowering") if model.has(*root) => continue,
-                Some("preamble") if !model.features.preamble => continue,
-                Some("cleanup" | "lowering") => Phase::Cleanup,
-                Some("fused") => Phase::Fused,
-                _ => Phase::Algebra,
-            };
-            if rule.chain {
-                index.chains.push(number);
-                continue;
+    pub fn new(rules: &'a RuleSet, model: &'a Model, enabled: impl Fn(&Rule) -> bool + 'a) -> Self {
+        let table = Table { ops: OpSet::default(), by_root: vec![Vec::new(); Op::ALL.len()], chains: Vec::new() };
+        Self { rules, model, enabled: Box::new(enabled), table: RefCell::new(table) }
+    }
+
+    /// A table that has at least the rules which can match among `ops`.
+    pub(super) fn covering(&self, ops: OpSet) -> Ref<'_, Table> {
+        let old = self.table.borrow().ops;
+        if !old.covers(ops) {
+            let mut table = self.table.borrow_mut();
+            table.ops = old.union(ops);
+            for number in 0..self.rules.len() {
+                let needed = self.rules.matched_ops(number);
+                if table.ops.covers(needed) && !old.covers(needed) {
+                    self.enter(number, &mut table);
+                }
             }
-            let operand_ops = std::array::from_fn(|at| match operands.get(at) {
-                Some(Pattern::Op(op, _)) => op_bit(*op),
-                Some(Pattern::Literal(_)) => op_bit(Op::Const),
-                Some(Pattern::Var(id)) if rule.variables[*id].constant => op_bit(Op::Const),
-                _ => 0,
-            });
-            let mentions = |side: &Pattern, id| side.variables().filter(|&other| other == id).count();
-            let repeats = || (0..rule.variables.len()).any(|id| mentions(&rule.rhs, id) > mentions(&rule.lhs, id));
-            let distributes = *root == Op::Fmul && matches!(rule.rhs, Pattern::Op(Op::Fdot | Op::Fmatmul, _));
-            let avoids_poles =
-                phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && (distributes || repeats());
-            let scrubs = |op| matches!(op, Op::Fsat | Op::Fmin | Op::Fmax | Op::Flt | Op::Fge);
-            let avoids_holes = rule.needs.contains(Freedoms::NNAN) && rule.lhs.ops().any(scrubs);
-            index.by_root[*root as usize].push(Entry { rule: number, phase, avoids_poles, avoids_holes, operand_ops });
         }
-        index
+        self.table.borrow()
+    }
+
+    fn enter(&self, number: usize, table: &mut Table) {
+        let rule = self.rules.rule(number);
+        let Pattern::Op(root, _) = rule.lhs else { return };
+        let Some(phase) = Phase::of(rule, root, self.model).filter(|_| (self.enabled)(rule)) else { return };
+        if rule.chain {
+            table.chains.insert(table.chains.partition_point(|&other| other < number), number);
+        } else {
+            let entries = &mut table.by_root[root as usize];
+            entries.insert(entries.partition_point(|other| other.rule < number), Entry::new(number, rule, root, phase));
+        }
     }
 
     /// The `:chain` rule of the form `(outer (inner ..) ..)`: associativity if they are the same operation,
     /// else distributivity.
     pub(super) fn chain_law(&self, outer: Op, inner: Op) -> Option<usize> {
-        self.chains.iter().copied().find(|&number| match &self.rules[number].lhs {
+        let table = self.covering([outer, inner].into_iter().collect());
+        table.chains.iter().copied().find(|&number| match &self.rules.rule(number).lhs {
             Pattern::Op(root, operands) if *root == outer && outer.has(Properties::COMMUTATIVE) => {
                 operands.iter().any(|operand| matches!(operand, Pattern::Op(op, _) if *op == inner))
             }

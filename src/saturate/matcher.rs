@@ -3,17 +3,23 @@
 //! This differs from egg's own matcher in what it knows: operands commute without a rule, literals match at any
 //! size, all float nodes of a match have one mode, and a match that was found in an earlier round is skipped.
 
-use egg::{EClass, Id};
+use egg::Id;
 use smallvec::SmallVec;
 
-use super::analysis::op_bit;
-use super::{ClassData, EGraph};
+use super::ClassData;
+use super::classes::Classes;
+use super::index::Entry;
 use crate::facts::Facts;
-use crate::ir::{Freedoms, Mode, Node, Op, Properties, Type};
+use crate::ir::{Freedoms, Mode, Node, Properties, Type};
 use crate::rules::{Pattern, Rule};
+
+/// How many nodes one rule may try from one root. A class that contains itself, as `x + 0` makes it, can gather
+/// thousands of nodes, and would be searched that many times over at each level of a pattern.
+const MAX_VISITS: u32 = 256;
 
 /// A place where a rule's left side and guard hold.
 pub(super) struct Match {
+    /// The rule's number in its set.
     pub rule: usize,
     pub class: Id,
     /// The node at the top of the left side.
@@ -25,69 +31,33 @@ pub(super) struct Match {
     pub nodes: Vec<(Node, bool)>,
 }
 
-/// The classes of a rebuilt e-graph by id, with how recently anything near each changed.
-pub(super) struct Classes<'a> {
-    by_id: Vec<Option<&'a EClass<Node, ClassData>>>,
-}
-
-impl<'a> Classes<'a> {
-    pub fn new(egraph: &'a EGraph) -> Self {
-        let mut by_id = vec![None; egraph.nodes().len()];
-        egraph.classes().for_each(|class| by_id[usize::from(class.id)] = Some(class));
-        Self { by_id }
-    }
-
-    pub fn get(&self, id: Id) -> &'a EClass<Node, ClassData> {
-        self.by_id[usize::from(id)].expect("a rebuilt e-graph's operands are canonical")
-    }
-
-    /// Oldest first, whatever order egg keeps them in.
-    pub fn iter(&self) -> impl Iterator<Item = &'a EClass<Node, ClassData>> {
-        self.by_id.iter().flatten().copied()
-    }
-
-    /// By id, whether a class, or one up to `depth` levels below it, changed in round `since` or later.
-    pub fn changed_below(&self, since: u32, depth: usize) -> Vec<bool> {
-        let mut changed: Vec<bool> =
-            self.by_id.iter().map(|class| class.is_some_and(|class| class.data.changed_in >= since)).collect();
-        for _ in 0..depth {
-            // Newest first, so that one sweep climbs about one level.
-            for class in self.by_id.iter().rev().flatten() {
-                let mut operands = class.nodes.iter().flat_map(Node::args);
-                changed[usize::from(class.id)] =
-                    changed[usize::from(class.id)] || operands.any(|&arg| changed[usize::from(arg)]);
-            }
-        }
-        changed
-    }
-}
-
-/// The operations that a pattern may find in a class. A vector of constants counts as a constant.
-pub(super) fn visible_ops(data: &ClassData) -> u128 {
-    data.ops | if data.facts.is_constant() { op_bit(Op::Const) } else { 0 }
-}
-
-/// A backtracking search for one rule at one node.
-pub(super) struct Matcher<'a> {
-    pub classes: &'a Classes<'a>,
-    pub egraph: &'a EGraph,
-    pub found: Vec<Match>,
-    /// Matches wholly in classes older than this round were found before.
-    pub since: u32,
-    pending: Vec<(&'a Pattern, Id)>,
-    bindings: Vec<Option<Id>>,
-    path: Vec<(&'a Node, bool)>,
-}
-
 /// What stays the same through one search.
-#[derive(Clone, Copy)]
 pub(super) struct Goal<'a> {
-    pub number: usize,
+    pub entry: &'a Entry,
     pub rule: &'a Rule,
     pub class: Id,
+    /// Matches wholly in classes older than this round were found before.
+    pub since: u32,
+}
 
-    pub avoids_poles: bool,
-    pub avoids_holes: bool,
+impl Goal<'_> {
+    /// Whether a class is worth a closer look for this part of the left side. Only an operation needs one.
+    fn suits(&self, pattern: &Pattern, data: &ClassData) -> bool {
+        match pattern {
+            Pattern::Op(op, _) => data.has(*op),
+            Pattern::Literal(literal) => data.facts.constant().is_some_and(|value| literal.matches(value)),
+            Pattern::Var(id) => {
+                let is_risky = (self.entry.avoids_poles && data.has_pole) || (self.entry.avoids_holes && data.has_hole);
+                (!self.rule.variables[*id].constant || data.facts.is_constant()) && !is_risky && !self.denies(data)
+            }
+            Pattern::Computed(_) => false,
+        }
+    }
+
+    /// Whether the class is a NaN, of which the rule assumes that there are none.
+    fn denies(&self, data: &ClassData) -> bool {
+        self.rule.needs.contains(Freedoms::NNAN) && data.facts.is_nan()
+    }
 }
 
 /// What a partial match has seen.
@@ -97,31 +67,46 @@ struct Progress {
     is_new: bool,
 }
 
+/// A backtracking search for one rule at one node.
+pub(super) struct Matcher<'a> {
+    classes: &'a Classes<'a>,
+    pub found: Vec<Match>,
+    /// Parts of the left side that are still to be matched, the next one last.
+    pending: Vec<(&'a Pattern, Id)>,
+    bindings: Vec<Option<Id>>,
+    /// The nodes matched so far, each with whether its operands were swapped.
+    path: Vec<(&'a Node, bool)>,
+    visits_left: u32,
+}
+
+/// The place among a node's operands of a pattern's operand number `at`.
+pub(super) fn place_of(at: usize, swapped: bool) -> usize {
+    if swapped && at < 2 { 1 - at } else { at }
+}
+
 impl<'a> Matcher<'a> {
-    pub fn new(classes: &'a Classes<'a>, egraph: &'a EGraph) -> Self {
-        Self {
-            classes,
-            egraph,
-            found: Vec::new(),
-            since: 0,
-            pending: Vec::new(),
-            bindings: Vec::new(),
-            path: Vec::new(),
-        }
+    pub fn new(classes: &'a Classes<'a>) -> Self {
+        Self { classes, found: Vec::new(), pending: Vec::new(), bindings: Vec::new(), path: Vec::new(), visits_left: 0 }
     }
 
-    /// Records every match whose root is `node`.
-    pub fn search(&mut self, goal: Goal<'a>, node: &'a Node) {
-        let Pattern::Op(_, operands) = &goal.rule.lhs else { return };
-        self.bindings.clear();
-        self.bindings.resize(goal.rule.variables.len(), None);
+    /// Records the matches whose root is `node`.
+    pub fn search(&mut self, goal: &Goal<'a>, node: &'a Node) {
+        // A search leaves every variable unbound again.
+        self.bindings.resize(self.bindings.len().max(goal.rule.variables.len()), None);
+        self.visits_left = MAX_VISITS;
         let data = &self.classes.get(goal.class).data;
-        if !(goal.rule.needs.contains(Freedoms::NNAN) && data.facts.is_nan()) {
-            self.enter(goal, node, operands, Progress { mode: None, is_new: data.changed_in >= self.since });
+        if !goal.denies(data) {
+            self.enter(
+                goal,
+                node,
+                goal.rule.lhs.operands(),
+                Progress { mode: None, is_new: data.changed_in >= goal.since },
+            );
         }
     }
 
-    fn enter(&mut self, goal: Goal<'a>, node: &'a Node, operands: &'a [Pattern], mut progress: Progress) {
+    /// Goes on with `operands` matched to those of `node`, in each order that it allows.
+    fn enter(&mut self, goal: &Goal<'a>, node: &'a Node, operands: &'a [Pattern], mut progress: Progress) {
         let args = node.args();
         let commutes = node.op.has(Properties::COMMUTATIVE);
         if args.len() != operands.len() || (commutes && args[0] > args[1]) {
@@ -132,75 +117,80 @@ impl<'a> Matcher<'a> {
         {
             return;
         }
+        let orders: &[bool] = if commutes && args[0] != args[1] { &[false, true] } else { &[false] };
         let height = self.pending.len();
-        for swapped in [false, true].into_iter().take(1 + usize::from(commutes && args[0] != args[1])) {
-            let arg = |at: usize| args[if swapped && at < 2 { 1 - at } else { at }];
-            self.pending.extend(operands.iter().enumerate().rev().map(|(at, operand)| (operand, arg(at))));
-            self.path.push((node, swapped));
-            self.step(goal, progress);
-            self.path.pop();
-            self.pending.truncate(height);
+        for &swapped in orders {
+            let parts = operands.iter().enumerate().map(|(at, operand)| (operand, args[place_of(at, swapped)]));
+            if parts.clone().all(|(operand, arg)| goal.suits(operand, &self.classes.get(arg).data)) {
+                parts.rev().for_each(|part| self.pending.push(part));
+                self.path.push((node, swapped));
+                self.step(goal, progress);
+                self.path.pop();
+                self.pending.truncate(height);
+            }
         }
     }
 
-    fn step(&mut self, goal: Goal<'a>, mut progress: Progress) {
+    /// Matches the next pending part, whose class suits it, and then the rest.
+    fn step(&mut self, goal: &Goal<'a>, mut progress: Progress) {
         let Some((pattern, id)) = self.pending.pop() else { return self.finish(goal, progress) };
         let class = self.classes.get(id);
-        progress.is_new |= class.data.changed_in >= self.since;
+        progress.is_new |= class.data.changed_in >= goal.since;
         match pattern {
-            Pattern::Var(variable) => match self.bindings[*variable] {
-                Some(bound) if bound != id => {}
-                _ if goal.rule.variables[*variable].constant && !class.data.facts.is_constant() => {}
-                _ if goal.rule.needs.contains(Freedoms::NNAN) && class.data.facts.is_nan() => {}
-                _ if goal.avoids_poles && class.data.has_pole || goal.avoids_holes && class.data.has_hole => {}
-                bound => {
+            Pattern::Var(variable) => {
+                let bound = self.bindings[*variable];
+                if bound.is_none_or(|bound| bound == id) {
                     self.bindings[*variable] = Some(id);
                     self.step(goal, progress);
                     self.bindings[*variable] = bound;
                 }
-            },
-            Pattern::Literal(literal) if class.data.facts.constant().is_some_and(|value| literal.matches(value)) => {
-                self.step(goal, progress);
             }
-            Pattern::Op(op, operands) if class.data.has(*op) => {
-                for node in class.nodes.iter().filter(|node| node.op == *op) {
+            Pattern::Op(op, operands) => {
+                // egg sorts a class's nodes, and their operation comes first.
+                let first = class.nodes.partition_point(|node| node.op < *op);
+                for node in class.nodes[first..].iter().take_while(|node| node.op == *op) {
+                    let Some(left) = self.visits_left.checked_sub(1) else { break };
+                    self.visits_left = left;
                     self.enter(goal, node, operands, progress);
                 }
             }
-            _ => {}
+            Pattern::Literal(_) | Pattern::Computed(_) => self.step(goal, progress),
         }
         self.pending.push((pattern, id));
     }
 
-    fn finish(&mut self, goal: Goal<'a>, progress: Progress) {
-        // Negate, abs and select have no mode. Protection flows to operands, so an operand's will do.
-        let of_operand = || {
-            let mut shapes = self.bindings.iter().flatten().map(|&id| &self.classes.get(id).data.shape);
-            shapes.find(|shape| shape.op.has(Properties::MODE)).map(|shape| Mode { relaxed: false, ..shape.mode })
-        };
-        let mode = progress.mode.or_else(of_operand).unwrap_or(Mode::FREE.withholding(Freedoms::all()));
-        if !progress.is_new || !mode.usable.contains(goal.rule.needs) {
+    /// Records a whole match, if it is new and its mode and guard allow it.
+    fn finish(&mut self, goal: &Goal<'a>, progress: Progress) {
+        if !progress.is_new {
             return;
         }
-        let bindings: SmallVec<[Id; 6]> = self.bindings.iter().flatten().copied().collect();
-        let data = bindings.iter().map(|&id| &self.classes.get(id).data);
-        let known: SmallVec<[(Type, &Facts); 6]> = data.map(|data| (data.ty(), &data.facts)).collect();
+        let bindings = self.bindings.iter().flatten().copied();
+        let bound = bindings.clone().map(|id| &self.classes.get(id).data);
+        // Negate, abs and select have no mode. Protection flows to operands, so an operand's will do.
+        let of_operand = || {
+            let shape = bound.clone().map(|data| &data.shape).find(|shape| shape.op.has(Properties::MODE))?;
+            Some(Mode { relaxed: false, ..shape.mode })
+        };
+        let mode = progress.mode.or_else(of_operand).unwrap_or(Mode::FREE.withholding(Freedoms::all()));
+        if !mode.usable.contains(goal.rule.needs) {
+            return;
+        }
+        let known: SmallVec<[(Type, &Facts); 6]> = bound.map(|data| (data.ty(), &data.facts)).collect();
         if !goal.rule.admits(&known) {
             return;
         }
+        let egraph = self.classes.egraph;
         let guards = self.path.iter().filter_map(|(node, _)| node.guard());
-        let guard =
-            guards.max_by_key(|&block| self.egraph.analysis.surroundings.start_of(block)).map_or(0, Node::guarded_by);
-        let explained = self.path.iter().filter(|_| self.egraph.are_explanations_enabled());
-        let nodes = explained.map(|&(node, swapped)| (*node, swapped)).collect();
+        let latest_guard = guards.max_by_key(|&block| egraph.analysis.surroundings.start_of(block));
+        let explained = if egraph.are_explanations_enabled() { &self.path[..] } else { &[] };
         self.found.push(Match {
-            rule: goal.number,
+            rule: goal.entry.rule,
             class: goal.class,
             root: *self.path[0].0,
-            bindings,
+            bindings: bindings.collect(),
             mode,
-            guard,
-            nodes,
+            guard: latest_guard.map_or(0, Node::guarded_by),
+            nodes: explained.iter().map(|&(node, swapped)| (*node, swapped)).collect(),
         });
     }
 }

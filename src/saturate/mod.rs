@@ -10,6 +10,7 @@
 mod analysis;
 mod builder;
 mod chains;
+mod classes;
 mod factor;
 mod grouper;
 mod index;
@@ -81,7 +82,7 @@ pub struct Saturation {
     /// The nodes of regrouped chains.
     pub(crate) proposals: Vec<(Id, Node)>,
     /// The round in which each phase last matched.
-    matched_in: [u32; Phase::COUNT],
+    matched_in: [u32; Phase::ALL.len()],
 }
 
 impl Saturation {
@@ -96,7 +97,7 @@ impl Saturation {
             inputs: Vec::new(),
             given: Vec::new(),
             proposals: Vec::new(),
-            matched_in: [0; Phase::COUNT],
+            matched_in: [0; Phase::ALL.len()],
         }
     }
 

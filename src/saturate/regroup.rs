@@ -75,7 +75,8 @@ struct Proposer<'a> {
 
 impl Proposer<'_> {
     fn allows(&self, law: usize, node: &Node) -> bool {
-        (!self.settings.vectors_only || node.ty.is_float()) && node.mode.usable.contains(self.index.rules[law].needs)
+        (!self.settings.vectors_only || node.ty.is_float())
+            && node.mode.usable.contains(self.index.rules.rule(law).needs)
     }
 
     fn chains(&self, op: Op, reach: Reach, law: usize) -> Vec<Chain> {

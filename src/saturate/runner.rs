@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use egg::Id;
-use smallvec::SmallVec;
 
 use super::builder::{ClassBuilder, sorted};
-use super::matcher::{Classes, Goal, Match, Matcher, visible_ops};
+use super::classes::Classes;
+use super::matcher::{Goal, Match, Matcher, place_of};
 use super::{COMMUTING, EGraph, Phase, RewriteCount, RuleActivity, RuleIndex, Saturation};
-use crate::ir::{Builder, Node, Properties};
+use crate::ir::{Builder, Node, OpSet, Properties};
 use crate::rules::Pattern;
 
 /// How far below its root a left side reaches, at most, in all but the rarest rules.
@@ -17,9 +17,13 @@ const PATTERN_DEPTH: usize = 2;
 /// Classes that contain themselves, as `x + 0` makes them, can match without end and add nothing.
 const MATCHES_PER_NODE: usize = 4;
 
+/// A rule that still fires after this many rounds is walking down a chain, one link a round. Each round looks at the
+/// whole e-graph, so from here on a rule is followed to the chain's end at once.
+const PATIENT_ROUNDS: u32 = 16;
+
 thread_local! {
-/// egg times each rebuild for its log, and calibrating the real clock takes longer than a median shader does.
-static STOPPED_CLOCK: quanta::Clock = quanta::Clock::mock().0;
+    /// egg times each rebuild for its log, and calibrating the real clock takes longer than a median shader does.
+    static STOPPED_CLOCK: quanta::Clock = quanta::Clock::mock().0;
 }
 
 /// The limits of one call of [`Saturation::run`].
@@ -40,17 +44,22 @@ impl Saturation {
     pub fn run(&mut self, index: &RuleIndex<'_>, phases: &[Phase], budget: Budget, count: &mut RewriteCount) {
         let max_nodes = self.inputs.len() * budget.growth + budget.slack;
         self.rebuild();
-        for _ in 0..budget.rounds {
-            let matches = self.search(index, phases, budget.vectors_only, MATCHES_PER_NODE * max_nodes);
+        for round in 0..budget.rounds {
+            let mut matches = self.search(index, phases, budget.vectors_only, MATCHES_PER_NODE * max_nodes);
             self.egraph.analysis.round += 1;
             phases.iter().for_each(|&phase| self.matched_in[phase as usize] = self.egraph.analysis.round);
             let before = count.applied;
-            for found in &matches {
+            matches.reverse();
+            while let Some(found) = matches.pop() {
                 if self.egraph.total_size() > max_nodes {
                     self.exhausted = true;
                     return self.rebuild();
                 }
-                self.apply(index, found, count);
+                let first_new = self.egraph.nodes().len();
+                self.apply(index, &found, count);
+                if round >= PATIENT_ROUNDS {
+                    matches.extend(self.follow(index, &found, first_new));
+                }
             }
             self.rebuild();
             if count.applied == before || self.is_inconsistent() {
@@ -91,58 +100,55 @@ impl Saturation {
         if self.egraph.are_explanations_enabled() {
             self.activity.resize(index.rules.len(), RuleActivity::default());
         }
-        let since: [u32; Phase::COUNT] = [Phase::Cleanup, Phase::Algebra, Phase::Fused]
-            .map(|phase| if phases.contains(&phase) { self.matched_in[phase as usize] } else { u32::MAX });
+        let since = Phase::ALL.map(|phase| phases.contains(&phase).then_some(self.matched_in[phase as usize]));
+        let oldest = since.into_iter().flatten().min().unwrap_or(0);
         let classes = Classes::new(&self.egraph);
-        let oldest = since.into_iter().min().unwrap_or(0);
         let changed = classes.changed_below(oldest, if oldest == 0 { 0 } else { PATTERN_DEPTH });
-        let mut matcher = Matcher::new(&classes, &self.egraph);
-        for class in
-            classes.iter().filter(|class| changed[usize::from(class.id)] && class.data.facts.constant().is_none())
-        {
-            for node in class.nodes.iter().filter(|node| !index.by_root[node.op as usize].is_empty()) {
-                if matcher.found.len() > max_matches {
-                    self.exhausted = true;
-                    return matcher.found;
-                }
-                let operands: SmallVec<[_; 4]> = node.args().iter().map(|&arg| &classes.get(arg).data).collect();
-                if vectors_only && !(node.ty.is_float() && operands.iter().any(|data| !data.ty().is_scalar())) {
+        let table = index.covering(classes.ops());
+        let mut matcher = Matcher::new(&classes);
+        let open =
+            classes.iter().filter(|class| changed[usize::from(class.id)] && class.data.facts.constant().is_none());
+        for (class, node) in open.flat_map(|class| class.nodes.iter().map(|node| (class.id, node))) {
+            let entries = &table.by_root[node.op as usize];
+            let touches_vector = || node.args().iter().any(|&arg| !classes.get(arg).data.ty().is_scalar());
+            if entries.is_empty() || (vectors_only && !(node.ty.is_float() && touches_vector())) {
+                continue;
+            }
+            if matcher.found.len() > max_matches {
+                self.exhausted = true;
+                break;
+            }
+            let held_by = |&arg: &Id| classes.get(arg).data.visible_ops();
+            let held = std::array::from_fn(|at| node.args().get(at).map_or(OpSet::default(), held_by));
+            let commutes = node.op.has(Properties::COMMUTATIVE);
+            for entry in entries {
+                let Some(since) = since[entry.phase as usize].filter(|_| entry.may_match(&held, commutes)) else {
                     continue;
-                }
-                let ops: [u128; 3] = std::array::from_fn(|at| operands.get(at).map_or(0, |data| visible_ops(data)));
-                let commutes = node.op.has(Properties::COMMUTATIVE);
-                for entry in &index.by_root[node.op as usize] {
-                    let fits = |wanted: usize, at: usize| entry.operand_ops[wanted] & !ops[at] == 0;
-                    matcher.since = since[entry.phase as usize];
-                    if matcher.since == u32::MAX
-                        || !(fits(2, 2) && (fits(0, 0) && fits(1, 1) || commutes && fits(0, 1) && fits(1, 0)))
-                    {
-                        continue;
-                    }
-                    let started = (!self.activity.is_empty()).then(Instant::now);
-                    let rule = &index.rules[entry.rule];
-
-                    matcher.search(
-                        Goal {
-                            number: entry.rule,
-                            rule,
-                            class: class.id,
-                            avoids_poles: entry.avoids_poles,
-                            avoids_holes: entry.avoids_holes,
-                        },
-                        node,
-                    );
-                    if let Some(started) = started {
-                        self.activity[entry.rule].time += started.elapsed();
-                    }
+                };
+                let started = (!self.activity.is_empty()).then(Instant::now);
+                matcher.search(&Goal { entry, rule: index.rules.rule(entry.rule), class, since }, node);
+                if let Some(started) = started {
+                    self.activity[entry.rule].time += started.elapsed();
                 }
             }
         }
         matcher.found
     }
 
+    /// The matches of a rule that was just applied, at the nodes that it added.
+    fn follow(&self, index: &RuleIndex<'_>, applied: &Match, first_new: usize) -> Vec<Match> {
+        let (classes, table) = (Classes::unlisted(&self.egraph), index.covering(OpSet::default()));
+        let mut matcher = Matcher::new(&classes);
+        for (id, node) in self.egraph.nodes().iter().enumerate().skip(first_new) {
+            for entry in table.by_root[node.op as usize].iter().filter(|entry| entry.rule == applied.rule) {
+                matcher.search(&Goal { entry, rule: index.rules.rule(entry.rule), class: id.into(), since: 0 }, node);
+            }
+        }
+        matcher.found
+    }
+
     fn apply(&mut self, index: &RuleIndex<'_>, found: &Match, count: &mut RewriteCount) {
-        let rule = &index.rules[found.rule];
+        let rule = index.rules.rule(found.rule);
         let (ty, mut replacement) = (self.egraph[found.class].data.ty(), None);
         self.rewrite(index, found.rule, count, |saturation| {
             let mut builder = ClassBuilder { guard: found.guard, ..ClassBuilder::new(&mut saturation.egraph) };
@@ -186,7 +192,7 @@ impl Saturation {
         if let Some((left, right)) = terms {
             // Interning a name takes a lock, so only proofs pay for it.
             match started {
-                Some(_) => self.egraph.union_trusted(left, right, index.rules[rule].name.as_str()),
+                Some(_) => self.egraph.union_trusted(left, right, index.rules.rule(rule).name.as_str()),
                 None => self.egraph.union(left, right),
             };
             (count.applied, count.last) = (count.applied + 1, Some(rule));
@@ -216,7 +222,7 @@ fn matched_term<'a>(
     };
     let Some(&(mut node, swapped)) = nodes.next() else { return class };
     for (at, operand) in operands.iter().enumerate() {
-        let at = if swapped && at < 2 { 1 - at } else { at };
+        let at = place_of(at, swapped);
         node.args_mut()[at] = matched_term(builder, operand, node.args()[at], nodes);
     }
     builder.egraph.add_uncanonical(node)
