@@ -133,15 +133,31 @@ impl Program {
         if let Source::Module(module) = &self.source {
             outcome.warnings.extend(module.left_alone().map(|reason| format!("left as it came: {reason}")));
         }
-        let bytes = self.write(&shader, &outcome.changed, emit, options)?;
+        let (bytes, refused) = self.write(&shader, &outcome.changed, emit, options)?;
+        for &spirv::Refusal { index, reason } in &refused {
+            let original = &self.shader.functions[index];
+            outcome.warnings.push(format!("function `{}` is left unchanged, as its result {reason}", original.name));
+            (shader.functions[index], outcome.changed[index]) = (original.clone(), false);
+        }
+        if !refused.is_empty() {
+            // The report must price what was written.
+            outcome.after = pipeline::optimize_shader(&mut shader.clone(), &self.settings(emit, options)).before;
+        }
         Ok(Optimized { bytes, outcome, shader })
     }
 
-    fn write(&self, shader: &Shader, changed: &[bool], emit: Emit, options: &Options) -> Result<Vec<u8>, Error> {
+    /// The output, and the functions whose new form could not go in it.
+    fn write(
+        &self,
+        shader: &Shader,
+        changed: &[bool],
+        emit: Emit,
+        options: &Options,
+    ) -> Result<(Vec<u8>, Vec<spirv::Refusal>), Error> {
         let text = match (emit, &self.source) {
             (Emit::Spirv, Source::Module(module)) => {
-                let words = module.write(shader, changed, &self.write_options);
-                return Ok(words.into_iter().flat_map(u32::to_le_bytes).collect());
+                let spirv::Written { words, refused } = module.write(shader, changed, &self.write_options);
+                return Ok((words.into_iter().flat_map(u32::to_le_bytes).collect(), refused));
             }
             (Emit::Spirv, _) => return Err(Error::CannotEmit("only SPIR-V and WGSL can be written as SPIR-V")),
             (Emit::Nir, Source::Nir(program)) => program.print(shader),
@@ -153,7 +169,7 @@ impl Program {
             }
             (Emit::Expression, _) => return Err(Error::CannotEmit("only an expression can be written as one")),
         };
-        Ok(text.into_bytes())
+        Ok((text.into_bytes(), Vec::new()))
     }
 
     /// Runs the input and a result in the interpreter, on seeded values. Returns how many lanes agreed.

@@ -1,4 +1,6 @@
-//! Why a module is refused.
+//! Why a module is refused, or a function cannot be written.
+
+use crate::ir::{Op, Type};
 
 /// What is wrong with a module. Each displays as one line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,4 +48,19 @@ impl Error {
     pub(super) fn instruction(inst: super::Instruction<'_>, problem: &'static str) -> Self {
         Self::Instruction { name: inst.op().map_or("Unknown", super::grammar::name), offset: inst.offset, problem }
     }
+}
+
+/// Why a function's new form does not fit in its module. Each displays as the rest of a sentence about that form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Unwritable {
+    /// It computes with a type that the module has no capability for.
+    #[error("computes with {0}, for which the module has no capability")]
+    Type(Type),
+    /// It has an operation at a size that Vulkan lacks.
+    #[error("needs `{0}` on {1}, which Vulkan lacks")]
+    Operation(Op, Type),
+    /// The module has too few ids left.
+    #[error("needs more ids than SPIR-V's limit of {} leaves", super::MAX_ID_BOUND)]
+    IdBound,
 }

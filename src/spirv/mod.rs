@@ -18,9 +18,9 @@ use std::ops::Range;
 use ::spirv::{Decoration, ExecutionModel};
 
 pub use crate::prepare::{MAX_INLINED_SIZE, MAX_INLINING_GROWTH, Passes};
-pub use error::Error;
+pub use error::{Error, Unwritable};
 pub use words::{Instruction, instructions, is_spirv, string, words_of};
-pub use write::WriteOptions;
+pub use write::{Refusal, WriteOptions, Written};
 
 use crate::prepare::{Body, Id, Root, Symbols};
 

@@ -2,7 +2,7 @@
 
 use ::spirv::{GlslStd450Op as Glsl, Op as Spv};
 
-use crate::ir::Op;
+use crate::ir::{Op, Type};
 
 /// A core instruction, or one of `GLSL.std.450`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,15 @@ alike! {
         Length Flength, Distance Fdistance, Normalize Fnormalize, Cross Fcross, Reflect Freflect,
         Determinant Fdeterminant, MatrixInverse Finverse,
         SAbs Iabs, SSign Isign, SMin Imin, SMax Imax, UMin Umin, UMax Umax,
+    }
+}
+
+/// Whether every Vulkan device that has a type has this operation on it.
+pub fn is_in_vulkan(op: Op, ty: Type) -> bool {
+    match op {
+        Op::UbitfieldExtract | Op::IbitfieldExtract => ty.bits == 32,
+        Op::Fexp2 | Op::Flog2 | Op::Fexp | Op::Flog | Op::Fpow | Op::Fsin | Op::Fcos => ty.bits < 64,
+        _ => true,
     }
 }
 

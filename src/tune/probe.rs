@@ -52,7 +52,7 @@ impl Probe {
             let mut module = Module::parse(&frame).expect("the frame is valid");
             let mut shader = module.lift(Default::default()).expect("the frame is valid");
             repeat(&mut shader.functions[0], (&step, expression.root), &expression.inputs, rounds);
-            module.write(&shader, &[true], &Default::default())
+            module.write(&shader, &[true], &Default::default()).words
         })
     }
 }

@@ -128,7 +128,7 @@ pub fn optimize(words: &[u32], options: &Options) -> Vec<u32> {
     let (module, mut shader) = lift(words);
     let outcome = optimize_shader(&mut shader, options);
     assert_eq!(outcome.warnings, Vec::<String>::new());
-    module.write(&shader, &outcome.changed, &WriteOptions::default())
+    module.write(&shader, &outcome.changed, &WriteOptions::default()).words
 }
 
 /// The first output that is stored, with each input replaced by a constant. An undefined lane reads as NaN.

@@ -11,7 +11,7 @@ fn round_trip(words: &[u32]) -> Result<Vec<u32>, Error> {
     let mut module = Module::parse(words)?;
     let shader = module.lift(Passes::default())?;
     shader.functions.iter().for_each(|function| verify(function).unwrap());
-    Ok(module.write(&shader, &vec![true; shader.functions.len()], &WriteOptions::default()))
+    Ok(module.write(&shader, &vec![true; shader.functions.len()], &WriteOptions::default()).words)
 }
 
 fn sample(flags: &[&str]) -> Option<Vec<u32>> {

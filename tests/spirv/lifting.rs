@@ -13,7 +13,7 @@ fn granted(head: &str, modes: &str, globals: &str) -> Option<Option<Freedoms>> {
     let input = compute(head, modes, globals, SQUARE)?;
     let of = |words: &[u32]| nodes(&function(words), Op::Fmul).first().map(|node| node.mode);
     let (module, shader) = lift(&input);
-    assert_eq!(of(&module.write(&shader, &[true], &WriteOptions::default())), of(&input));
+    assert_eq!(of(&module.write(&shader, &[true], &WriteOptions::default()).words), of(&input));
     Some(of(&input).map(|mode| mode.granted))
 }
 
@@ -209,7 +209,7 @@ fn an_unknown_opcode_outside_functions_leaves_the_module_alone() {
     let (module, shader) = lift(&words);
     assert_eq!(module.left_alone(), Some("it has the unknown opcode 65520"));
     assert!(shader.functions.is_empty());
-    assert_eq!(module.write(&shader, &[], &WriteOptions { for_size: true, ..WriteOptions::default() }), words);
+    assert_eq!(module.write(&shader, &[], &WriteOptions { for_size: true, ..WriteOptions::default() }).words, words);
 }
 
 #[test]
@@ -227,7 +227,7 @@ fn an_unknown_instruction_keeps_its_words_and_operands_while_the_rest_changes() 
         .graph
         .rewrite(roots, |graph, _, node| if node.op == Op::Fmul { node.args()[0] } else { graph.add(node) });
     function.rename(&slots, &renamed);
-    let mut output = module.write(&shader, &[true], &WriteOptions::default());
+    let mut output = module.write(&shader, &[true], &WriteOptions::default()).words;
     let moved = output.windows(5).position(|words| *words == input[at..at + 5]).unwrap();
     output[moved] = 5 << 16 | Spv::FSub as u32;
     common::validate(&output);
@@ -239,7 +239,7 @@ fn an_unknown_instruction_set_passes_through() {
     let code = "%x = OpLoad %float %shared\n%y = OpExtInst %float %set fmax %x %x\nOpStore %shared %y";
     let input = or_skip!(compute("%set = OpExtInstImport \"OpenCL.std\"", "", "", code));
     let (module, shader) = lift(&input);
-    let output = module.write(&shader, &[true], &WriteOptions::default());
+    let output = module.write(&shader, &[true], &WriteOptions::default()).words;
     let extended =
         |words: &[u32]| instructions(words).find(|inst| inst.op() == Some(Spv::ExtInst)).unwrap().words.to_vec();
     assert_eq!(extended(&output), extended(&input));
@@ -261,7 +261,7 @@ fn entry_points_are_written_apart_and_share_a_callee() {
     let (module, shader) = lift(&or_skip!(common::assemble("spv1.3", &text)));
     assert_eq!(shader.functions.iter().map(|function| &function.name).collect::<Vec<_>>(), ["one", "two"]);
     for (changed, functions) in [([true, false], 3), ([false, true], 3), ([true, true], 2)] {
-        let output = module.write(&shader, &changed, &WriteOptions::default());
+        let output = module.write(&shader, &changed, &WriteOptions::default()).words;
         common::validate(&output);
         assert_eq!([Spv::Function, Spv::FMul].map(|op| count(&output, op)), [functions, 2]);
     }

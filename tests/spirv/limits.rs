@@ -8,7 +8,7 @@ use crate::{common, compute, compute_text, count, lift, or_skip};
 /// As `rewrite`, without the validator, which takes long on these.
 fn written(words: &[u32]) -> Vec<u32> {
     let (module, shader) = lift(words);
-    module.write(&shader, &vec![true; shader.functions.len()], &WriteOptions::default())
+    module.write(&shader, &vec![true; shader.functions.len()], &WriteOptions::default()).words
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn function(words: &[u32]) -> Function {
 #[track_caller]
 fn rewrite_with(words: &[u32], options: WriteOptions) -> Vec<u32> {
     let (module, shader) = lift(words);
-    let output = module.write(&shader, &vec![true; shader.functions.len()], &options);
+    let output = module.write(&shader, &vec![true; shader.functions.len()], &options).words;
     common::validate(&output);
     output
 }

@@ -2,7 +2,8 @@
 
 use eggshade::interpret::Random;
 use eggshade::ir::{Builder, Freedoms, Graph, Lanes, Mode, Node, Op, Properties, Scalar, Type, Value, evaluate};
-use eggshade::spirv::WriteOptions;
+use eggshade::spirv::{MAX_ID_BOUND, WriteOptions};
+use eggshade::{Options, RuleSet};
 
 use crate::{common, compute, function, lift, or_skip};
 
@@ -119,7 +120,7 @@ fn every_operation_is_written_with_its_meaning() {
                 operands.iter().map(|&ty| operand(&mut before.graph, ty, seed % 2 == 0, &mut random)).collect();
             store.args[0] = before.graph.add(Node::new(*op, ty, &args, mode, 0));
         }
-        let output = module.write(&shader, &[true], &WriteOptions::default());
+        let output = module.write(&shader, &[true], &WriteOptions::default()).words;
         common::validate(&output);
         let (before, after) = (&shader.functions[0], function(&output));
         for ((old, new), Case(op, operands)) in before.blocks[0].insts.iter().zip(&after.blocks[0].insts).zip(&cases) {
@@ -131,15 +132,36 @@ fn every_operation_is_written_with_its_meaning() {
     }
 }
 
+/// Asserts that what one more rule makes of a module is not written, for `reason`.
+#[track_caller]
+fn assert_refused(input: &[u32], rule: &str, reason: &str) {
+    let mut rules = RuleSet::builtin();
+    rules.add_text("mine", rule).unwrap();
+    let (output, outcome) = eggshade::optimize(input, &Options { rules: rules.into(), ..Options::default() }).unwrap();
+    assert_eq!((&output[..], &outcome.changed[..], outcome.after), (input, &[false][..], outcome.before));
+    assert!(matches!(&outcome.warnings[..], [only] if only.contains(reason)), "{rule}: {:?}", outcome.warnings);
+}
+
+/// A module that stores `sqrt(sqrt(x)) + inversesqrt(x)`.
+fn summing(head: &str, bits: u8) -> Option<Vec<u32>> {
+    let ty = if bits == 32 { "%float" } else { "%double" };
+    let declaration = if bits == 32 { "" } else { "%double = OpTypeFloat 64" };
+    let globals =
+        format!("{declaration}\n%pointer = OpTypePointer Workgroup {ty}\n%cell = OpVariable %pointer Workgroup");
+    let code = format!(
+        "%x = OpLoad {ty} %cell\n%y = OpExtInst {ty} %glsl Sqrt %x\n%z = OpExtInst {ty} %glsl Sqrt %y
+        %w = OpExtInst {ty} %glsl InverseSqrt %x\n%sum = OpFAdd {ty} %z %w\nOpStore %cell %sum"
+    );
+    compute(&format!("{head}\n%glsl = OpExtInstImport \"GLSL.std.450\""), "", &globals, &code)
+}
+
 #[test]
-fn a_type_that_the_module_lacks_is_never_written() {
-    let input = or_skip!(compute("", "", "", "%x = OpLoad %float %shared\nOpStore %shared %x"));
-    let (module, mut shader) = lift(&input);
-    let function = &mut shader.functions[0];
-    let stored = &mut function.blocks[0].insts[1].args[0];
-    let half = function.graph.op(Op::F2f16, &[*stored], Mode::FREE);
-    *stored = function.graph.op(Op::F2f32, &[half], Mode::FREE);
-    let output = module.write(&shader, &[true], &WriteOptions::default());
-    common::validate(&output);
-    assert_eq!(crate::count(&output, spirv::Op::FConvert), 0);
+fn a_result_that_the_module_cannot_hold_is_reported_and_gains_nothing() {
+    // The rules are wrong on purpose: no built-in one brings in a new size.
+    let rule = |result: &str| format!("(rule short (fadd (fsqrt (fsqrt ?a)) (frsq ?a)) {result})");
+    let mut input = or_skip!(summing("", 32));
+    assert_refused(&input, &rule("(f2f32 (f2f16 ?a@32))"), "computes with f16, for which the module has no capability");
+    input[3] = MAX_ID_BOUND as u32;
+    assert_refused(&input, &rule("?a"), "needs more ids");
+    assert_refused(&or_skip!(summing("OpCapability Float64", 64)), &rule("(fsin ?a)"), "`fsin` on f64");
 }

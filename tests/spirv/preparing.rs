@@ -27,7 +27,7 @@ fn each_pass_can_be_turned_off() {
         let mut module = Module::parse(&input).unwrap();
         let shader = module.lift(Passes { inline, promote }).unwrap();
         assert_eq!(shader.functions.len(), functions);
-        let output = module.write(&shader, &vec![true; functions], &WriteOptions::default());
+        let output = module.write(&shader, &vec![true; functions], &WriteOptions::default()).words;
         common::validate(&output);
         assert!(count(&output, Spv::Store) > 1);
     }
@@ -37,8 +37,8 @@ fn each_pass_can_be_turned_off() {
 fn an_unchanged_module_is_the_same_words() {
     let input = or_skip!(fragment(CALLS));
     let (module, shader) = lift(&input);
-    assert_eq!(module.write(&shader, &[false], &WriteOptions::default()), input);
-    let small = module.write(&shader, &[false], &WriteOptions { for_size: true, ..WriteOptions::default() });
+    assert_eq!(module.write(&shader, &[false], &WriteOptions::default()).words, input);
+    let small = module.write(&shader, &[false], &WriteOptions { for_size: true, ..WriteOptions::default() }).words;
     assert_eq!(small, rewrite(&input));
     assert!(small.len() < input.len());
 }

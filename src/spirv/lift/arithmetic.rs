@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Error, Lifter};
 use crate::ir::{Builder, Freedoms, Mode, Node, Op, Properties, Scalar, Type, Value};
 use crate::prepare::{Inst, Marks};
-use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, UNORDERED, mirrored};
+use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, UNORDERED, is_in_vulkan, mirrored};
 
 /// How an instruction becomes nodes.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ pub enum Recipe {
 /// `types` are those of the result and of the first operand.
 pub fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
     let core = match code {
-        _ if let Some(op) = code.operation() => return Some(Recipe::Plain(op)),
+        _ if let Some(op) = code.operation() => return is_in_vulkan(op, result).then_some(Recipe::Plain(op)),
         Code::Core(core) => core,
         Code::Glsl(Glsl::Round) => return Some(Recipe::Plain(Op::FroundEven)),
         Code::Glsl(Glsl::Radians) => return Some(Recipe::Scale(PI / 180.0)),

@@ -9,11 +9,11 @@ use super::legalize::legalize;
 use super::phis::Phis;
 use super::plan::{Literal, Plan, is_written, source_operands};
 use super::select::{Arg, Form};
-use crate::ir::{BlockId, Builder, Cfg, Function, Merge, Op, Scalar, Schedule, Step, Type, Value};
+use crate::ir::{BlockId, Builder, Cfg, Function, Merge, Node, Op, Scalar, Schedule, Step, Type, Value};
 use crate::prepare::{Id, Inst, Place, Symbols, Words, encode};
-use crate::spirv::Module;
 use crate::spirv::lift::Lifted;
-use crate::spirv::table::Code;
+use crate::spirv::table::{Code, is_in_vulkan};
+use crate::spirv::{Module, Unwritable};
 
 pub struct Writer<'a> {
     pub module: &'a Module,
@@ -38,27 +38,20 @@ pub struct Writer<'a> {
     pub place: Place,
 }
 
-/// The words of a function; `None` if it computes with a type that the module's capabilities do not allow.
+/// The words of a function.
 pub fn write(
     module: &Module,
     lifted: &Lifted,
     function: &Function,
     symbols: &mut Symbols,
     additions: &mut Additions,
-) -> Option<Vec<u32>> {
+) -> Result<Vec<u32>, Unwritable> {
     let function = &*legalize(function);
     let cfg = Cfg::of(function);
     let schedule = Schedule::new(function, &cfg);
     let plan = Plan::new(function, &schedule, lifted, symbols, module.words()[1]);
-    let is_allowed = |ty: Type| ty == Type::OPAQUE || ty.is_bool() || symbols.arithmetic.contains(&ty.scalar());
-    if plan
-        .demands
-        .iter()
-        .zip(0_usize..)
-        .any(|(demand, index)| demand.is_needed && !is_allowed(function.graph.ty(index.into())))
-    {
-        return None;
-    }
+    let needed = plan.demands.iter().enumerate().filter(|(_, demand)| demand.is_needed);
+    needed.map(|(index, _)| &function.graph[index.into()]).try_for_each(|node| check_writable(node, symbols))?;
     let first_label = symbols.table.len() as Id;
     function.blocks.iter().for_each(|_| _ = symbols.fresh(0));
     let leaf_id = |index: usize| function.leaf_index(index.into()).map_or(0, |leaf| function.leaves[leaf].tag);
@@ -81,7 +74,17 @@ pub fn write(
         place: Place::default(),
     };
     writer.write();
-    Some(writer.words)
+    Ok(writer.words)
+}
+
+/// A type that the capabilities allow is declared when it is first needed. Adding a capability could keep the
+/// module off a device that ran it.
+fn check_writable(node: &Node, symbols: &Symbols) -> Result<(), Unwritable> {
+    let ty = node.ty.scalar();
+    if ty != Type::OPAQUE && !ty.is_bool() && !symbols.arithmetic.contains(&ty) {
+        return Err(Unwritable::Type(ty));
+    }
+    if is_in_vulkan(node.op, ty) { Ok(()) } else { Err(Unwritable::Operation(node.op, ty)) }
 }
 
 impl Writer<'_> {

@@ -12,7 +12,7 @@ mod select;
 use ::spirv::Op as Spv;
 use rustc_hash::FxHashMap;
 
-use super::{MAX_ID_BOUND, Module};
+use super::{MAX_ID_BOUND, Module, Unwritable};
 use crate::ir::Shader;
 use crate::prepare::{Id, Marks, Symbols, encode};
 
@@ -25,6 +25,24 @@ pub struct WriteOptions {
     pub strip_nonsemantic: bool,
     /// Write all functions from the IR, or all as they came, if that makes the module smaller.
     pub for_size: bool,
+}
+
+/// The result of [`Module::write`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Written {
+    /// The module.
+    pub words: Vec<u32>,
+    /// The functions that were marked as changed and yet stay as they came.
+    pub refused: Vec<Refusal>,
+}
+
+/// A function whose new form was not written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// Its place among the shader's functions.
+    pub index: usize,
+    /// Why not.
+    pub reason: Unwritable,
 }
 
 /// What the written functions add to the sections before them, types and constants aside.
@@ -54,34 +72,39 @@ impl Module {
     /// The module with those functions of `shader` that are marked as `changed`, and the others as they came.
     /// `shader` is the result of the last [`Module::lift`], with new operands in its skeleton. If nothing is
     /// changed or stripped, the result is the very words that were parsed.
-    ///
-    /// A function that computes with a type that the module's capabilities do not allow stays as it came.
-    pub fn write(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Vec<u32> {
-        let mut choices = vec![changed.to_vec()];
+    pub fn write(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Written {
+        let mut written = self.write_changed(shader, changed, options);
         if options.for_size {
-            choices.push(vec![true; changed.len()]);
             // A position must not depend on which form happens to be smaller.
-            choices.extend((!self.symbols.has_position).then(|| vec![false; changed.len()]));
+            let rewrites: &[bool] = if self.symbols.has_position { &[true] } else { &[true, false] };
+            for choice in rewrites.iter().map(|&all| vec![all; changed.len()]).filter(|choice| choice != changed) {
+                let other = self.write_changed(shader, &choice, options).words;
+                written.words = std::cmp::min_by_key(written.words, other, Vec::len);
+            }
         }
-        let written = choices.iter().enumerate().filter(|&(index, choice)| index == 0 || choice != changed);
-        written.map(|(_, choice)| self.write_changed(shader, choice, options)).min_by_key(Vec::len).unwrap_or_default()
+        written
     }
 
-    fn write_changed(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Vec<u32> {
-        if !changed.contains(&true) && *options == WriteOptions::default() {
-            return self.words().to_vec();
+    fn write_changed(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Written {
+        let (mut functions, mut refused) = (FxHashMap::default(), Vec::new());
+        if *options == WriteOptions::default() && !changed.contains(&true) {
+            return Written { words: self.words().to_vec(), refused };
         }
         let (mut symbols, mut additions) = (self.symbols.clone(), Additions::default());
-        let mut functions = FxHashMap::default();
-        for ((lifted, function), _) in
-            self.lifted.iter().zip(&shader.functions).zip(changed).filter(|(_, changed)| **changed)
-        {
-            let words = function::write(self, lifted, function, &mut symbols, &mut additions);
-            functions.extend(words.map(|words| (lifted.body.header.result, words)));
+        let indices = (0..changed.len()).filter(|&index| changed[index]);
+        for index in indices.clone() {
+            let lifted = &self.lifted[index];
+            match function::write(self, lifted, &shader.functions[index], &mut symbols, &mut additions) {
+                Ok(words) => _ = functions.insert(lifted.body.header.result, words),
+                Err(reason) => refused.push(Refusal { index, reason }),
+            }
         }
-        if symbols.table.len() > MAX_ID_BOUND && !functions.is_empty() {
-            return self.write_changed(shader, &[], options);
+        if !functions.is_empty() && symbols.table.len() > MAX_ID_BOUND {
+            refused = indices.clone().map(|index| Refusal { index, reason: Unwritable::IdBound }).collect();
         }
-        assemble::assemble(self, &symbols, &functions, &additions, options)
+        if !refused.is_empty() && refused.len() == indices.count() {
+            return Written { refused, ..self.write_changed(shader, &[], options) };
+        }
+        Written { words: assemble::assemble(self, &symbols, &functions, &additions, options), refused }
     }
 }
