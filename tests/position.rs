@@ -19,7 +19,12 @@ layout(location = 3) in ivec4 joints;
 layout(binding = 0) uniform Camera { mat4 P, V, M; vec4 wind; float time; int count; };
 layout(binding = 1) uniform Bones { mat4 bones[8]; };
 layout(binding = 2) uniform sampler2D heights;
+layout(binding = 3) readonly buffer Instances { mat4 instances[]; };
+layout(binding = 4) buffer Feedback { vec4 feedback[]; };
 layout(location = 0) out vec4 outputs[8];
+out float gl_ClipDistance[4];
+struct Out { mat4 m; vec4 list[3]; };
+struct Nest { Out inner; };
 vec4 place(mat4 m, vec4 at) { return m * at; }
 vec3 sway(vec3 at) { if (at.y < 0.0) return at; return at + wind.xyz * sin(time) * at.y * wind.w; }
 float hash(float x) { return fract(sin(x) * 43758.5); }
@@ -119,6 +124,58 @@ fn one_position_expression_gives_one_position_code() {
         }
     }
     assert!(rewritten >= 2 * POSITIONS.len(), "only {rewritten} positions were rewritten at all");
+}
+
+/// A position with an `@` in it, and unrelated code to put there.
+const INTRUSIONS: [(&str, &str); 9] = [
+    (
+        "gl_Position = P * V * vec4(p, 1.0); gl_Position.z = gl_Position.z * time + gl_Position.w * time; @",
+        "gl_ClipDistance[count] = n.x;",
+    ),
+    ("Out o; o.m = P * V; @ gl_Position = o.m * weights;", "o.list[count] = weights; outputs[0] = o.list[joints.x];"),
+    (
+        "Nest a = Nest(Out(P * V, vec4[](wind, wind, weights))), b = a; @ gl_Position = b.inner.m * weights;",
+        "outputs[0] = b.inner.list[count];",
+    ),
+    (
+        "vec4 a = instances[count][0] * p.x; @ gl_Position = a + instances[count][0] * p.y;",
+        "feedback[joints.x] = P * V * weights;",
+    ),
+    (
+        "vec4 t[2] = vec4[](wind, weights), a = t[count] * p.x; @ gl_Position = P * V * (a + t[count] * p.y);",
+        "outputs[0] = weights;",
+    ),
+    (
+        "@ vec4 c; if (count > 0) c = P * V * M * vec4(p, 1.0); else c = P * V * vec4(p, 1.0); gl_Position = c;",
+        "outputs[0] = P * V * weights;",
+    ),
+    (
+        "@ vec4 c = weights; if (count > 0) c = sin(P * V * vec4(n, 1.0)); gl_Position = c + P * V * vec4(p, 1.0);",
+        "outputs[0] = P * wind + V * wind;",
+    ),
+    (
+        "gl_Position = P * V * vec4(p.x / wind.x / wind.y, p.y / wind.z + p.z / wind.z, p.z, 1.0); @",
+        "outputs[0] = weights / wind.x / wind.y; outputs[1] = weights / wind.z;",
+    ),
+    (
+        "vec4 whole, other; modf(P * V * weights, whole); @ gl_Position = P * V * whole;",
+        "modf(P * V * vec4(n, 0.0) + P * V * wind, other); outputs[0] = other;",
+    ),
+];
+
+#[test]
+fn unrelated_loads_stores_and_indices_leave_a_position_as_it_is() {
+    let options = options("generic");
+    for (position, unrelated) in INTRUSIONS {
+        let optimized = |inserted: &str| {
+            let words =
+                common::glsl("vert", &format!("{HEADER}void main() {{ {} }}", position.replace('@', inserted)))?;
+            let (output, _) = eggshade::optimize(&words, &options).unwrap();
+            common::validate(&output);
+            Some(position_code(&output).join("\n"))
+        };
+        assert_eq!(optimized(unrelated), optimized(""), "{position}");
+    }
 }
 
 #[test]

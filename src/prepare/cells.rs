@@ -2,6 +2,9 @@
 //!
 //! A cell is a scalar, a vector or a matrix. Cells are numbered as the nodes of their variable's type in
 //! preorder, so the cells of a member are a range.
+//!
+//! A variable that is used in a way that values cannot stand for *escapes*, and stays in memory. Of an output, whose
+//! stores stay anyway, only the member that is used so does: `gl_ClipDistance[i]` leaves `gl_Position` promoted.
 
 use std::ops::Range;
 
@@ -21,8 +24,7 @@ pub struct Variable {
     pub home: BlockId,
     /// Its stores must stay, because it is an output.
     pub is_output: bool,
-    /// It is used in a way that values cannot stand for.
-    escapes: bool,
+    nodes: Range<usize>,
 }
 
 /// A pointer into a variable.
@@ -51,6 +53,7 @@ impl Pointer {
         self.node..self.node + usize::from(symbols[self.node_type].nodes)
     }
 
+    /// Follows one more index of an access chain. `None` if values cannot stand for that.
     fn step(mut self, index_id: Id, symbols: &Symbols) -> Option<Self> {
         let (whole, index) = (self.ty, symbols.index(index_id));
         self.ty = symbols.part(whole, index)?;
@@ -76,6 +79,8 @@ pub struct Cells {
     pub variables: Vec<Variable>,
     /// For each node, its variable and its type.
     pub nodes: Vec<(usize, Id)>,
+    /// For each node, whether it escapes.
+    escaped: Vec<bool>,
     pointers: FxHashMap<Id, Pointer>,
     /// For each node that the function points to, the indices that lead there.
     pub chains: FxHashMap<usize, SmallVec<[Id; 2]>>,
@@ -95,21 +100,23 @@ impl Cells {
                 cells.visit(inst, block, symbols);
             }
         }
-        body.blocks.iter().flat_map(|block| &block.phis).flat_map(|phi| &phi.incoming).for_each(|edge| {
-            cells.escape(edge.1);
-        });
-        cells.pointers.retain(|_, pointer| !cells.variables[pointer.variable].escapes);
+        for edge in body.blocks.iter().flat_map(|block| &block.phis).flat_map(|phi| &phi.incoming) {
+            cells.escape(edge.1, symbols);
+        }
+        if cells.has_escapes() {
+            cells.drop_escaped(body, symbols);
+        }
         cells
     }
 
     /// Whether there is anything to promote, outputs aside.
     pub fn has_locals(&self) -> bool {
-        self.variables.iter().any(|variable| !variable.escapes && !variable.is_output)
+        self.variables.iter().any(|variable| !variable.is_output && !self.escaped[variable.nodes.start])
     }
 
-    /// Whether some variable cannot be promoted.
+    /// Whether something cannot be promoted.
     pub fn has_escapes(&self) -> bool {
-        self.variables.iter().any(|variable| variable.escapes)
+        self.escaped.contains(&true)
     }
 
     pub fn pointer(&self, id: Id) -> Option<&Pointer> {
@@ -132,7 +139,9 @@ impl Cells {
             return;
         }
         let (variable, node) = (self.variables.len(), self.nodes.len());
-        self.variables.push(Variable { id, home, is_output: class == StorageClass::Output, escapes: false });
+        let nodes = node..node + usize::from(symbols[ty].nodes);
+        self.escaped.resize(nodes.end, false);
+        self.variables.push(Variable { id, home, is_output: class == StorageClass::Output, nodes });
         let (chain, path) = Default::default();
         self.add_pointer(id, Pointer { variable, node, node_type: ty, chain, path, lane: None, ty });
         self.add_nodes(variable, ty, symbols);
@@ -158,20 +167,54 @@ impl Cells {
             Op::Load => inst.is_plain_access() && base.is_some_and(|base| base.ty == inst.ty),
             Op::Store => inst.is_plain_access() && base.is_some_and(|base| base.ty == symbols[inst.args[1]].ty),
             Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject => {
-                let step = |pointer: Pointer, &index: &Id| pointer.step(index, symbols);
-                let pointer = base.and_then(|base| inst.args[1..].iter().try_fold(base.clone(), step));
-                pointer.map(|pointer| self.add_pointer(inst.result, pointer)).is_some()
+                if let Some(base) = base {
+                    self.follow_chain(base.clone(), inst, symbols);
+                }
+                true
             }
             _ if symbols.extended(inst, Marks::DEBUG_INFO).is_some() => return,
             _ => false,
         };
-        inst.ids().skip(understood.into()).for_each(|id| self.escape(id));
+        inst.ids().skip(understood.into()).for_each(|id| self.escape(id, symbols));
     }
 
-    fn escape(&mut self, id: Id) {
-        if let Some(pointer) = self.pointers.get(&id) {
-            self.variables[pointer.variable].escapes = true;
+    fn follow_chain(&mut self, mut pointer: Pointer, chain: &Inst, symbols: &Symbols) {
+        for &index in &chain.args[1..] {
+            let (variable, nodes) = (pointer.variable, pointer.nodes(symbols));
+            match pointer.step(index, symbols) {
+                Some(next) => pointer = next,
+                None => return self.escape_nodes(variable, nodes),
+            }
         }
+        self.add_pointer(chain.result, pointer);
+    }
+
+    fn escape(&mut self, id: Id, symbols: &Symbols) {
+        if let Some(pointer) = self.pointers.get(&id) {
+            self.escape_nodes(pointer.variable, pointer.nodes(symbols));
+        }
+    }
+
+    fn escape_nodes(&mut self, variable: usize, nodes: Range<usize>) {
+        let variable = &self.variables[variable];
+        self.escaped[if variable.is_output { nodes } else { variable.nodes.clone() }].fill(true);
+    }
+
+    fn holds_escaped(&self, pointer: &Pointer, symbols: &Symbols) -> bool {
+        self.escaped[pointer.nodes(symbols)].contains(&true)
+    }
+
+    /// Forgets the pointers to what escapes. All that is loaded, stored or initialized together with it escapes too.
+    fn drop_escaped(&mut self, body: &Body, symbols: &Symbols) {
+        let accessed = body.insts().filter(|inst| matches!(inst.op, Op::Load | Op::Store)).map(|inst| inst.args[0]);
+        let initialized =
+            self.variables.iter().map(|variable| variable.id).filter(|&id| symbols.operands(id).len() > 1);
+        let is_mixed = |&id: &Id| self.pointer(id).is_some_and(|pointer| self.holds_escaped(pointer, symbols));
+        let mixed: Vec<Id> = accessed.chain(initialized).filter(is_mixed).collect();
+        mixed.into_iter().for_each(|id| self.escape(id, symbols));
+        let mut pointers = std::mem::take(&mut self.pointers);
+        pointers.retain(|_, pointer| !self.holds_escaped(pointer, symbols));
+        self.pointers = pointers;
     }
 }
 

@@ -11,6 +11,7 @@ mod growth;
 mod inline;
 mod promote;
 mod returns;
+mod split;
 mod straighten;
 mod symbols;
 mod tidy;
@@ -33,6 +34,9 @@ pub const MAX_INLINING_GROWTH: usize = 1_000_000;
 
 /// Promoting one variable can make another's index constant. Real code has one such step, seldom two.
 const MAX_PROMOTION_ROUNDS: usize = 3;
+
+/// Structures nest two or three deep in real code. Deeper ones are promoted whole or not at all.
+const MAX_SPLITTING_ROUNDS: usize = 4;
 
 /// Taking a constant branch leaves phis with one operand, whose block the next round can join to another.
 const MAX_STRAIGHTENING_ROUNDS: usize = 3;
@@ -63,11 +67,25 @@ pub struct Root {
 /// Prepares the roots and what they still call afterwards. `bodies` are tidy, and callees come before callers.
 pub fn prepare(bodies: &[Body], roots: &[Root], symbols: &mut Symbols, passes: Passes) -> Vec<Body> {
     let called: FxHashSet<Id> = bodies.iter().flat_map(Body::callees).collect();
+    let inlined = inline_all(bodies, &called, symbols, passes);
+    let mut prepared = still_needed(bodies, roots, inlined);
+    let callees = prepared.iter().filter(|body| called.contains(&body.header.result));
+    let globals = callees.flat_map(Body::insts).flat_map(Inst::ids).filter(|&id| symbols[id].op == Op::Variable);
+    let shared: FxHashSet<Id> = globals.collect();
+    for body in &mut prepared {
+        let id = body.header.result;
+        let owned = if called.contains(&id) { FxHashSet::default() } else { owned_globals(body, roots, symbols) };
+        simplify(body, symbols, passes, &|variable| owned.contains(&variable) && !shared.contains(&variable));
+    }
+    prepared
+}
+
+/// Each function that has code, with all its calls inlined that can be.
+fn inline_all(bodies: &[Body], called: &FxHashSet<Id>, symbols: &mut Symbols, passes: Passes) -> FxHashMap<Id, Body> {
+    // A position must come out the same whatever else calls the functions that compute it.
+    let kept = if symbols.has_position { FxHashSet::default() } else { growth::too_often_called(bodies) };
     let (mut inlinable, mut others) = (FxHashMap::default(), FxHashMap::default());
     let mut budget = MAX_INLINING_GROWTH;
-    // A position must come out the same whatever else calls the functions that compute it.
-
-    let kept = if symbols.has_position { FxHashSet::default() } else { growth::too_often_called(bodies) };
     for body in bodies.iter().filter(|body| !body.blocks.is_empty()) {
         let id = body.header.result;
         let refuses = kept.contains(&id) || body.header.args[0] & FunctionControl::DONT_INLINE.bits() != 0;
@@ -79,29 +97,28 @@ pub fn prepare(bodies: &[Body], roots: &[Root], symbols: &mut Symbols, passes: P
         let fits = has_one_return && body.size() <= MAX_INLINED_SIZE;
         (if fits { &mut inlinable } else { &mut others }).insert(id, body);
     }
+    inlinable.extend(others);
+    inlinable
+}
+
+/// Those of `inlined` that are roots, or that a root still calls; callers first.
+fn still_needed(bodies: &[Body], roots: &[Root], mut inlined: FxHashMap<Id, Body>) -> Vec<Body> {
     let mut needed: FxHashSet<Id> = roots.iter().map(|root| root.function).collect();
-    let mut prepared = Vec::new();
+    let mut kept = Vec::new();
     for id in bodies.iter().rev().map(|body| body.header.result) {
-        if let Some(body) = inlinable.remove(&id).or_else(|| others.remove(&id)).filter(|_| needed.contains(&id)) {
+        if let Some(body) = inlined.remove(&id).filter(|_| needed.contains(&id)) {
             needed.extend(body.callees());
-            prepared.push(body);
+            kept.push(body);
         }
     }
-    let callees = prepared.iter().filter(|body| called.contains(&body.header.result));
-    let globals = callees.flat_map(Body::insts).flat_map(Inst::ids).filter(|&id| symbols[id].op == Op::Variable);
-    let shared: FxHashSet<Id> = globals.collect();
-    for body in &mut prepared {
-        let id = body.header.result;
-        let models: Vec<_> = roots.iter().filter(|root| root.function == id).map(|root| root.model).collect();
-        let owned = if called.contains(&id) { FxHashSet::default() } else { owned_globals(body, &models, symbols) };
-        simplify(body, symbols, passes, &|variable| owned.contains(&variable) && !shared.contains(&variable));
-    }
-    prepared
+    kept
 }
 
 /// The global variables that no other invocation and no fixed-function step reads while an entry point runs.
-fn owned_globals(body: &Body, models: &[Option<ExecutionModel>], symbols: &Symbols) -> FxHashSet<Id> {
+fn owned_globals(body: &Body, roots: &[Root], symbols: &Symbols) -> FxHashSet<Id> {
     use ExecutionModel::{Fragment, TessellationEvaluation, Vertex};
+    let models: Vec<_> =
+        roots.iter().filter(|root| root.function == body.header.result).map(|root| root.model).collect();
     let owns = |&id: &Id| match symbols.pointee(id).filter(|_| symbols[id].op == Op::Variable) {
         Some((StorageClass::Private, _)) => models.iter().all(Option::is_some),
         Some((StorageClass::Output, _)) => {
@@ -114,7 +131,32 @@ fn owned_globals(body: &Body, models: &[Option<ExecutionModel>], symbols: &Symbo
 
 fn simplify(body: &mut Body, symbols: &mut Symbols, passes: Passes, owns: &dyn Fn(Id) -> bool) {
     forward::forward(body, symbols);
-    for round in (0..MAX_PROMOTION_ROUNDS).take_while(|_| passes.promote) {
+    if passes.promote {
+        // Whether a member that feeds a position is promoted must not depend on the other members.
+        if symbols.has_position {
+            repeat(MAX_SPLITTING_ROUNDS, split::split_structures, body, symbols);
+        }
+        promote_variables(body, symbols, owns);
+    }
+    finish::remove_dead_code(body, symbols);
+    repeat(MAX_STRAIGHTENING_ROUNDS, straighten::straighten, body, symbols);
+    finish::widen_lane_loads(body, symbols);
+    finish::localize_sampled_images(body, symbols);
+    finish::hoist_variables(body);
+}
+
+/// Runs a pass until it changes nothing, and forwards copies after each round.
+fn repeat(rounds: usize, pass: fn(&mut Body, &mut Symbols) -> bool, body: &mut Body, symbols: &mut Symbols) {
+    for _ in 0..rounds {
+        if !pass(body, symbols) {
+            break;
+        }
+        forward::forward(body, symbols);
+    }
+}
+
+fn promote_variables(body: &mut Body, symbols: &mut Symbols, owns: &dyn Fn(Id) -> bool) {
+    for round in 0..MAX_PROMOTION_ROUNDS {
         let cells = Cells::find(body, symbols, owns);
         if round > 0 && !cells.has_locals() {
             break;
@@ -126,14 +168,4 @@ fn simplify(body: &mut Body, symbols: &mut Symbols, passes: Passes, owns: &dyn F
             break;
         }
     }
-    finish::remove_dead_code(body, symbols);
-    for _ in 0..MAX_STRAIGHTENING_ROUNDS {
-        if !straighten::straighten(body, symbols) {
-            break;
-        }
-        forward::forward(body, symbols);
-    }
-    finish::widen_lane_loads(body, symbols);
-    finish::localize_sampled_images(body, symbols);
-    finish::hoist_variables(body);
 }

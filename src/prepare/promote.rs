@@ -205,9 +205,12 @@ impl Renamer<'_> {
 
     /// The nodes of the parts of an aggregate.
     fn children(&self, node: usize) -> SmallVec<[usize; 8]> {
-        let mut next = node + 1;
-        let sizes = parts(self.cells.nodes[node].1, self.symbols).into_iter().map(|ty| self.symbols[ty].nodes);
-        sizes.map(|size| (next, next += usize::from(size)).0).collect()
+        let (mut children, mut next) = (SmallVec::new(), node + 1);
+        for ty in parts(self.cells.nodes[node].1, self.symbols) {
+            children.push(next);
+            next += usize::from(self.symbols[ty].nodes);
+        }
+        children
     }
 
     fn read_node(&mut self, node: usize) -> Id {

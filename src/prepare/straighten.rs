@@ -13,14 +13,16 @@ use smallvec::SmallVec;
 use super::{Body, Id, Inst, Marks, Phi, Symbols, tidy};
 use crate::ir::{BlockId, Merge, Type};
 
+/// Past this many instructions a block stays apart from its predecessor: chains would take quadratic time.
+const MAX_MOVED: usize = 2000;
+
 /// Gives whether anything changed.
 pub fn straighten(body: &mut Body, symbols: &mut Symbols) -> bool {
     let mut is_named = vec![false; body.blocks.len()];
     for block in &body.blocks {
         block.merge_block().into_iter().chain(block.latch()).for_each(|named| is_named[named.index()] = true);
     }
-    let mut straightener =
-        Straightener { predecessors: body.predecessors(), is_named, has_position: symbols.has_position, body, symbols };
+    let mut straightener = Straightener { predecessors: body.predecessors(), is_named, body, symbols };
     let mut changed = false;
     // Backwards, so that an arm is as simple as it will get before its header's turn.
     for block in straightener.body.block_ids().rev() {
@@ -33,17 +35,12 @@ pub fn straighten(body: &mut Body, symbols: &mut Symbols) -> bool {
     changed
 }
 
-/// Past this many instructions a block stays apart from its predecessor: chains would take quadratic time.
-const MAX_MOVED: usize = 2000;
-
 struct Straightener<'a> {
     body: &'a mut Body,
     symbols: &'a Symbols,
     predecessors: Vec<SmallVec<[BlockId; 2]>>,
     /// By block, whether it is a merge block or a continue target.
     is_named: Vec<bool>,
-    /// Whether an arm is empty depends on unrelated code, which must not decide the form of a position's numbers.
-    has_position: bool,
 }
 
 impl Straightener<'_> {
@@ -97,8 +94,9 @@ impl Straightener<'_> {
             let (ty, ids) = (self.symbols[phi.ty].numeric, [condition, value(edges[0])?, value(edges[1])?]);
             // A driver drops the undefined side of a phi, but here an undef may become a number.
             let is_defined = ids.iter().all(|&id| self.symbols[id].op != Op::Undef);
-            let is_plain =
-                !self.symbols[phi.result].marks.contains(Marks::PINNED) && (ty.is_bool() || !self.has_position);
+            // Whether an arm is empty depends on unrelated code, which must not decide the form of a position.
+            let may_feed_position = self.symbols.has_position && !ty.is_bool();
+            let is_plain = !self.symbols[phi.result].marks.contains(Marks::PINNED) && !may_feed_position;
             let select = Inst::new(Op::Select, phi.ty, phi.result, &ids, &[]).at(self.body[header].exit.place);
             (is_defined && is_plain && ty != Type::OPAQUE && !ty.is_matrix()).then_some(select)
         };

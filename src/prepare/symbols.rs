@@ -27,10 +27,10 @@ bitflags::bitflags! {
         /// The instruction set `NonSemantic.Shader.DebugInfo.100`.
         const DEBUG_INFO = 1 << 10;
         /// It has an offset or a stride, which a function's variable must not.
-const LAID_OUT = 1 << 11;
+        const LAID_OUT = 1 << 11;
         const ROW_MAJOR = 1 << 12;
         /// An instruction set whose operands may be ids or literals.
-const UNKNOWN_SET = 1 << 13;
+        const UNKNOWN_SET = 1 << 13;
         /// What an aggregate type takes on from its parts.
         const INHERITED = Self::POSITION.bits() | Self::INVARIANT.bits() | Self::VOLATILE.bits()
             | Self::BUFFER_BLOCK.bits() | Self::LAID_OUT.bits();
@@ -229,7 +229,9 @@ impl Symbols {
     /// A variable of a function, and its declaration.
     pub fn variable(&mut self, ty: Id) -> Inst {
         let pointer = self.pointer(StorageClass::Function, ty);
-        Inst::new(Op::Variable, pointer, self.fresh(pointer), &[], &[StorageClass::Function as u32])
+        let id = self.fresh(pointer);
+        self.table[id as usize].op = Op::Variable;
+        Inst::new(Op::Variable, pointer, id, &[], &[StorageClass::Function as u32])
     }
 
     /// Whether an id is a constant that specialization cannot change.

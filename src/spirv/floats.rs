@@ -71,9 +71,9 @@ impl Controls {
     }
 
     /// The controls of an entry point, given its execution modes.
-    pub fn new<'a>(modes: impl Iterator<Item = Instruction<'a>>, module: &Module) -> Self {
+    pub fn new(modes: &[Instruction<'_>], module: &Module) -> Self {
         let (mut controls, mut defaults) = (Self::default(), None);
-        modes.for_each(|mode| controls.apply(&mode.operands()[1..], &mut defaults, module));
+        modes.iter().for_each(|mode| controls.apply(&mode.operands()[1..], &mut defaults, module));
         controls.and(Self { granted: defaults.unwrap_or(controls.granted), ..controls })
     }
 

@@ -143,11 +143,7 @@ impl Lifter<'_> {
         let is_safe =
             |divisor: &Scalar| divisor.bits != 0 && (divisor.signed() != -1 || matches!(op, Op::Udiv | Op::Umod));
         if op.has(Properties::GUARDED) && !by_constants().is_some_and(|divisors| divisors.iter().all(is_safe)) {
-            let guard = self.guarded.entry(node).or_insert(self.here.block);
-            if !self.cfg.dominates(*guard, self.here.block) {
-                *guard = self.here.block;
-            }
-            node.imm = Node::guarded_by(*guard);
+            node.imm = Node::guarded_by(self.numbering.guard(node));
         }
         Some(graph.add(node))
     }

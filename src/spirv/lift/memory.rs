@@ -65,7 +65,7 @@ impl Access {
     }
 }
 
-/// The variables whose address goes anywhere but into a load, a store or an access chain.
+/// The variables whose address goes anywhere but into a load, a store, an access chain or a function of `GLSL.std.450`.
 pub fn escaping(bodies: &[Body], symbols: &Symbols) -> FxHashSet<Id> {
     let (mut escaping, mut variable_of) = (FxHashSet::default(), FxHashMap::default());
     for block in bodies.iter().flat_map(|body| &body.blocks) {
@@ -77,6 +77,7 @@ pub fn escaping(bodies: &[Body], symbols: &Symbols) -> FxHashSet<Id> {
                     variable_of.extend(variable(inst.args[0]).map(|root| (inst.result, root)))
                 }
                 Spv::Load => {}
+                _ if symbols.extended(inst, Marks::GLSL).is_some() => {}
                 _ if symbols.extended(inst, Marks::NON_SEMANTIC).is_some() => {}
                 _ => escaping.extend(inst.ids().skip((inst.op == Spv::Store).into()).filter_map(variable)),
             }
@@ -137,13 +138,19 @@ impl Lifter<'_> {
     /// Whether the memory stays the same while the function runs.
     pub(super) fn is_read_only(&self, access: Access) -> bool {
         let at_rest = access.is_buffer() && self.buffers_rest;
-        !access.is_volatile() && (at_rest || access.load_kind() != InstKind::Load)
+        !access.is_volatile() && (at_rest || !self.is_writable(access))
+    }
+
+    /// A buffer that is declared read-only may be bound to the same bytes as another, and some programs count on that.
+    /// Beside a position it is taken at its word, as Mesa takes it, or an unrelated store would change the position.
+    fn is_writable(&self, access: Access) -> bool {
+        access.load_kind() == InstKind::Load && !(self.symbols.has_position && access.is_declared_read_only())
     }
 
     /// The memory that an access reads or writes; `None` if the shader cannot write it.
     pub(super) fn memory(&self, access: Access) -> Option<Memory> {
         Some(match access.variable {
-            _ if access.load_kind() != InstKind::Load => return None,
+            _ if !self.is_writable(access) => return None,
             _ if access.is_buffer() => BUFFERS,
             _ if access.class == Class::Workgroup => WORKGROUP,
             _ if access.class == Class::Output && access.marks.contains(Marks::INVARIANT) => Memory::INVARIANT,

@@ -1,20 +1,22 @@
 //! From prepared SPIR-V to the IR: what the operation table has becomes a node, and the rest stays in the skeleton.
 
 mod arithmetic;
+mod context;
 mod defaults;
 mod lanes;
 mod memory;
+mod numbering;
 mod skeleton;
 
-use ::spirv::{ExecutionModel, Op as Spv};
+use ::spirv::Op as Spv;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::floats::Controls;
 use super::{Error, MAX_NESTING, Module, Passes, string};
-use crate::ir::{
-    self, BlockId, Builder, Cfg, Exit, Function, Leaf, Memory, Origin, Shader, Stage, Terminator, Type, Value,
-};
-use crate::prepare::{Block, Body, Id, Inst, Marks, Symbols, Words, prepare};
+use crate::ir::{self, BlockId, Builder, Exit, Function, Leaf, Memory, Origin, Shader, Terminator, Type, Value};
+use crate::prepare::{Block, Body, Id, Inst, Marks, Symbols, prepare};
+use context::Context;
+use numbering::Numbering;
 
 /// What the writer needs, besides the IR, of one function. A leaf's tag is its id.
 #[derive(Clone, Debug)]
@@ -40,11 +42,11 @@ impl Module {
         if bodies.iter().any(|body| body.nesting() > MAX_NESTING) {
             bodies = prepare(&self.bodies, &self.roots, &mut self.symbols, Passes { inline: false, ..passes });
         }
-        let (contexts, escaping) = (self.contexts(), memory::escaping(&bodies, &self.symbols));
+        let (contexts, escaping) = (context::contexts(self), memory::escaping(&bodies, &self.symbols));
         let defaults = defaults::defaults(self);
         let (mut functions, mut lifted) = (Vec::new(), Vec::new());
         for mut body in bodies {
-            let (stage, controls) = contexts[&body.header.result];
+            let Context { stage, controls } = contexts[&body.header.result];
             let mut function = Lifter::new(self, &body, controls, &escaping).lift(&body)?;
             function.stage = stage;
             for leaf in function.leaves.iter_mut().filter(|leaf| leaf.specialized) {
@@ -56,34 +58,6 @@ impl Module {
         }
         self.lifted = lifted;
         Ok(Shader { functions, hash: format!("{:016x}", fnv(self.words())) })
-    }
-
-    /// The stage and the float controls of each function, from all the entry points that reach it.
-    fn contexts(&self) -> FxHashMap<Id, (Stage, Controls)> {
-        let mut modes: FxHashMap<Id, Vec<_>> = FxHashMap::default();
-        for mode in self.execution_modes.iter().map(|&offset| self.instruction(offset)) {
-            modes.entry(mode.operands()[0]).or_default().push(mode);
-        }
-        let mut contexts: FxHashMap<Id, (Stage, Controls)> = FxHashMap::default();
-        let reach = |contexts: &mut FxHashMap<_, _>, id: Id, (stage, controls): (Stage, Controls)| {
-            let known: &mut (Stage, Controls) = contexts.entry(id).or_insert((stage, controls));
-            *known = (if known.0 == stage { stage } else { Stage::Other }, known.1.and(controls));
-        };
-        for root in &self.roots {
-            let stage = match root.model {
-                Some(ExecutionModel::Vertex) => Stage::Vertex,
-                Some(ExecutionModel::Fragment) => Stage::Fragment,
-                Some(ExecutionModel::GLCompute) => Stage::Compute,
-                _ => Stage::Other,
-            };
-            let modes = modes.remove(&root.function).unwrap_or_default();
-            reach(&mut contexts, root.function, (stage, Controls::new(modes.into_iter(), self)));
-        }
-        for body in self.bodies.iter().rev() {
-            let context = contexts[&body.header.result];
-            body.callees().for_each(|callee| reach(&mut contexts, callee, context));
-        }
-        contexts
     }
 
     fn function_name(&self, id: Id) -> String {
@@ -106,18 +80,12 @@ struct Lifter<'a> {
     controls: Controls,
     /// The variables whose address is passed on.
     escaping: &'a FxHashSet<Id>,
-    cfg: Cfg,
     function: Function,
     values: FxHashMap<Id, Value>,
     /// By value, whether it is the same in all invocations; filled in as needed.
     uniform: Vec<bool>,
     pointers: FxHashMap<Id, memory::Access>,
-    /// The last of each instruction that can be shared, and its block.
-    numbered: FxHashMap<Words, (BlockId, Value)>,
-    /// The last of each guarded operation, by its form without the guard.
-    guarded: FxHashMap<ir::Node, BlockId>,
-    /// Grows at each block and at each effect: two loads with the same count read the same.
-    epoch: u32,
+    numbering: Numbering,
     /// Whether nothing in the function writes a buffer or waits for another invocation that may.
     buffers_rest: bool,
     /// Where the instruction at hand stands.
@@ -131,14 +99,11 @@ impl<'a> Lifter<'a> {
             symbols: &module.symbols,
             controls,
             escaping,
-            cfg: body.cfg(),
             function: Function::default(),
             values: FxHashMap::with_capacity_and_hasher(body.size(), Default::default()),
             uniform: Vec::new(),
             pointers: FxHashMap::default(),
-            numbered: FxHashMap::default(),
-            guarded: FxHashMap::default(),
-            epoch: 0,
+            numbering: Numbering::new(body, module.symbols.has_position),
             buffers_rest: memory::leaves_buffers_alone(body, &module.symbols),
             here: Origin { block: BlockId(0), slot: 0, tag: 0 },
         }
@@ -168,7 +133,7 @@ impl<'a> Lifter<'a> {
 
     fn lift_block(&mut self, source: &Block) -> Result<(), Error> {
         let block = self.here.block;
-        self.epoch += 1;
+        self.numbering.enter(block);
         for phi in &source.phis {
             let decorated = self.module.decorations(phi.result).next().is_some()
                 || self.symbols[phi.result].marks.contains(Marks::PINNED);

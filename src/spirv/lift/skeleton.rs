@@ -1,9 +1,10 @@
-//! Lifting the instructions that stay in place, and numbering those that repeat as one value.
+//! Lifting the instructions that stay in place.
 
 use ::spirv::{Dim, ImageOperands, Op as Spv};
 use rspirv::grammar::GLSL_STD_450_INSTRUCTION_TABLE;
 
 use super::memory::BUFFERS;
+use super::numbering::Lifetime;
 use super::{Error, Lifter, is_value};
 use crate::ir::{self, Builder, InstKind, Leaf, Memory, Mode, Op, Type, Value};
 use crate::prepare::{Inst, Marks, Words, pure_kind};
@@ -24,12 +25,8 @@ impl Lifter<'_> {
                 self.function.graph.try_op(Op::Fdirection, &[*coordinate], Mode::FREE, 0).unwrap_or(*coordinate);
         }
         let shareable = lifetime.filter(|_| !symbols[source.result].marks.contains(Marks::PINNED));
-        let key = shareable.map(|epoch| self.key(source, &inst.args, epoch));
-        if let Some(&(block, value)) = key.as_ref().and_then(|key| self.numbered.get(key))
-            && self.cfg.dominates(block, self.here.block)
-// Invocations leave a loop at different times, and a derivative needs them all.
-&& (self.cfg.loop_depth(block) == 0 || self.cfg.loop_header(block) == self.cfg.loop_header(self.here.block) || !matches!(inst.kind, InstKind::Texture | InstKind::Derivative))
-        {
+        let key = shareable.and_then(|lifetime| self.numbering.key(self.spelling(source, &inst.args), lifetime));
+        if let Some(value) = key.as_ref().and_then(|key| self.numbering.find(key, inst.kind)) {
             self.values.insert(source.result, value);
             return Ok(());
         }
@@ -37,12 +34,16 @@ impl Lifter<'_> {
             leaf.uniform &= inst.args.iter().all(|&arg| self.is_uniform(arg));
             let result = self.leaf(source.result, leaf);
             inst.result = Some(result);
-            self.numbered.extend(key.map(|key| (key, (self.here.block, result))));
+            if let Some(key) = key {
+                self.numbering.insert(key, result);
+            }
         }
         if source.op == Spv::Store {
             inst.args.swap(0, 1);
         }
-        self.epoch += u32::from(!inst.removable && inst.kind != InstKind::Free);
+        if !inst.removable && inst.kind != InstKind::Free {
+            self.numbering.end_epoch();
+        }
         self.function[self.here.block].insts.push(inst);
         Ok(())
     }
@@ -67,8 +68,8 @@ impl Lifter<'_> {
             && options.is_none_or(|options| options & ImageOperands::GRAD.bits() == 0)
     }
 
-    /// What tells an instruction from others that give another value.
-    fn key(&self, source: &Inst, args: &[Value], epoch: u32) -> Words {
+    /// An instruction's opcode, mode, type and operands, with the values of the IR in place of ids.
+    fn spelling(&self, source: &Inst, args: &[Value]) -> Words {
         let symbol = self.symbols[source.result];
         let mode = self.module.mode(source.result, ir::Freedoms::all());
         let head = source.op as u32 | u32::from(mode.granted.bits()) << 16 | u32::from(mode.relaxed) << 24;
@@ -76,12 +77,12 @@ impl Lifter<'_> {
         let operands = source.args.iter().enumerate().map(|(index, &word)| {
             if source.is_id(index) && is_value(word, self.symbols) { args.next().unwrap_or(word) } else { word }
         });
-        [head, symbol.ty, epoch].into_iter().chain(operands).collect()
+        [head, symbol.ty].into_iter().chain(operands).collect()
     }
 
-    /// The instruction without its operands; its result, which is uniform if it only depends on them; and, if
-    /// a repeat gives the same value, the epoch in which it does, or 0 for all.
-    fn describe(&self, source: &Inst) -> Result<(ir::Inst, Leaf, Option<u32>), Error> {
+    /// The instruction without its operands; its result, which is uniform if it only depends on them; and how long
+    /// a repeat gives the same value, if it ever does.
+    fn describe(&self, source: &Inst) -> Result<(ir::Inst, Leaf, Option<Lifetime>), Error> {
         let symbols = self.symbols;
         let pure = pure_kind(source, symbols);
         let glsl =
@@ -94,7 +95,7 @@ impl Lifter<'_> {
             ..ir::Inst::default()
         };
         let uniform = matches!(pure, Some(InstKind::Free | InstKind::Arithmetic | InstKind::Inspect));
-        let (mut leaf, mut lifetime) = (Leaf { uniform, ..Leaf::default() }, pure.map(|_| 0));
+        let (mut leaf, mut lifetime) = (Leaf { uniform, ..Leaf::default() }, pure.map(|_| Lifetime::Function));
         let pointer = || self.access(source.args[0]).ok_or(Error::id(symbols[source.args[0]].source, "is no pointer"));
         match source.op {
             Spv::Load => {
@@ -102,7 +103,7 @@ impl Lifter<'_> {
                 (inst.kind, inst.reads) = (access.load_kind(), self.memory(access));
                 inst.removable &= !access.is_volatile();
                 let is_read_only = inst.removable && self.is_read_only(access);
-                lifetime = inst.removable.then_some(if is_read_only { 0 } else { self.epoch });
+                lifetime = inst.removable.then_some(if is_read_only { Lifetime::Function } else { Lifetime::Epoch });
                 leaf.uniform = (is_read_only || access.is_declared_read_only()) && inst.kind != InstKind::LoadInput;
                 (leaf.name, leaf.offset) = (self.module.name_at(access.name), access.uniform_offset());
                 leaf.row_major = access.is_row_major() && symbols.numeric(source.result).is_matrix();
@@ -121,7 +122,7 @@ impl Lifter<'_> {
                 inst.name = access_name(inst.kind).into();
             }
             Spv::Variable => lifetime = None,
-            Spv::SampledImage => lifetime = Some(self.here.block.0),
+            Spv::SampledImage => lifetime = Some(Lifetime::Block),
             Spv::ImageRead | Spv::ImageSparseRead => (inst.reads, lifetime) = (Some(BUFFERS), None),
             Spv::ImageWrite => (inst.kind, inst.writes) = (InstKind::Texture, Some(BUFFERS)),
             Spv::FunctionCall => (inst.reads, inst.writes) = (Some(Memory::SHARED), Some(Memory::SHARED)),

@@ -89,7 +89,13 @@ impl Plan {
             }
         }
         values.iter().flat_map(|&value| graph[value].args()).for_each(|&arg| uses[usize::from(arg)] += 1);
-        let selector = Selector { graph, uses: &uses, blocks: &blocks, scalar_conditions: version >= 0x1_0400 };
+        let selector = Selector {
+            graph,
+            uses: &uses,
+            blocks: &blocks,
+            scalar_conditions: version >= 0x1_0400,
+            makes_divisions: !symbols.has_position,
+        };
         values.into_iter().rev().for_each(|value| plan.pass_on(value, function, &selector));
         Self { blocks, ..plan }
     }

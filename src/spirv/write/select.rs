@@ -67,6 +67,9 @@ pub struct Selector<'a> {
     pub blocks: &'a [BlockId],
     /// Whether a select of vectors can take a scalar condition.
     pub scalar_conditions: bool,
+    /// Whether a product with a reciprocal can be a division. That may round otherwise, so with a position it must not
+    /// depend on whether other code uses the reciprocal too.
+    pub makes_divisions: bool,
 }
 
 impl Selector<'_> {
@@ -101,7 +104,7 @@ impl Selector<'_> {
                 let (inner, other) = either(negate, &|_| true)?;
                 (Code::Core(code), smallvec![other, inner.args()[0]])
             }
-            Op::Fmul if node.mode.usable.contains(Freedoms::REASSOC) => {
+            Op::Fmul if self.makes_divisions && node.mode.usable.contains(Freedoms::REASSOC) => {
                 let (inner, other) = either(Op::Frcp, &merges)?;
                 (Code::Core(Spv::FDiv), smallvec![other, inner.args()[0]])
             }
