@@ -20,7 +20,7 @@ pub enum Error {
     #[error("not SPIR-V, and not UTF-8 text either ({0})")]
     NotText(std::str::Utf8Error),
     /// It is text in no known language.
-    #[error("not SPIR-V, WGSL or NIR text")]
+    #[error("not SPIR-V, NIR text, or WGSL with an entry point")]
     UnknownFormat,
     /// It must be compiled to SPIR-V first.
     #[error("{}", .0.advice())]

@@ -96,7 +96,7 @@ pub(super) fn recognize_text(bytes: &[u8]) -> Result<(Format, &str), Error> {
         Err(Error::Foreign(Foreign::Assembly))
     } else if any_line(|line| line.starts_with("#version")) {
         Err(Error::Foreign(Foreign::Glsl))
-    } else if any_line(|line| line.split_whitespace().any(|word| word == "fn")) {
+    } else if any_line(is_wgsl) {
         Ok((Format::Wgsl, text))
     } else if any_line(is_nir) {
         Ok((Format::Nir, text))
@@ -107,6 +107,15 @@ pub(super) fn recognize_text(bytes: &[u8]) -> Result<(Format, &str), Error> {
     } else {
         Err(if text.trim().is_empty() { Error::Empty } else { Error::UnknownFormat })
     }
+}
+
+/// The start of a function, such as `fn main(`. In other languages `fn` can be the name of a variable.
+fn is_wgsl(line: &str) -> bool {
+    line.match_indices("fn").any(|(at, keyword)| {
+        let (before, after) = (&line[..at], &line[at + keyword.len()..]);
+        let is_word = !before.ends_with(is_in_name) && after.starts_with(char::is_whitespace);
+        is_word && after.trim_start().starts_with(is_in_name)
+    })
 }
 
 /// An instruction, such as `32 %2 = fmul %0, %1` or `@store_output (%2)`. Unlike C, it has no semicolon.
@@ -121,7 +130,11 @@ fn is_hlsl(name: &str) -> bool {
 }
 
 fn identifiers(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|character: char| !character.is_alphanumeric() && character != '_')
+    line.split(|character| !is_in_name(character))
+}
+
+fn is_in_name(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 #[cfg(test)]
@@ -142,6 +155,8 @@ mod tests {
             ("\u{feff}#version 450\n// fn\nvoid main() { a %= b; }", "glslangValidator"),
             ("void main() {\n x %= 3;\n}", "glslangValidator"),
             ("float4 main(float4 p : SV_Position) : SV_Target { return p; }", "dxc -spirv"),
+            ("float4 main(float3 n : NORMAL) {\n float3 fn = normalize(n);\n}", "dxc -spirv"),
+            ("@compute @workgroup_size(1)fn\tmain(){}", "Wgsl"),
             ("; SPIR-V\n  OpCapability Shader\n%1 = OpString \"\n#version 450\"", "spirv-as"),
             (" \n", "empty"),
             ("hello", "not SPIR-V"),

@@ -3,7 +3,7 @@
 use std::thread;
 
 use naga::back::{pipeline_constants, spv};
-use naga::valid::{ValidationFlags, Validator};
+use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 
 use super::Error;
 use crate::diagnostic::Diagnostic;
@@ -37,15 +37,35 @@ fn run_naga(source: &str) -> Result<Vec<u32>, Error> {
         let message: Vec<&str> = [error.message()].into_iter().chain(error.notes()).collect();
         at(error.labels().next().map(|label| label.0), message.join("; "))
     })?;
-    let info = Validator::new(ValidationFlags::all(), spv::supported_capabilities())
-        .validate(&module)
+    let (lang_version, info) = validate(&module)
         .map_err(|error| at(error.spans().last().map(|label| label.0), with_causes(error.as_inner())))?;
+    if module.entry_points.is_empty() {
+        return Err(Error::Wgsl("there is no entry point, such as a @vertex, @fragment or @compute function".into()));
+    }
     let (module, info) = pipeline_constants::process_overrides(&module, &info, None, &Default::default())
         .map_err(|error| Error::Wgsl(with_causes(&error)))?;
-    let mut options = spv::Options::default();
+    let mut options = spv::Options { lang_version, ..spv::Options::default() };
     // naga's default for this flag follows the build profile, and our output must not.
     options.flags.insert(spv::WriterFlags::DEBUG);
     spv::write_vec(&module, &info, &options, None).map_err(|error| Error::Wgsl(with_causes(&error)))
+}
+
+/// Also finds the oldest version of SPIR-V that can hold the module. naga writes the one that it is told, even where
+/// that is invalid.
+fn validate(module: &naga::Module) -> Result<((u8, u8), ModuleInfo), Box<naga::WithSpan<ValidationError>>> {
+    let from_1_4 = Capabilities::MESH_SHADER | Capabilities::RAY_TRACING_PIPELINE;
+    let from_1_3 = Capabilities::SUBGROUP
+        | Capabilities::SUBGROUP_BARRIER
+        | Capabilities::SHADER_FLOAT16
+        | Capabilities::SHADER_INT16
+        | Capabilities::COOPERATIVE_MATRIX;
+    let attempt = |version, lacking| {
+        let mut validator = Validator::new(ValidationFlags::all(), spv::supported_capabilities() - lacking);
+        Ok((version, validator.validate(module)?))
+    };
+    attempt((1, 0), from_1_3 | from_1_4)
+        .or_else(|_| attempt((1, 3), from_1_4))
+        .or_else(|_| attempt((1, 4), Capabilities::empty()))
 }
 
 fn with_causes(error: &dyn std::error::Error) -> String {
