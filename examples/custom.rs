@@ -5,8 +5,7 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use eggshade::ir::Op;
-use eggshade::{Emit, Options, Program, RuleSet, Target, check};
+use eggshade::{Emit, Op, Options, Program, RuleSet, Target, screen};
 
 const MODEL: &str = r#"
 extends = "hsw"
@@ -17,7 +16,7 @@ const RULE: &str = "(rule my-floor-of-ceiling (ffloor (fceil ?a)) (fceil ?a))";
 
 pub fn main() -> Result<(), Box<dyn Error>> {
     let mut rules = RuleSet::builtin();
-    check::screen(rules.add_text("mine", RULE)?)?;
+    screen(rules.add_text("mine", RULE)?)?;
 
     let mut options = Options::new(Target::parse("my-gpu", MODEL)?, rules);
     // This GPU computes reciprocals one lane at a time.

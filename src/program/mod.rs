@@ -8,14 +8,12 @@ mod wgsl;
 pub use error::{Error, MAX_INPUT_BYTES};
 pub use format::{Emit, Foreign, Format};
 
-pub use crate::cost::Estimate;
-pub use crate::pipeline::{Effort, FloatMode, Options, Outcome, Pass};
-pub use crate::rules::RuleSet;
-pub use crate::target::Target;
-
+use crate::cost::Estimate;
 use crate::interpret::{self, Difference, Tolerance};
 use crate::ir::{Block, Function, Inst, InstKind, Leaf, Shader, Stage, Type};
+use crate::pipeline::{FloatMode, Options, Outcome};
 use crate::spirv::{self, Module, WriteOptions};
+use crate::target::Target;
 use crate::{cost, listing, nir, pipeline, rules};
 
 /// Optimizes a SPIR-V module, and reports its cost before and after.
@@ -106,7 +104,7 @@ impl Program {
     pub fn words(&self) -> Option<&[u32]> {
         match &self.source {
             Source::Module(module) => Some(module.words()),
-            _ => None,
+            Source::Nir(_) | Source::Expression { .. } => None,
         }
     }
 
@@ -121,6 +119,7 @@ impl Program {
     }
 
     /// `options`, with what follows from the kinds of input and output filled in. This is what the pipeline gets.
+    #[doc(hidden)]
     pub fn settings(&self, emit: Emit, options: &Options) -> Options {
         let undef = options.undef.or(Some(self.format.default_undef()));
         Options { undef, reader: emit.reader(), ..options.clone() }
