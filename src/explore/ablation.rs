@@ -66,6 +66,7 @@ impl Trials {
         let files = files.map(|file| (file.to_owned(), cost_without(&|rule| &*rule.file == file) - full)).collect();
 
         let mut best: Vec<_> = rules.iter().filter(|(_, loss)| loss.instructions > LEAST_CHANGE).collect();
+        // The wanted rules first, and among them those that are worth most.
         best.sort_by(|a, b| b.1.instructions.total_cmp(&a.1.instructions));
         best.sort_by_key(|(rule, _)| !wanted(&all[*rule]));
         best.truncate(PAIRED);
@@ -78,7 +79,7 @@ impl Trials {
     }
 
     /// How often the shader was optimized with something left out.
-    pub fn count(&self) -> usize {
+    fn count(&self) -> usize {
         self.rules.len() + self.files.len() + self.pairs.len()
     }
 }
@@ -134,7 +135,8 @@ impl Ablation {
                 let new =
                     || Pair { rules: pair.map(|rule| all[rule].name.clone()), saves: Cost::default(), shaders: 0 };
                 let total = pairs.entry(pair).or_insert_with(new);
-                (total.saves, total.shaders) = (total.saves + saves, total.shaders + 1);
+                total.saves = total.saves + saves;
+                total.shaders += 1;
             }
         }
         let mut pairs: Vec<Pair> = pairs.into_values().collect();

@@ -183,7 +183,10 @@ impl Summary {
 }
 
 fn mean_interval(sample: &[f64]) -> Option<[f64; 2]> {
-    let count = Some(sample.len()).filter(|&count| count >= LEAST_SAMPLE)? as f64;
+    if sample.len() < LEAST_SAMPLE {
+        return None;
+    }
+    let count = sample.len() as f64;
     let quantile = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf((1.0 + CONFIDENCE) / 2.0);
     let (mean, margin) = (sample.mean(), quantile * sample.std_dev() / count.sqrt());
     Some([mean - margin, mean + margin])
@@ -192,7 +195,7 @@ fn mean_interval(sample: &[f64]) -> Option<[f64; 2]> {
 impl Interval {
     fn verdict(self) -> Verdict {
         let side = |[low, high]: [f64; 2]| {
-            (low > 0.0 || high < 0.0).then_some(if low > 0.0 { Verdict::Hurt } else { Verdict::Helped })
+            if low > 0.0 { Some(Verdict::Hurt) } else { (high < 0.0).then_some(Verdict::Helped) }
         };
         match (side(self.absolute), side(self.relative)) {
             (None, _) => Verdict::ValueIncludesZero,
@@ -232,9 +235,8 @@ impl fmt::Display for Measure {
         for (label, spread) in groups {
             writeln!(f, "{label}: {}", spread.as_ref().map_or(0, |spread| spread.count))?;
         }
-        for (label, Spread { absolute, relative, .. }) in
-            groups.into_iter().filter_map(|(label, spread)| Some((label, spread.as_ref()?)))
-        {
+        for (label, spread) in groups {
+            let Some(Spread { absolute, relative, .. }) = spread else { continue };
             let [min, max, median] = [absolute.min, absolute.max, absolute.median].map(figure);
             let (title, mean) = (format!("{label} stats (abs)"), absolute.mean);
             writeln!(f, "{title:18} min: {min} max: {max} x\u{304}: {mean:.2} x\u{303}: {median}")?;

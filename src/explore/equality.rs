@@ -124,17 +124,17 @@ fn read_pair(texts: [&str; 2], stage: Stage) -> Result<(Function, [Value; 2]), P
     };
     // A select takes no matrices, but a sum does.
     let joint = if is_matrix(texts[0])? | is_matrix(texts[1])? { "fadd" } else { "bcsel true" };
-    let program = Program::expression(&format!("({joint} {}\n{}\n)", texts[0], texts[1]), stage).map_err(|error| {
-        PairError::Misfit(if let crate::Error::Syntax(cause) = &error {
-            cause.message().into()
-        } else {
-            error.to_string()
-        })
-    })?;
+    let program =
+        Program::expression(&format!("({joint} {}\n{}\n)", texts[0], texts[1]), stage).map_err(
+            |error| match error {
+                crate::Error::Syntax(cause) => PairError::Misfit(cause.message().into()),
+                other => other.into(),
+            },
+        )?;
     let mut function = program.shader().functions[0].clone();
     let (root, graph) = (function.roots()[0], &mut function.graph);
     let (Type { lanes, columns, .. }, both) = (graph.ty(root), graph[graph.unsplat(root)]);
-    let arms = [2, 1].map(|back| both.args()[both.args().len() - back]);
+    let arms: [Value; 2] = *both.args().last_chunk().expect("a select and a sum end with their two arms");
     let roots = arms.map(|arm| if columns == 1 { graph.splat(arm, lanes) } else { arm });
     Ok((function, roots))
 }
@@ -189,20 +189,20 @@ impl<'a> Search<'a> {
         saturation.egraph.rebuild();
         loop {
             let egraph = &saturation.egraph;
-            let meeting = match () {
-                () if saturation.is_inconsistent() => Meeting::Inconsistent,
-                () if goal.is_some_and(|[left, right]| egraph.find(left) == egraph.find(right)) => Meeting::Equal,
-                () if egraph.total_size() > saturation.inputs.len() + limits.nodes => Meeting::OutOfNodes,
-                () if !is_growing => Meeting::Saturated,
-                () if rounds == limits.rounds => Meeting::OutOfRounds,
-                () => {
-                    let applied = count.applied;
-                    saturation.run(index, &[Phase::Cleanup, Phase::Algebra, Phase::Fused], budget, &mut count);
-                    (rounds, is_growing) = (rounds + 1, count.applied > applied);
-                    continue;
-                }
-            };
-            return (meeting, rounds);
+            let endings = [
+                (saturation.is_inconsistent(), Meeting::Inconsistent),
+                (goal.is_some_and(|[left, right]| egraph.find(left) == egraph.find(right)), Meeting::Equal),
+                (egraph.total_size() > saturation.inputs.len() + limits.nodes, Meeting::OutOfNodes),
+                (!is_growing, Meeting::Saturated),
+                (rounds == limits.rounds, Meeting::OutOfRounds),
+            ];
+            if let Some((_, meeting)) = endings.into_iter().find(|&(is_reached, _)| is_reached) {
+                return (meeting, rounds);
+            }
+            let applied = count.applied;
+            saturation.run(index, &[Phase::Cleanup, Phase::Algebra, Phase::Fused], budget, &mut count);
+            is_growing = count.applied > applied;
+            rounds += 1;
         }
     }
 

@@ -69,14 +69,17 @@ impl Examples {
     fn choices(&mut self, rule: &Rule, id: VarId, scalar: Type, mode: Mode) -> Vec<Value> {
         let variable = &rule.variables[id];
         let is_lanewise = rule.lhs.ops().all(Op::is_lanewise) && !is_guarded(&rule.guard, id);
-        let shapes =
-            variable.shape.map_or(SHAPES[..if is_lanewise { 1 } else { SHAPES.len() }].to_vec(), |shape| vec![shape]);
+        let shapes = match variable.shape {
+            Some(shape) => vec![shape],
+            None if is_lanewise => vec![SHAPES[0]],
+            None => SHAPES.to_vec(),
+        };
         let types = shapes.into_iter().map(|(lanes, columns)| Type { lanes, columns, ..scalar });
         let leaf = || Leaf { name: Some(variable.name.clone()), ..Leaf::default() };
         let inputs: Vec<Value> =
             types.filter(|ty| ty.is_float() || !ty.is_matrix()).map(|ty| self.function.add_leaf(ty, leaf())).collect();
-        let (graph, mut choices) =
-            (&mut self.function.graph, if variable.constant { Vec::new() } else { inputs.clone() });
+        let graph = &mut self.function.graph;
+        let mut choices = if variable.constant { Vec::new() } else { inputs.clone() };
         let Some(&input) = inputs.first().filter(|_| variable.constant || is_guarded(&rule.guard, id)) else {
             return choices;
         };
@@ -112,9 +115,8 @@ impl Examples {
                 queue.insert((sum + 1, next));
             }
             let graph = &mut self.function.graph;
-            if !rule.admits(
-                &bindings.iter().map(|&value| (graph.ty(value), &facts[usize::from(value)])).collect::<Vec<_>>(),
-            ) {
+            let known: Vec<_> = bindings.iter().map(|&value| (graph.ty(value), &facts[usize::from(value)])).collect();
+            if !rule.admits(&known) {
                 continue;
             }
             let shapes = bindings.iter().map(|&value| graph.ty(value)).map(|ty| (ty.lanes, ty.columns));

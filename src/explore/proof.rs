@@ -130,7 +130,9 @@ impl Step {
     pub fn touched(&self, egraph: &EGraph, rule: Option<&Rule>) -> [Vec<Id>; 2] {
         let reach = |rule: &Rule| if rule.chain { [MAX_TOUCHED; 2] } else { [&rule.lhs, &rule.rhs].map(depth) };
         let mut depths = rule.map_or([1, 1], reach);
-        depths.rotate_left(usize::from(self.backward));
+        if self.backward {
+            depths.reverse();
+        }
         let mut touched = [Vec::new(), Vec::new()];
         let mut operands: [FxHashSet<Id>; 2] = Default::default();
         // Operands are older than their users, so with the newest first a shared value is seen from both sides in time.

@@ -104,7 +104,9 @@ impl<'a> Printer<'a> {
                 }
             }
             found.sort();
-            found.into_iter().for_each(|term| _ = spokesmen.entry(egraph.find(term)).or_insert(term));
+            for term in found {
+                spokesmen.entry(egraph.find(term)).or_insert(term);
+            }
         }
         Self {
             egraph,

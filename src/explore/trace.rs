@@ -73,9 +73,18 @@ struct Tracer<'a> {
     pending: Proofs,
 }
 
+/// The first step to bring a node.
+struct Maker {
+    rule: usize,
+    /// The term that it rewrote.
+    from: Id,
+    /// If it did not build the node, the class into which it moved it. Only that class's users gain by that.
+    moved_into: Option<Id>,
+}
+
 impl Observer for Tracer<'_> {
     fn stage(&mut self, mut record: StageRecord<'_>) {
-        self.fruitless(record.saturation);
+        self.count_usage(record.saturation);
         let steps = prove_stage(&mut record).into_iter().flat_map(|proof| proof.steps);
         let steps: Vec<(usize, Step)> = steps.filter_map(|step| Some((*self.numbers.get(step.rule)?, step))).collect();
         steps.iter().for_each(|&(rule, _)| *self.pending.steps.entry(rule).or_default() += 1);
@@ -83,6 +92,24 @@ impl Observer for Tracer<'_> {
     }
 
     fn fruitless(&mut self, saturation: &Saturation) {
+        self.count_usage(saturation);
+    }
+
+    fn verdict(&mut self, _: usize, _: Part, kept: bool) {
+        let Proofs { steps, enablings } = std::mem::take(&mut self.pending);
+        if kept {
+            for (rule, count) in steps {
+                *self.trace.proofs.steps.entry(rule).or_default() += count;
+            }
+            for (pair, count) in enablings {
+                *self.trace.proofs.enablings.entry(pair).or_default() += count;
+            }
+        }
+    }
+}
+
+impl Tracer<'_> {
+    fn count_usage(&mut self, saturation: &Saturation) {
         let input = saturation.inputs.len().max(LEAST_INPUT) as f64;
         let tried = |(_, activity): &(usize, &RuleActivity)| activity.matches > 0 || !activity.time.is_zero();
         for (rule, &activity) in saturation.activity.iter().enumerate().filter(tried) {
@@ -90,18 +117,6 @@ impl Observer for Tracer<'_> {
         }
     }
 
-    fn verdict(&mut self, _: usize, _: Part, kept: bool) {
-        let Proofs { steps, enablings } = std::mem::take(&mut self.pending);
-        if kept {
-            steps.into_iter().for_each(|(rule, count)| *self.trace.proofs.steps.entry(rule).or_default() += count);
-            enablings
-                .into_iter()
-                .for_each(|(pair, count)| *self.trace.proofs.enablings.entry(pair).or_default() += count);
-        }
-    }
-}
-
-impl Tracer<'_> {
     /// A step enables another that matches a node which it built, or which it moved up into a new place.
     fn find_enablings(&mut self, saturation: &Saturation, steps: &[(usize, Step)]) {
         let egraph = &saturation.egraph;
@@ -110,15 +125,15 @@ impl Tracer<'_> {
         let steps = steps.iter().map(|&(rule, step)| (rule, step.forward()));
         let steps: Vec<_> =
             steps.map(|(rule, step)| (rule, step, step.touched(egraph, Some(&self.rules[rule])))).collect();
-        // For each node the first step to bring it, and the class whose users alone can gain by that.
-        let mut makers = FxHashMap::<Node, (usize, Id, Option<Id>)>::default();
+        let mut makers = FxHashMap::<Node, Maker>::default();
         for (rule, step, [_, built]) in &steps {
             for node in built.iter().map(|&term| top(term)).filter(|node| !written.contains(node)) {
-                makers.entry(node).or_insert((*rule, step.from, None));
+                makers.entry(node).or_insert(Maker { rule: *rule, from: step.from, moved_into: None });
             }
         }
         for (rule, step, _) in &steps {
-            makers.entry(top(step.to)).or_insert((*rule, step.from, Some(egraph.find(step.to))));
+            let moved_into = Some(egraph.find(step.to));
+            makers.entry(top(step.to)).or_insert(Maker { rule: *rule, from: step.from, moved_into });
         }
         for (rule, step, [matched, _]) in &steps {
             let is_in_pattern = |node: &Node| self.rules[*rule].lhs.ops().any(|op| op == node.op);
@@ -126,8 +141,9 @@ impl Tracer<'_> {
             let constants = operands.map(|&term| top(term)).filter(|node| node.op == Op::Const);
             let nodes = matched.iter().map(|&term| top(term)).filter(is_in_pattern).chain(constants);
             let found = nodes.filter_map(|node| makers.get(&node));
-            let others = found.filter(|&&(_, from, below)| from != step.from && below != Some(egraph.find(step.from)));
-            for maker in others.map(|maker| maker.0).collect::<FxHashSet<usize>>() {
+            let others =
+                found.filter(|maker| maker.from != step.from && maker.moved_into != Some(egraph.find(step.from)));
+            for maker in others.map(|maker| maker.rule).collect::<FxHashSet<usize>>() {
                 *self.pending.enablings.entry([maker, *rule]).or_default() += 1;
             }
         }

@@ -17,8 +17,10 @@ pub(super) fn histogram(axis: &str, values: &[f64]) -> Option<String> {
     let finite = || values.iter().copied().filter(|value| value.is_finite());
     let width = bar_width(finite().fold(0.0, f64::max) - finite().fold(0.0, f64::min));
     let mut bars = BTreeMap::<i32, u32>::new();
-    finite()
-        .for_each(|value| *bars.entry((value / width).floor().clamp(-MOST_BARS, MOST_BARS) as i32).or_default() += 1);
+    for value in finite() {
+        let bar = (value / width).floor().clamp(-MOST_BARS, MOST_BARS) as i32;
+        *bars.entry(bar).or_default() += 1;
+    }
     let (first, last, tallest) = (*bars.keys().next()?, *bars.keys().next_back()?, *bars.values().max()?);
     let edge = |bar: i32| f64::from(bar) * width;
 
