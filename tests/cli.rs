@@ -47,7 +47,7 @@ fn the_format_is_told_by_content() {
     let scratch = Scratch::new();
     scratch.write("module.nir", MESH);
     scratch.write("text.spv", scratch.read("shaders/saturate.nir"));
-    assert!(eggshade::spirv::is_spirv(&scratch.eggshade("opt module.nir").ok().stdout));
+    assert!(eggshade::is_spirv(&scratch.eggshade("opt module.nir").ok().stdout));
     assert!(scratch.eggshade("opt text.spv").ok().text().contains("= fsat"));
     assert!(scratch.eggshade("opt module.nir --emit nir").ok().text().starts_with("shader: MESA_SHADER_VERTEX"));
     assert!(scratch.eggshade("opt text.spv --emit spirv").ends_with(1).stderr.contains("only SPIR-V and WGSL"));
@@ -66,6 +66,33 @@ fn wgsl_becomes_spirv_however_it_was_saved() {
     assert!(scratch.eggshade("opt windows.txt").ok().stdout == clean.stdout);
     scratch.write("bad.wgsl", "fn main() {\n  let a = b;\n}");
     assert!(scratch.eggshade("opt bad.wgsl").ends_with(1).stderr.starts_with("error: bad.wgsl:2:11: "));
+}
+
+#[test]
+#[cfg(feature = "wgsl")]
+fn wgsl_gets_the_oldest_version_of_spirv_that_can_hold_it() {
+    let compute = |enables: &str, body: &str| {
+        let buffer = "@group(0) @binding(0) var<storage, read_write> b: array<f32>;";
+        format!("{enables} {buffer} @compute @workgroup_size(8) fn main() {{ {body} }}")
+    };
+    let miss = "enable wgpu_ray_tracing_pipeline; struct Hit { t: f32 } var<incoming_ray_payload> hit: Hit;
+        @miss @incoming_payload(hit) fn main() { hit.t = 1.0; }";
+    let task = "enable wgpu_mesh_shader; var<task_payload> count: u32;
+        @task @payload(count) @workgroup_size(1) fn main() -> @builtin(mesh_task_size) vec3u { count = 1; return vec3u(1); }";
+    for (source, minor) in [
+        (compute("", "b[0] = b[1];"), 0),
+        (compute("", "b[0] = subgroupAdd(b[1]);"), 3),
+        (compute("", "b[0] = quadSwapX(b[1]);"), 3),
+        (compute("", "subgroupBarrier();"), 3),
+        (compute("enable f16;", "b[0] = f32(f16(b[1]) * 3h);"), 3),
+        (miss.into(), 4),
+        (task.into(), 4),
+    ] {
+        let words = to_words(&run(binary().args(["opt", "-"]), source.as_bytes()).ok().stdout);
+        assert_eq!(words[1], 0x1_0000 | minor << 8, "{source}");
+        common::validate(&words);
+    }
+    assert!(run(binary().args(["opt", "-"]), b"fn helper() {}").ends_with(1).stderr.contains("no entry point"));
 }
 
 #[test]
@@ -97,6 +124,16 @@ fn bad_input_gets_one_line_with_the_file_and_the_cause() {
         assert_eq!(message.lines().count(), 1, "{message}");
     }
     assert!(!scratch.path("out.spv").exists());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_files_name_cannot_steer_a_terminal() {
+    let scratch = Scratch::new();
+    scratch.write("in/good\x1b[2J.spv", MESH);
+    scratch.write("in/bad\x1b[2J.spv", "");
+    let ran = scratch.eggshade("cost in").ends_with(1);
+    assert!(ran.text().contains(r"good\u{1b}[2J") && ran.stderr.contains(r"bad\u{1b}[2J"), "{ran:?}");
 }
 
 #[test]
@@ -163,6 +200,8 @@ fn an_expression_is_rewritten_unless_its_rules_are_off() {
     assert_eq!(optimized(&[]), "(fsat a)\n");
     assert!(!optimized(&["--disable", "saturate"]).contains("fsat"));
     assert!(eggshade(&["expr", "(fmull a b)"]).ends_with(1).stderr.starts_with("error: 1:2: "));
+    assert!(eggshade(&["expr", "a*b+c"]).ends_with(1).stderr.contains("(fadd (fmul a b) c)"));
+    assert_eq!(eggshade(&["expr", "-1.5"]).ok().text(), "-1.5\n");
 }
 
 #[test]
@@ -189,7 +228,7 @@ fn nan_is_a_default_only_for_study_and_a_printed_hash_forbids_it() {
         assert!(scratch.eggshade(&format!("opt undef.nir {flags}")).ok().text().contains("fsin"), "{flags}");
     }
     let program = eggshade::Program::parse(MESH).unwrap();
-    assert_eq!(program.settings(eggshade::Emit::Nir, &Default::default()).undef, Some(eggshade::undef::Policy::Zero));
+    assert_eq!(program.settings(eggshade::Emit::Nir, &Default::default()).undef, Some(eggshade::Policy::Zero));
 }
 
 #[test]

@@ -21,6 +21,21 @@ fn a_file_can_be_optimized_in_place_and_keeps_its_permissions() {
 }
 
 #[test]
+fn a_shader_is_never_replaced_by_something_else() {
+    let scratch = Scratch::new();
+    scratch.copy("examples/shaders", "kept");
+    for (arguments, status) in [
+        ("opt shaders/particles.wgsl -o shaders/particles.wgsl", 1),
+        ("opt shaders/mesh.vert.spv --emit asm -o ./shaders/mesh.vert.spv", 1),
+        ("rules graph --dot shaders/light.frag.spv shaders/mesh.vert.spv", 2),
+        ("report --html shaders/light.frag.spv shaders/mesh.vert.spv", 2),
+    ] {
+        scratch.eggshade(arguments).ends_with(status);
+    }
+    scratch.bash("diff -r kept shaders").ok();
+}
+
+#[test]
 fn a_link_stays_a_link_even_if_it_dangles() {
     bash(
         "mkdir real links; echo old >real/a; ln -s ../real/a links/a; ln -s ../real/b links/b

@@ -34,6 +34,14 @@ fn a_pass_that_we_lack_is_refused_by_name() {
 }
 
 #[test]
+fn a_flag_of_our_own_is_not_taken_for_a_pass() {
+    for (flag, advice) in [("--targt", "`--target`?"), ("--emit", "eggshade opt --emit"), ("-q", "eggshade opt -q")] {
+        let message = common::eggshade(&["-O", flag, "in.spv", "-o", "out.spv"]).ends_with(2).stderr;
+        assert!(message.contains(advice), "{message}");
+    }
+}
+
+#[test]
 fn an_environment_refuses_a_later_version() {
     let scratch = Scratch::new();
     let mut words = to_words(&scratch.read("shaders/mesh.vert.spv"));

@@ -137,6 +137,8 @@ fn mistakes_are_named() {
         (&["explain", "examples/shaders/mesh.vert.spv", "examples/shaders/mesh.vert.spv"], 2, "two expressions"),
         (&["explain", "--dot", "(fneg a)", "(fneg b)"], 2, "after the expressions"),
         (&["rules", "list", "--only", "no-such-rule"], 2, "no-such-rule"),
+        (&["rules", "list", "--only", "saturat"], 2, "the nearest is `saturate`"),
+        (&["explain", "(fneg a)", "--html=-", "--dot"], 2, "cannot both be printed"),
     ] {
         let ran = eggshade(args).ends_with(status);
         assert!(ran.stderr.contains(expected), "{args:?}: {}", ran.stderr);

@@ -209,6 +209,15 @@ fn names_stay_text_in_every_page() {
 }
 
 #[test]
+fn a_pages_listings_follow_the_flags() {
+    let page = |flags: &[&str]| {
+        let command = ["explain", "(vec2 (fsin a) (fcos a))", "--target=hsw", "--html=-"];
+        eggshade(&[&command, flags].concat()).ok().text()
+    };
+    assert!(page(&["--disable=coalesce"]).matches("mov ").count() > page(&[]).matches("mov ").count());
+}
+
+#[test]
 fn names_cannot_steer_a_terminal() {
     let text =
         report("shader,instructions\n\"a\x1b[2J\nb\",2\n", "shader,instructions\n\"a\x1b[2J\nb\",1\n", &["--each"])

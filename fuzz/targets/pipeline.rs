@@ -21,6 +21,7 @@ fuzz_target!(|bytes: &[u8]| {
     let options = Options { float, undef, ..TARGETS[choice / 24 % TARGETS.len()].clone() };
 
     let optimized = program.optimize(emit, &options).unwrap();
+    assert!(!optimized.outcome.warnings.iter().any(|warning| warning.contains("failed a check")));
     if float == FloatMode::Exact {
         program.verify(&optimized, float).unwrap();
     }

@@ -39,9 +39,7 @@ impl Suspect<'_> {
 }
 
 pub fn run(optimizer: &Optimizer, jobs: &[Job], command: &str, out: &Path) -> Result {
-    let is_input =
-        |job: &Job| job.output.canonicalize().is_ok_and(|output| job.input.path.canonicalize().ok() == Some(output));
-    if is_stream(out) || jobs.iter().any(is_input) {
+    if is_stream(out) || jobs.iter().any(Job::is_in_place) {
         return Err(Error::usage(
             "--bisect writes each trial to -o OUT, which must be given and must not be the input",
         ));
@@ -59,7 +57,11 @@ pub fn run(optimizer: &Optimizer, jobs: &[Job], command: &str, out: &Path) -> Re
     let (mut good, mut bad) = (0, total);
     while bad - good > 1 {
         let middle = good.midpoint(bad);
-        *if search.passes(middle)? { &mut good } else { &mut bad } = middle;
+        if search.passes(middle)? {
+            good = middle;
+        } else {
+            bad = middle;
+        }
     }
     let (shader, rule) = search.blame(bad)?;
     search.write(good)?;

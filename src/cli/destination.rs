@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf, is_separator};
 use std::{fs, io};
 
-use super::inputs::{self, SHADER_EXTENSIONS};
+use super::inputs::{self, has_ending, has_shader_ending};
 use super::output::{self, is_stream};
 use super::{Error, Input, Result};
 use crate::Emit;
@@ -19,6 +19,12 @@ pub struct Job {
 }
 
 impl Job {
+    /// Whether the result would take the input's place.
+    pub fn is_in_place(&self) -> bool {
+        let file = |path: &Path| path.canonicalize().ok().filter(|file| !is_stream(path) && file.is_file());
+        file(&self.output).is_some_and(|output| file(&self.input.path) == Some(output))
+    }
+
     /// Writes the result, with the directories that a mirrored tree needs.
     pub fn write(&self, emit: Emit, bytes: &[u8]) -> Result {
         if is_stream(&self.output) && emit == Emit::Spirv && io::stdout().is_terminal() {
@@ -73,14 +79,13 @@ fn output_names(inputs: &[Input], emit: Option<Emit>) -> Vec<PathBuf> {
     let mut stems = BTreeMap::<PathBuf, usize>::new();
     inputs.iter().for_each(|input| *stems.entry(input.mirrored.with_extension("")).or_default() += 1);
     let rename = |path: &PathBuf| {
-        let ends_in = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
         let extension = match emit {
-            Some(Emit::Nir) if !ends_in("nir") => "nir",
+            Some(Emit::Nir) if !has_ending(path, "nir") => "nir",
             Some(Emit::Asm) => "asm",
-            _ if ends_in("wgsl") => "spv",
+            _ if has_ending(path, "wgsl") => "spv",
             _ => return path.clone(),
         };
-        let replaceable = SHADER_EXTENSIONS.into_iter().any(ends_in) && stems[&path.with_extension("")] == 1;
+        let replaceable = has_shader_ending(path) && stems[&path.with_extension("")] == 1;
         if replaceable { path.with_extension(extension) } else { path.with_added_extension(extension) }
     };
     inputs.iter().map(|input| rename(&input.mirrored)).collect()

@@ -52,12 +52,15 @@ impl<E: std::error::Error> From<E> for Error {
 
 /// Prints each failure. Returns the successes, and the status with which to end once they are dealt with.
 pub fn keep_going<T>(results: impl IntoIterator<Item = Result<T>>) -> (Vec<T>, Result) {
-    let mut status = Ok(());
-    let reported = |error: Error| {
-        error.report();
-        Error::Reported
-    };
-    let successes =
-        results.into_iter().filter_map(|result| result.map_err(|e| status = Err(reported(e))).ok()).collect();
+    let (mut successes, mut status) = (Vec::new(), Ok(()));
+    for result in results {
+        match result {
+            Ok(success) => successes.push(success),
+            Err(error) => {
+                error.report();
+                status = Err(Error::Reported);
+            }
+        }
+    }
     (successes, status)
 }

@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::options::StageName;
-use super::show::{ShowArgs, cost_change, listing};
-use super::{Error, Input, OptimizerArgs, Result, output};
+use super::show::{ShowArgs, cost_change, listing, report_file};
+use super::{Error, Input, OptimizerArgs, Result, summary};
 use crate::diagnostic::plural;
 use crate::explore::{self, Definition, Equality, Explanation, Meeting, Output, Picture, Rewrite, Rewriting};
 use crate::page::{Diagram, Page};
@@ -52,7 +52,7 @@ fn is_expression(argument: &Path) -> bool {
 }
 
 fn dot_file(text: &str) -> Result<PathBuf, &'static str> {
-    Some(PathBuf::from(text)).filter(|path| !is_expression(path)).ok_or("put `--dot` after the expressions")
+    if is_expression(Path::new(text)) { Err("put `--dot` after the expressions") } else { report_file(text) }
 }
 
 pub fn run(args: Args) -> Result {
@@ -75,7 +75,7 @@ pub fn run(args: Args) -> Result {
     let program =
         if is_expression(&args.input) { Program::expression(&text, args.stage.into())? } else { input.program()? };
     let explanation = input.contained(|| Ok(explore::explain(&program, &options)))?;
-    explanation.warnings.iter().for_each(|warning| output::note(format_args!("warning: {}: {warning}", input.name)));
+    summary::warn(&input.name, &explanation.warnings);
     let mut page = shader_page(&input.name, &explanation, &options);
     if args.show.wants_figures() {
         let listings = [program.shader(), &explanation.shader].map(|shader| listing(shader, &options));
@@ -86,9 +86,8 @@ pub fn run(args: Args) -> Result {
 
 impl Args {
     fn finish(&self, data: &impl serde::Serialize, mut page: Page, pictures: &[Picture]) -> Result {
-        for Picture { title, diagram } in
-            pictures.iter().take(if self.show.wants_figures() { EGRAPHS_DRAWN } else { 0 })
-        {
+        let drawn = if self.show.wants_figures() { EGRAPHS_DRAWN } else { 0 };
+        for Picture { title, diagram } in pictures.iter().take(drawn) {
             let (classes, marked) = (diagram.boxes.len(), if self.other.is_some() { "written" } else { "chosen" });
             let part =
                 if classes > CLASSES_DRAWN { format!(", {CLASSES_DRAWN} of {classes} classes") } else { String::new() };

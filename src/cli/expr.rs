@@ -1,7 +1,7 @@
 //! The `expr` command: one expression through the optimizer.
 
 use super::options::StageName;
-use super::{OptimizerArgs, Result, output, summary};
+use super::{Error, OptimizerArgs, Result, output, summary};
 use crate::{Emit, Program};
 
 const EXAMPLES: &str = "\
@@ -15,6 +15,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// An s-expression over NIR's operation names
+    #[arg(allow_negative_numbers = true)]
     expression: String,
 
     /// What to write
@@ -42,10 +43,18 @@ pub fn run(args: Args) -> Result {
         Form::Nir => Emit::Nir,
         Form::Asm => Emit::Asm,
     };
+    if is_infix(&args.expression) {
+        return Err(Error::failed("an operation comes before its operands: for a*b+c, write '(fadd (fmul a b) c)'"));
+    }
     let options = args.optimizer.options()?;
     let optimized = Program::expression(&args.expression, args.stage.into())?.optimize(emit, &options)?;
     output::print(&optimized.bytes)?;
-    summary::warn("the expression", &optimized.outcome);
+    summary::warn("the expression", &optimized.outcome.warnings);
     output::note(summary::change(&optimized.outcome.before, &optimized.outcome.after, &options.target));
     Ok(())
+}
+
+/// Any word can name an input, so `a*b+c` would be read as one, and printed back.
+fn is_infix(text: &str) -> bool {
+    !text.contains('(') && text.contains(['+', '*', '/']) && text.trim().parse::<f64>().is_err()
 }

@@ -12,7 +12,7 @@ use super::{Error, Result};
 use crate::{Program, spirv};
 
 /// Endings that mark a file in a directory as a shader, so that a damaged one is reported and not passed over.
-pub const SHADER_EXTENSIONS: [&str; 4] = ["spv", "spirv", "wgsl", "nir"];
+const SHADER_EXTENSIONS: [&str; 4] = ["spv", "spirv", "wgsl", "nir"];
 
 /// One shader, not yet read.
 #[derive(Clone, Debug)]
@@ -43,10 +43,15 @@ impl Input {
 
     /// The shader in it, whatever its format.
     pub fn program(&self) -> Result<Program> {
-        Program::parse(&self.read()?).map_err(|error| match error {
+        Program::parse(&self.read()?).map_err(|error| self.refusal(error))
+    }
+
+    /// Why it is no shader, with the file's name in front of any line and column.
+    pub fn refusal(&self, error: crate::Error) -> Error {
+        match error {
             crate::Error::Syntax(diagnostic) => diagnostic.in_file(self.location()).into(),
             other => self.error(other),
-        })
+        }
     }
 
     /// Does some work on it, so that a bug in eggshade fails this shader alone.
@@ -73,10 +78,18 @@ impl Input {
     }
 
     fn is_shader(&self) -> bool {
-        let extension = self.path.extension().unwrap_or_default();
-        SHADER_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-            || self.first_bytes(size_of::<u32>()).is_ok_and(|start| spirv::is_spirv(&start))
+        has_shader_ending(&self.path) || self.first_bytes(size_of::<u32>()).is_ok_and(|start| spirv::is_spirv(&start))
     }
+}
+
+/// Whether a file's name says that it is a shader.
+pub fn has_shader_ending(path: &Path) -> bool {
+    SHADER_EXTENSIONS.into_iter().any(|extension| has_ending(path, extension))
+}
+
+/// Whether a file has this extension, in either case.
+pub fn has_ending(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
 /// The shaders in some files and directories, in a fixed order. A directory gives its SPIR-V files under any name,

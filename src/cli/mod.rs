@@ -1,18 +1,22 @@
 //! The command line: a file for each command, and the pieces that they share.
 
-pub mod error;
-pub mod inputs;
-pub mod options;
-pub mod output;
-pub mod parallel;
-pub mod table;
+// The shared pieces.
+mod destination;
+mod error;
+mod inputs;
+mod options;
+mod output;
+mod parallel;
+mod show;
+mod summary;
+mod table;
 
+// The commands.
 mod bisect;
 mod check;
 mod cost;
-mod destination;
 #[cfg(feature = "vulkan")]
-pub mod driver;
+mod driver;
 mod explain;
 mod explore;
 mod expr;
@@ -22,9 +26,7 @@ mod measure;
 mod missed;
 mod opt;
 mod report;
-mod show;
 mod spirv_opt;
-mod summary;
 mod targets;
 #[cfg(feature = "vulkan")]
 mod tune;
@@ -34,9 +36,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-pub use error::{Error, Result, keep_going};
-pub use inputs::Input;
-pub use options::OptimizerArgs;
+use error::{Error, Result, keep_going};
+use inputs::Input;
+use options::OptimizerArgs;
 
 const USAGE: &str = "eggshade <COMMAND>\n       eggshade [spirv-opt's flags] <INPUT> -o <OUT>";
 

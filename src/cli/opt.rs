@@ -7,7 +7,7 @@ use super::destination::{self, Job};
 use super::driver::{self, Driver};
 use super::{OptimizerArgs, Result, bisect, keep_going, output, parallel, summary};
 use crate::spirv::WriteOptions;
-use crate::{Emit, Estimate, Optimized, Options, Outcome, Program, Target};
+use crate::{Emit, Estimate, Format, Optimized, Options, Outcome, Program, Target};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -121,6 +121,13 @@ impl Optimizer {
     pub fn finish(&self, job: &Job, program: &Program, rewrite_limit: Option<usize>) -> Result<Done> {
         job.input.contained(|| {
             let emit = self.emit.unwrap_or(program.format().default_emit());
+            let keeps_format =
+                matches!((program.format(), emit), (Format::Spirv, Emit::Spirv) | (Format::Nir, Emit::Nir));
+            if !keeps_format && job.is_in_place() {
+                return Err(job
+                    .input
+                    .error("the result is in another language, and would replace it; give another -o"));
+            }
             let options = Options { rewrite_limit, ..self.options.clone() };
             let optimized = self.best(program, emit, &options).map_err(|error| job.input.error(error))?;
             let verified = self.verify.then(|| program.verify(&optimized, self.options.float));
@@ -149,7 +156,7 @@ pub fn run(args: Args) -> Result {
     let (finished, status) = keep_going(jobs.iter().zip(results).map(|(job, done)| Ok((job, done?))));
     let target = &optimizer.options.target;
     for (job, done) in &finished {
-        summary::warn(&job.input.location(), &done.outcome);
+        summary::warn(&job.input.location(), &done.outcome.warnings);
         if !args.quiet && (args.verbose || jobs.len() == 1) {
             output::note(format_args!("{}: {}", job.input.name, describe(done, target)));
         }

@@ -74,7 +74,9 @@ impl OptimizerArgs {
             passes.extend(pass);
             // A rule is still a known name after its file has gone.
             if pass.is_none() && !rules.disable(name) && !all.clone().disable(name) {
-                return Err(unknown_name(name, &all));
+                let nearest = nearest_name(name, &all, &Pass::ALL);
+                let mistake = format!("--disable: no rule, rule file or pass is named `{name}`");
+                return Err(Error::usage(format!("{mistake}; the nearest is `{nearest}`")));
             }
         }
         added.retain(|rule| rules.get(&rule.name).is_some());
@@ -91,10 +93,11 @@ pub fn load_target(name_or_path: &str) -> Result<Target> {
     })
 }
 
-fn unknown_name(name: &str, rules: &RuleSet) -> Error {
-    let names = rules.rules().iter().flat_map(|rule| [&*rule.name, &*rule.file]).chain(Pass::ALL.map(Pass::name));
-    let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(known, name)).unwrap_or_default();
-    Error::usage(format!("--disable: no rule, rule file or pass is named `{name}`; the nearest is `{nearest}`"))
+/// The name of a rule, a rule file or a pass that is most like `name`.
+pub fn nearest_name<'a>(name: &str, rules: &'a RuleSet, passes: &[Pass]) -> &'a str {
+    let names = rules.rules().iter().flat_map(|rule| [&*rule.name, &*rule.file]);
+    let names = names.chain(passes.iter().map(|pass| pass.name()));
+    names.min_by_key(|known| strsim::damerau_levenshtein(known, name)).unwrap_or_default()
 }
 
 /// What `--stage` takes, for an expression.

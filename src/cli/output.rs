@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Once, RwLock};
 
 use super::{Error, Result};
+use crate::diagnostic::printable;
 
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
@@ -27,8 +28,10 @@ pub fn print(content: impl AsRef<[u8]>) -> Result {
 
 /// Writes a line to standard error. Use this, never `eprintln!`, which panics on a closed pipe.
 pub fn note(line: impl Display) {
+    // Messages quote names from files, which must not steer a terminal.
+    let text: String = line.to_string().split('\n').map(|line| printable(line) + "\n").collect();
     // There is nowhere left to report a failure.
-    io::stderr().write_all(format!("{line}\n").as_bytes()).ok();
+    io::stderr().write_all(text.as_bytes()).ok();
 }
 
 /// Writes a file, or standard output for `-`. A failure or an interrupt leaves an existing file as it was.

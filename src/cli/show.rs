@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Result, output, table};
+use super::{Error, Result, inputs, output, table};
 use crate::diagnostic::printable;
 use crate::explore::Cost;
 use crate::ir::Shader;
@@ -20,7 +20,7 @@ pub struct ShowArgs {
     format: Form,
 
     /// Also write one self-contained page; with `-`, print it instead
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = report_file)]
     html: Option<PathBuf>,
 }
 
@@ -35,6 +35,12 @@ enum Form {
     Csv,
 }
 
+/// Reads the path of a page or a graph. In `--dot shaders/*.spv` the first shader would be taken for it, and lost.
+pub fn report_file(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    if inputs::has_shader_ending(&path) { Err("that is a shader's name; give the file to write") } else { Ok(path) }
+}
+
 impl ShowArgs {
     /// Whether figures will be seen, and so are worth making.
     pub fn wants_figures(&self) -> bool {
@@ -43,7 +49,7 @@ impl ShowArgs {
 
     /// Shows a result, given as data and as a page.
     pub fn show(&self, data: &impl Serialize, page: &Page) -> Result {
-        if !self.html.as_deref().is_some_and(output::is_stream) {
+        if !self.prints_html() {
             output::print(match self.format {
                 Form::Text => text(page).into_bytes(),
                 Form::Json => (serde_json::to_string_pretty(data)? + "\n").into_bytes(),
@@ -61,8 +67,16 @@ impl ShowArgs {
         dot: Option<&Path>,
         diagram: impl FnOnce() -> Diagram,
     ) -> Result {
-        if dot.is_some_and(output::is_stream) { self.write_html(page) } else { self.show(data, page) }?;
+        match (dot.is_some_and(output::is_stream), self.prints_html()) {
+            (true, true) => return Err(Error::usage("--dot and --html cannot both be printed; give one a file")),
+            (true, false) => self.write_html(page)?,
+            (false, _) => self.show(data, page)?,
+        }
         dot.map_or(Ok(()), |path| output::write(path, diagram().to_dot()))
+    }
+
+    fn prints_html(&self) -> bool {
+        self.html.as_deref().is_some_and(output::is_stream)
     }
 
     fn write_html(&self, page: &Page) -> Result {
@@ -80,7 +94,7 @@ pub fn cost_change([old, new]: [Cost; 2]) -> String {
 
 /// A shader as machine instructions.
 pub fn listing(shader: &Shader, options: &Options) -> String {
-    listing::print(shader, &options.target, listing::Options::default())
+    listing::print(shader, &options.target, options.into())
 }
 
 fn text(page: &Page) -> String {

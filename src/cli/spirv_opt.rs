@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, Parser};
 
-use super::opt::{Flags, Optimizer};
+use super::opt::{self, Flags, Optimizer};
 use super::{Error, Result, destination, summary};
 use crate::Emit;
 
@@ -49,9 +49,21 @@ const ALWAYS_SO: [&str; 12] = [
     "before-hlsl-legalization",
 ];
 
+/// A flag this many edits from one of ours is taken to be a slip of the finger.
+const MAX_SLIPS: usize = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  eggshade -O in.spv -o out.spv
+  eggshade -Os --strip-debug --target-env=vulkan1.2 in.spv -o out.spv
+  eggshade -O --target rdna2 - -o - < in.spv > out.spv
+
+spirv-opt's --preserve-* flags ask for what eggshade always does, and its validator's flags have no effect here.
+Both kinds are accepted. A flag that names one of its passes is refused.";
+
 /// Optimize one SPIR-V module, with spirv-opt's flags
 #[derive(Debug, Parser)]
-#[command(name = "eggshade", version, args_override_self = true)]
+#[command(name = "eggshade", version, args_override_self = true, after_help = EXAMPLES)]
 #[command(args = ALWAYS_SO.map(|name| clap::Arg::new(name).long(name).action(clap::ArgAction::SetTrue).hide(true)))]
 struct Args {
     /// A module, or `-` for standard input
@@ -94,7 +106,7 @@ pub fn run(arguments: Vec<OsString>) -> Result {
     {
         return Err(job.input.error(format!("this is SPIR-V 1.{minor}, and {environment} takes 1.{last} at most")));
     }
-    summary::warn(&job.input.location(), &optimizer.finish(job, &program, None)?.outcome);
+    summary::warn(&job.input.location(), &optimizer.finish(job, &program, None)?.outcome.warnings);
     Ok(())
 }
 
@@ -113,5 +125,19 @@ fn parse(arguments: Vec<OsString>) -> Result<Args> {
 }
 
 fn refusal(flag: &str) -> Error {
-    Error::usage(format!("eggshade has no `{flag}`; if that is one of spirv-opt's passes, run spirv-opt with it first"))
+    let is_near = |known: &&str| strsim::damerau_levenshtein(flag.trim_start_matches('-'), known) <= MAX_SLIPS;
+    let command = Args::command();
+    Error::usage(match command.get_arguments().filter_map(clap::Arg::get_long).find(is_near) {
+        _ if is_flag_of_opt(flag) => format!("`{flag}` needs the `opt` command first: eggshade opt {flag} ..."),
+        Some(known) => format!("eggshade has no `{flag}`; did you mean `--{known}`?"),
+        None => format!("eggshade has no `{flag}`; if that is one of spirv-opt's passes, run spirv-opt with it first"),
+    })
+}
+
+fn is_flag_of_opt(flag: &str) -> bool {
+    let spellings = |arg: &clap::Arg| {
+        [arg.get_long().map(|long| format!("--{long}")), arg.get_short().map(|short| format!("-{short}"))]
+    };
+    let command = <opt::Args as clap::Args>::augment_args(clap::Command::new("opt"));
+    command.get_arguments().flat_map(spellings).flatten().any(|spelling| spelling == flag)
 }

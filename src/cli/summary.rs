@@ -1,7 +1,7 @@
 //! The lines that say what was gained.
 
 use super::output;
-use crate::{Estimate, Outcome, Target};
+use crate::{Estimate, Target};
 
 /// Such as `120 -> 90 instructions (-25.0%), 260 -> 190 cycles on icl`.
 pub fn change(before: &Estimate, after: &Estimate, target: &Target) -> String {
@@ -12,8 +12,8 @@ pub fn change(before: &Estimate, after: &Estimate, target: &Target) -> String {
 }
 
 /// Prints what the optimizer has to say about one shader.
-pub fn warn(name: &str, outcome: &Outcome) {
-    for warning in &outcome.warnings {
+pub fn warn(name: &str, warnings: &[String]) {
+    for warning in warnings {
         output::note(format_args!("warning: {name}: {warning}"));
     }
 }

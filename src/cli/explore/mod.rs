@@ -4,7 +4,8 @@ mod pages;
 
 use std::path::PathBuf;
 
-use super::show::ShowArgs;
+use super::options::nearest_name;
+use super::show::{ShowArgs, report_file};
 use super::{Error, OptimizerArgs, Result, inputs, keep_going, parallel};
 use crate::explore::{Ablation, Reach, Relations, Statistics, Trace, Trials};
 use crate::rules::Rule;
@@ -36,6 +37,7 @@ pub enum Command {
 
         /// Write the graph for Graphviz; without FILE, print it instead
         #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-", help_heading = None)]
+        #[arg(value_parser = report_file)]
         dot: Option<PathBuf>,
     },
 }
@@ -70,7 +72,9 @@ impl Shared {
         let (everything, mut unwanted) = (self.only.is_empty(), RuleSet::clone(&options.rules));
         for name in &self.only {
             if !unwanted.disable(name) && !RuleSet::clone(&options.rules).disable(name) {
-                return Err(Error::usage(format!("--only: no rule or rule file that is on is named `{name}`")));
+                let nearest = nearest_name(name, &options.rules, &[]);
+                let mistake = format!("--only: no rule or rule file that is on is named `{name}`");
+                return Err(Error::usage(format!("{mistake}; the nearest is `{nearest}`")));
             }
         }
         Ok((options, move |rule: &Rule| everything || unwanted.get(&rule.name).is_none()))

@@ -140,8 +140,8 @@ fn name_list<'a>(page: &mut Page, title: &str, names: impl Iterator<Item = &'a S
     }
     page.heading(title);
     if lines.is_empty() {
-        page.text("None.")
+        page.text("None.");
     } else {
-        page.code(lines.join("\n"))
-    };
+        page.code(lines.join("\n"));
+    }
 }

@@ -85,10 +85,10 @@ struct Side {
 
 pub fn run(args: Args) -> Result {
     let is_configured = args.before.is_some() || args.after.is_some();
-    let treatments =
-        [args.treatment(&args.before, is_configured)?, args.treatment(&args.after, args.second.is_none())?];
+    let first = args.treatment(args.before.as_deref(), is_configured)?;
+    let second = args.treatment(args.after.as_deref(), args.second.is_none())?;
+    let paths = [&args.first, args.second.as_ref().unwrap_or(&args.first)];
     let mut status = Ok(());
-    let (paths, [first, second]) = ([&args.first, args.second.as_ref().unwrap_or(&args.first)], treatments);
     // Two single shaders are compared whatever their names.
     let name = paths.iter().all(|path| !path.is_dir()).then(|| Input::file(paths[0]).name);
     let before = Side::load(paths[0], name.as_deref(), first, &mut status)?;
@@ -117,8 +117,8 @@ pub fn run(args: Args) -> Result {
 }
 
 impl Args {
-    fn treatment(&self, flags: &Option<String>, is_optimized: bool) -> Result<Treatment> {
-        let options = with_flags(&self.optimizer, flags.as_deref().unwrap_or_default())?.options()?;
+    fn treatment(&self, flags: Option<&str>, is_optimized: bool) -> Result<Treatment> {
+        let options = with_flags(&self.optimizer, flags.unwrap_or_default())?.options()?;
         let target = self.price_on.as_deref().map(load_target).transpose()?.map_or(options.target.clone(), Into::into);
         Ok(Treatment { priced: Options { target, ..options.clone() }, optimized: is_optimized.then_some(options) })
     }
@@ -191,18 +191,20 @@ impl Side {
             let row = |input: &Input| input.contained(|| Ok(treatment.row(&input.name, &input.program()?)));
             let label = if treatment.optimized.is_some() { "optimizing" } else { "estimating" };
             let (rows, outcome) = keep_going(parallel::map(label, &shaders, row));
-            outcome.unwrap_or_else(|error| *status = Err(error));
+            if outcome.is_err() {
+                *status = outcome;
+            }
             return Ok(Self { sheet: Sheet::new(source, &header, rows), shaders, treatment });
         }
         let bytes = source.read()?;
-        let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
         match Program::parse(&bytes) {
             Err(crate::Error::UnknownFormat) => {}
-            _ if is_csv => {}
-            Err(error) => return Err(source.error(error)),
+            _ if inputs::has_ending(path, "csv") => {}
+            Err(error) => return Err(source.refusal(error)),
             Ok(program) => {
                 let shader = Input { name: name.unwrap_or(&source.name).into(), ..source.clone() };
-                let sheet = Sheet::new(source, &header, vec![treatment.row(&shader.name, &program)]);
+                let row = source.contained(|| Ok(treatment.row(&shader.name, &program)))?;
+                let sheet = Sheet::new(source, &header, vec![row]);
                 // A stream cannot be read again for its listing.
                 return Ok(Self { sheet, shaders: Vec::from_iter(path.is_file().then_some(shader)), treatment });
             }
