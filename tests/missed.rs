@@ -150,4 +150,6 @@ fn a_paste_becomes_a_file_that_the_checker_reads() {
     let verdicts: Vec<_> = rules.iter().map(|rule| (&*rule.name, passes(rule))).collect();
     assert_eq!(verdicts, [("imported-3", true), ("imported-7", false), ("imported-7-2", true)]);
     common::run(common::binary().args(["rules", "import", "-"]), b"print('hello')").ends_with(1);
+    let ran = common::run(common::binary().args(["rules", "import", "-"]), b"(('frobnicate', a), a)").ends_with(1);
+    assert!(ran.stderr.contains("none of its tuples"), "{}", ran.stderr);
 }

@@ -34,8 +34,11 @@ pub fn run(args: Args) -> Result {
         }
     }
     let expressed = tuples.iter().filter(|tuple| tuple.rule.is_ok()).count();
-    if expressed == 0 {
+    if tuples.is_empty() {
         return Err(input.error("there is no tuple to import, such as `(('iadd', a, 0), a)`"));
+    }
+    if expressed == 0 {
+        return Err(input.error("none of its tuples can be expressed as a rule"));
     }
     args.show.show(&data(&tuples), &page(&tuples))?;
     output::note(format_args!("imported {expressed} of {}", tuples.len()));

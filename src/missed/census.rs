@@ -77,7 +77,7 @@ impl Census {
 
     fn count(&mut self, function: &Function, stage: Stage) {
         let (graph, (slots, _)) = (&function.graph, function.live_slots(&function.definitions()));
-        let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
+        let roots = function.values(&slots);
         let (order, mut users) = (graph.reachable(roots.iter().copied()), vec![0; graph.len()]);
         let operands = order.iter().flat_map(|&value| distinct(graph[value].args()));
         operands.chain(roots).for_each(|value| users[usize::from(value)] += 1);

@@ -4,11 +4,13 @@
 //! after:  `(a * #b + #c) * #d` is `a * (b * d) + c * d`, at every size, with `nsz ninf reassoc`
 
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 
 use super::term::{Term, is_modifier};
+use super::text;
 use crate::check::{Settings, check};
 use crate::ir::{Freedoms, Op, Properties, Scalar, Type, evaluate_lane};
-use crate::rules::{Rule, RuleSet, freedom_names};
+use crate::rules::Rule;
 
 /// Only this many constants can become variables, since every subset of them is tried.
 const MAX_CONSTANTS: usize = 5;
@@ -16,6 +18,8 @@ const MAX_CONSTANTS: usize = 5;
 const MAX_FORMULAS: usize = 4;
 /// The combinations of formulas tried for one subset of the constants.
 const MAX_COMBINATIONS: usize = 24;
+/// A constant more often follows from the others than not, so a bare one ranks with a formula of this many parts.
+const CONSTANT_WEIGHT: usize = 4;
 /// How far a folded float may be from its formula, relative to its size: a few roundings.
 const FOLDING_ERROR: f64 = 1e-6;
 
@@ -26,29 +30,43 @@ struct Draft {
     first_constant: u32,
 }
 
-/// The rule for `left` becoming `right`, with the fewest of the `granted` freedoms; `None` if it is refuted.
-pub fn generalize(left: &Term, right: &Term, granted: Freedoms) -> Option<Rule> {
-    let has_floats = left.parts().any(|part| part.ty().is_float());
-    let needs = if has_floats { granted } else { Freedoms::empty() };
-    let passing =
-        |draft: &Draft, sized| draft.rule(sized, needs).filter(|rule| check(rule, &Settings::TESTS).verdict.passes());
-    // A result that is no shorter gains by what its constants are, as when 2.0 is a free output scale.
-    let length = |term: &Term| term.ops().filter(|&op| !is_modifier(op)).count();
-    let keeps_gain = |draft: &Draft| length(right) < length(left) || draft.left == *left;
-    let (draft, sized) =
-        drafts(left, right).filter(keeps_gain).find_map(|draft| passing(&draft, true).map(|rule| (draft, rule)))?;
-    // A float that is not exact at every size is another number at each.
-    let is_inexact = |part: &Term| match *part {
-        Term::Constant(ty, bits) if ty.is_float() => {
-            let value = Scalar { ty, bits }.float();
-            Scalar::from_float(Type::float(16), value).float() != value
-        }
-        _ => false,
-    };
-    let fits_all_sizes = !draft.left.parts().chain(draft.right.parts()).any(is_inexact);
-    let rule = fits_all_sizes.then(|| passing(&draft, false)).flatten().filter(is_sized_by_its_left).unwrap_or(sized);
-    let unneeded = check(&rule, &Settings { find_unneeded: true, ..Settings::TESTS }).unneeded;
-    Some(Rule { needs: needs - unneeded, ..rule })
+/// Generalizes the expressions of one family. They mostly lead to the same rules, so each is tested only once.
+#[derive(Default)]
+pub struct Generalizer {
+    /// By a rule's text, whether it passes, and the freedoms that it can do without.
+    passes: FxHashMap<String, bool>,
+    unneeded: FxHashMap<String, Freedoms>,
+}
+
+impl Generalizer {
+    /// The rule for `left` becoming `right`, with the fewest of the `granted` freedoms; `None` if it is refuted.
+    pub fn generalize(&mut self, left: &Term, right: &Term, granted: Freedoms) -> Option<Rule> {
+        let has_floats = left.parts().any(|part| part.ty().is_float());
+        let needs = if has_floats { granted } else { Freedoms::empty() };
+        // A result that is no shorter gains by what its constants are, as when 2.0 is a free output scale.
+        let length = |term: &Term| term.ops().filter(|&op| !is_modifier(op)).count();
+        let mut drafts = drafts(left, right).filter(|draft| length(right) < length(left) || draft.left == *left);
+        let (sized, draft) =
+            drafts.find_map(|draft| Some((self.passing(draft.rule(Sizes::AsSeen, needs)?)?, draft)))?;
+        let general = draft.rule(Sizes::Any, needs).filter(|_| draft.fits_all_sizes());
+        let rule = general.and_then(|rule| self.passing(rule)).filter(is_sized_by_its_left).unwrap_or(sized);
+        let find_unneeded = || check(&rule, &Settings { find_unneeded: true, ..Settings::TESTS }).unneeded;
+        let unneeded =
+            if needs.is_empty() { needs } else { *self.unneeded.entry(rule.to_string()).or_insert_with(find_unneeded) };
+        Some(Rule { needs: needs - unneeded, ..rule })
+    }
+
+    fn passing(&mut self, rule: Rule) -> Option<Rule> {
+        let test = || check(&rule, &Settings::TESTS).verdict.passes();
+        self.passes.entry(rule.to_string()).or_insert_with(test).then_some(rule)
+    }
+}
+
+/// The bit sizes at which a rule's variables match.
+#[derive(Clone, Copy)]
+enum Sizes {
+    AsSeen,
+    Any,
 }
 
 /// Whether the right side is well typed wherever the left is. Mesa wants any other limit on sizes spelled out.
@@ -117,8 +135,8 @@ fn right_sides(right: &Term, atoms: Vec<(Term, Scalar)>) -> Vec<Term> {
         options.insert(0, constant);
         let pairs = combinations.iter().flat_map(|earlier| options.iter().map(move |&option| (earlier, option)));
         combinations = pairs.map(|(earlier, option)| [&earlier[..], &[option]].concat()).collect();
-        // A constant more often follows from the others than not.
-        let weight = |formula: &&Term| if formula.variable_count() == 0 { 4 } else { formula.parts().count() };
+        let weight =
+            |formula: &&Term| if formula.variable_count() == 0 { CONSTANT_WEIGHT } else { formula.parts().count() };
         combinations.sort_by_key(|formulas| formulas.iter().map(weight).sum::<usize>());
         combinations.truncate(MAX_COMBINATIONS);
     }
@@ -171,41 +189,43 @@ fn formulas(mut atoms: Vec<(Term, Scalar)>) -> Vec<(Term, Scalar)> {
 }
 
 impl Draft {
-    /// `sized` keeps each variable at the size that it was seen with.
-    fn rule(&self, sized: bool, needs: Freedoms) -> Option<Rule> {
-        let numbers: IndexSet<u32> = self
-            .left
-            .parts()
-            .filter_map(|part| if let Term::Variable(_, n) = *part { Some(n) } else { None })
-            .collect();
+    /// A float that is not exact at every size is another number at each.
+    fn fits_all_sizes(&self) -> bool {
+        self.left.parts().chain(self.right.parts()).all(|part| match *part {
+            Term::Constant(ty, bits) if ty.is_float() => {
+                let value = Scalar { ty, bits }.float();
+                Scalar::from_float(Type::float(16), value).float() == value
+            }
+            _ => true,
+        })
+    }
+
+    fn rule(&self, sizes: Sizes, needs: Freedoms) -> Option<Rule> {
+        let numbers: IndexSet<u32> = self.left.variables().collect();
         let name = |number: u32| format!("?{}", char::from(b'a' + numbers.get_index_of(&number).unwrap_or(0) as u8));
         let guards: Vec<String> = (self.first_constant..self.left.variable_count())
             .filter(|&number| self.must_be_constant(number))
             .map(|number| format!("(const {})", name(number)))
             .collect();
-        let guard = match &guards[..] {
-            [] => String::new(),
-            [only] => format!(":when {only}"),
-            all => format!(":when (and {})", all.join(" ")),
+        let limited = |number, ty: Type| match sizes {
+            Sizes::AsSeen => format!("{}@{}", name(number), ty.bits),
+            Sizes::Any => name(number),
         };
-        let limited = |number, ty: Type| if sized { format!("{}@{}", name(number), ty.bits) } else { name(number) };
         let (left, right) = (self.spell(&self.left, &limited, false), self.spell(&self.right, &|n, _| name(n), true));
-        let text = format!("(rule missed {left} {right} {guard} :needs ({}))", freedom_names(needs).join(" "));
-        Some(RuleSet::default().add_text("missed", &text).ok()?[0].clone())
+        text::rule("missed", [&left, &right], &guards, needs).ok()
     }
 
     /// Whether the right side uses a variable that stands for a constant. If not, any value will do.
     fn must_be_constant(&self, number: u32) -> bool {
-        self.right.parts().any(|part| matches!(*part, Term::Variable(_, other) if other == number))
+        self.right.variables().any(|other| other == number)
     }
 
     /// Where it `folds`, an operation on constants is worked out when the rule fires.
     fn spell(&self, term: &Term, variable: &dyn Fn(u32, Type) -> String, folds: bool) -> String {
-        let is_free = |part: &Term| matches!(*part, Term::Variable(_, number) if number < self.first_constant);
         match *term {
             Term::Variable(ty, number) => variable(number, ty),
             Term::Constant(ty, bits) => literal(Scalar { ty, bits }),
-            Term::Op(..) if folds && !term.parts().any(is_free) => {
+            Term::Op(..) if folds && term.variables().all(|number| number >= self.first_constant) => {
                 format!("(const {})", self.spell(term, variable, false))
             }
             Term::Op(op, _, ref operands) => {

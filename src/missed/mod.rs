@@ -21,6 +21,7 @@ mod generalize;
 mod import;
 mod improve;
 mod term;
+mod text;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,6 +40,7 @@ use crate::check::{Settings, Verdict, check};
 use crate::pipeline::Options;
 use crate::rules::Rule;
 use census::{Site, Tally};
+use generalize::Generalizer;
 use improve::{Improvement, Improver};
 use term::Term;
 
@@ -165,9 +167,9 @@ fn contains_any(term: &Term, terms: &FxHashSet<&Term>) -> bool {
 /// A family as a pattern, unless the checker refutes all the forms that it is shown.
 fn pattern(mut members: Vec<Member>) -> Option<Missed> {
     members.sort_by_key(|(_, tally, _)| Reverse(tally.count));
-    let mut forms: Vec<Form> = Vec::new();
+    let (mut forms, mut generalizer) = (Vec::<Form>::new(), Generalizer::default());
     for (site, _, improvement) in members.iter().take(MAX_FORMS) {
-        let Some(rule) = generalize::generalize(&site.term, &improvement.term, site.granted) else { continue };
+        let Some(rule) = generalizer.generalize(&site.term, &improvement.term, site.granted) else { continue };
         if forms.iter().all(|form| form.rule != rule) {
             let verdict = check(&rule, &Settings { find_unneeded: false, ..Settings::PROOFS }).verdict;
             forms.extend(verdict.passes().then(|| Form { algebraic: algebraic::line(&rule), rule, verdict }));

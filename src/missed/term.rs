@@ -64,12 +64,14 @@ impl Term {
         self.parts().filter_map(|part| if let Self::Op(op, ..) = part { Some(*op) } else { None })
     }
 
+    /// The number of each variable, with repeats.
+    pub fn variables(&self) -> impl Iterator<Item = u32> {
+        self.parts().filter_map(|part| if let Self::Variable(_, number) = *part { Some(number) } else { None })
+    }
+
     /// One more than the greatest number of a variable.
     pub fn variable_count(&self) -> u32 {
-        self.parts()
-            .filter_map(|part| if let Self::Variable(_, n) = part { Some(n + 1) } else { None })
-            .max()
-            .unwrap_or(0)
+        self.variables().max().map_or(0, |greatest| greatest + 1)
     }
 
     /// A copy in which each part that `replace` gives a term for is that term. It sees them as [`Term::parts`] does.

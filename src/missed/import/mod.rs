@@ -4,7 +4,7 @@ mod python;
 mod translate;
 
 use crate::diagnostic::{Diagnostic, without_bom};
-use crate::rules::{Rule, RuleSet};
+use crate::rules::Rule;
 use python::{Token, Tree};
 use translate::Translation;
 
@@ -37,12 +37,8 @@ pub fn import(text: &str) -> Result<Vec<Imported>, Diagnostic> {
         let passed = text[counted..offset].matches('\n').count();
         (line, counted, on_line) = (line + passed, offset, if passed == 0 { on_line + 1 } else { 1 });
         let name = if on_line == 1 { format!("imported-{line}") } else { format!("imported-{line}-{on_line}") };
-        let mut translation = Translation::default();
-        let rule = translation.rule(items, &loop_names).and_then(|sides| {
-            let mut set = RuleSet::default();
-            let rules = set.add_text("imported", &format!("(rule {name} {sides})"));
-            rules.map(|rules| rules[0].clone()).map_err(|mistake| mistake.message().to_owned())
-        });
+        let mut translation = Translation::new(&loop_names);
+        let rule = translation.rule(&name, items);
         Imported { line, rule, notes: translation.notes.into_iter().collect() }
     });
     Ok(imported.collect())

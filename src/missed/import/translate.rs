@@ -1,4 +1,4 @@
-//! One search-and-replace tuple as the text of a rule.
+//! One search-and-replace tuple as a rule.
 //!
 //! before: `(('~fmul', ('fadd@32', a, '#b'), '#c'), ('ffma', a, c, ('fmul', b, c)))`
 //! after:  `(fmul (fadd ?a@32 ?b) ?c) (ffma ?a ?c (fmul ?b ?c)) :when (and (const ?b) (const ?c)) :needs (...)`
@@ -7,7 +7,8 @@ use indexmap::IndexSet;
 
 use super::python::{Number, Token, Tree, number};
 use crate::ir::{Freedoms, Op, Operand};
-use crate::rules::freedom_names;
+use crate::missed::text;
+use crate::rules::Rule;
 
 /// The conditions on a variable that have a guard, in which `$` stands for the variable. Mesa's conditions on
 /// a range let a NaN through, unless their name says otherwise.
@@ -44,7 +45,9 @@ type Refusal = String;
 
 /// What translating a tuple gathers besides its two sides.
 #[derive(Default)]
-pub struct Translation {
+pub struct Translation<'a> {
+    /// The variables of the `for` loops around it.
+    loop_names: &'a [&'a str],
     guards: IndexSet<String>,
     needs: Freedoms,
     in_replacement: bool,
@@ -70,14 +73,22 @@ impl<'t> Spelled<'t> {
         let conditions = conditions.split(',').map(str::trim).filter(|condition| !condition.is_empty()).collect();
         Ok(Self { name, bits: bits.map(|bits| if bits == "bool" { "1" } else { bits }), conditions })
     }
+
+    fn size(&self) -> Result<Option<u8>, Refusal> {
+        self.bits.map(|bits| bits.parse().map_err(|_| format!("`@{bits}` is not a bit size"))).transpose()
+    }
 }
 
-impl Translation {
-    /// What follows the rule's name, for a tuple's items.
-    pub fn rule(&mut self, items: &[Vec<Tree>], loop_names: &[&str]) -> Result<String, Refusal> {
-        let search = self.expression(&items[0], &mut None, loop_names)?;
+impl<'a> Translation<'a> {
+    pub fn new(loop_names: &'a [&'a str]) -> Self {
+        Self { loop_names, ..Self::default() }
+    }
+
+    /// The rule for a tuple's items.
+    pub fn rule(&mut self, name: &str, items: &[Vec<Tree>]) -> Result<Rule, Refusal> {
+        let search = self.expression(&items[0], &mut None)?;
         self.in_replacement = true;
-        let replacement = self.expression(&items[1], &mut None, loop_names)?;
+        let replacement = self.expression(&items[1], &mut None)?;
         for condition in &items[2..] {
             match condition.first().map(|tree| &tree.token) {
                 Some(Token::Word("when")) => return Err("its `when(...)` condition is C code".into()),
@@ -85,20 +96,11 @@ impl Translation {
                 _ => _ = self.notes.insert("its condition on the driver's options is left out".into()),
             }
         }
-        let mut text = format!("{search} {replacement}");
-        match Vec::from_iter(self.guards.iter().map(String::as_str))[..] {
-            [] => {}
-            [only] => text += &format!(" :when {only}"),
-            ref all => text += &format!(" :when (and {})", all.join(" ")),
-        }
-        if !self.needs.is_empty() {
-            text += &format!(" :needs ({})", freedom_names(self.needs).join(" "));
-        }
-        Ok(text)
+        text::rule(name, [&search, &replacement], &Vec::from_iter(self.guards.drain(..)), self.needs)
     }
 
     /// `size` is one that an operation above asks for. Only variables have sizes in a rule, so one takes it.
-    fn expression(&mut self, trees: &[Tree], size: &mut Option<u8>, loop_names: &[&str]) -> Result<String, Refusal> {
+    fn expression(&mut self, trees: &[Tree], size: &mut Option<u8>) -> Result<String, Refusal> {
         let computed = || Err("Python computes a part of it".to_owned());
         match (number(trees), trees) {
             (Some(Number::Int(whole)), _) if whole > 0xffff => Ok(format!("{whole:#x}")),
@@ -106,23 +108,17 @@ impl Translation {
             (Some(Number::Float(real)), _) => Ok(format!("{real:?}").to_lowercase()),
             (None, [only]) => match &only.token {
                 Token::Word(word @ ("True" | "False")) => Ok(word.to_lowercase()),
-                Token::Word(word) if word.len() == 1 && !loop_names.contains(word) => self.variable(word, size),
+                Token::Word(word) if word.len() == 1 && !self.loop_names.contains(word) => self.variable(word, size),
                 Token::Word(word) => Err(format!("`{word}` is a Python variable")),
                 Token::Text(text) => self.variable(text, size),
                 Token::Group('(', items) => match items.first().map(|head| &head[..]) {
-                    Some([Tree { token: Token::Text(head), .. }]) => {
-                        self.operation(head, &items[1..], size, loop_names)
-                    }
+                    Some([Tree { token: Token::Text(head), .. }]) => self.operation(head, &items[1..], size),
                     _ => Err("Python computes the name of an operation".into()),
                 },
                 _ => computed(),
             },
             _ => computed(),
         }
-    }
-
-    fn size(spelled: &Spelled) -> Result<Option<u8>, Refusal> {
-        spelled.bits.map(|bits| bits.parse().map_err(|_| format!("`@{bits}` is not a bit size"))).transpose()
     }
 
     fn variable(&mut self, text: &str, size: &mut Option<u8>) -> Result<String, Refusal> {
@@ -143,7 +139,7 @@ impl Translation {
                 None => self.drop_condition(condition)?,
             }
         }
-        let bits = Self::size(&spelled)?.or(size.take()).filter(|_| !self.in_replacement);
+        let bits = spelled.size()?.or(size.take()).filter(|_| !self.in_replacement);
         Ok(bits.map_or_else(|| name.clone(), |bits| format!("{name}@{bits}")))
     }
 
@@ -155,13 +151,7 @@ impl Translation {
         Ok(())
     }
 
-    fn operation(
-        &mut self,
-        head: &str,
-        operands: &[Vec<Tree>],
-        size: &mut Option<u8>,
-        loop_names: &[&str],
-    ) -> Result<String, Refusal> {
+    fn operation(&mut self, head: &str, operands: &[Vec<Tree>], size: &mut Option<u8>) -> Result<String, Refusal> {
         let spelled = Spelled::read(head.trim_start_matches(['~', '!']))?;
         if !self.in_replacement {
             self.needs |= if head.starts_with('~') { Freedoms::all() } else { Freedoms::empty() };
@@ -172,13 +162,13 @@ impl Translation {
                 }
             }
         }
-        let mut bits = Self::size(&spelled)?.or(size.take());
+        let mut bits = spelled.size()?.or(size.take());
         let mut name = spelled.name.to_owned();
         if let ("mov" | "fcanonicalize", [only]) = (&*name, operands) {
             *size = bits;
-            return self.expression(only, size, loop_names);
+            return self.expression(only, size);
         } else if let ("find_lsb" | "ufind_msb", [only], true) = (&*name, operands, self.in_replacement) {
-            let operand = self.expression(only, &mut None, loop_names)?;
+            let operand = self.expression(only, &mut None)?;
             // A power of two has only one set bit.
             let is_power = self.guards.iter().any(|guard| guard.contains(&format!("(power-of-two {operand})")));
             if self.guards.contains(&format!("(const {operand})")) && (is_power || name == "ufind_msb") {
@@ -200,7 +190,7 @@ impl Translation {
         let mut text = format!("({name}");
         for (operand, wanted) in operands.iter().zip(signature.operands.iter().cycle()) {
             let size = if matches!(wanted, Operand::Sized(_)) { &mut None } else { &mut bits };
-            text = format!("{text} {}", self.expression(operand, size, loop_names)?);
+            text = format!("{text} {}", self.expression(operand, size)?);
         }
         match bits {
             Some(bits) if spelled.bits.is_some() => Err(format!("no variable under `{name}` can carry its `@{bits}`")),
