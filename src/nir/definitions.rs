@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Dialect;
-use super::spelling::lane_letters;
+use super::spelling::{lane_letters, seems_float};
 use crate::ir::{Graph, Kind, Op, Scalar, Type, Value};
 
 /// Where one lane comes from.
@@ -251,11 +251,6 @@ impl<'a> Definitions<'a> {
         };
         format!("%{number} ({reminder})")
     }
-}
-
-/// Whether bits are likelier a float than an integer. It decides only how they are shown.
-pub fn seems_float(bits: u8, pattern: u64) -> bool {
-    bits >= 16 && (1e-4..1e7).contains(&Scalar::new(Type::float(bits), pattern).float().abs())
 }
 
 fn float_text(value: f64) -> String {

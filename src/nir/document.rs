@@ -92,16 +92,7 @@ impl<'t> Document<'t> {
                 body.declarations.push(line);
                 continue;
             }
-            let read = statement(line).map_err(|problem| {
-                // The older syntax shows its names only after a line or two that make no sense today.
-                let is_old = |line: &&str| line.split(' ').any(is_old_name);
-                [line]
-                    .into_iter()
-                    .chain(&mut *lines)
-                    .find(is_old)
-                    .and_then(|old| statement(old).err())
-                    .unwrap_or(problem)
-            });
+            let read = statement(line).map_err(|problem| old_syntax(line, lines).unwrap_or(problem));
             let Some(statement) = read? else { continue };
             match statement {
                 Statement::If(_) | Statement::Loop => open.push(line),
@@ -114,6 +105,13 @@ impl<'t> Document<'t> {
         self.bodies.push(body);
         open.pop().map_or(Ok(()), |line| Err(Problem::new("the text ends before the `}` that closes this", line)))
     }
+}
+
+/// The refusal of the first line in the older syntax, which shows its names only after a line or two that make no
+/// sense today.
+fn old_syntax<'t>(line: &'t str, rest: &mut impl Iterator<Item = &'t str>) -> Option<Problem<'t>> {
+    let old = [line].into_iter().chain(rest).find(|line| line.split(' ').any(is_old_name))?;
+    statement(old).err()
 }
 
 /// The name in `impl main {`.

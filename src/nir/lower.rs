@@ -2,16 +2,16 @@
 
 use rustc_hash::FxHashMap;
 
-use super::definitions::seems_float;
 use super::document::Body;
 use super::effects::Effects;
 use super::kinds::{self, Class};
 use super::lanes::{Lane, Lanes, gather, lanes_of, single_source};
-use super::resolve::{Action, Item, Items, resolve};
-use super::spelling::{self, Spelling};
+use super::resolve::{Action, Item, Items, Use, resolve};
+use super::spelling::{self, Spelling, seems_float};
 use super::syntax::{Form, Literal};
 use super::wire::{Wiring, wire};
 use super::{CONVERGENT, Dialect, FunctionText, Problem, Read, flags};
+use crate::diagnostic::plural;
 use crate::ir::{
     BlockId, Builder, Cfg, Freedoms, Function, Inst, InstKind, Leaf, Mode, Node, Op, Operand, Origin, Phi, Properties,
     Type, Value,
@@ -88,12 +88,8 @@ impl<'t> Lowering<'_, 't> {
         for &index in code.iter().filter(|&&index| items[index].syntax.form == Form::Phi) {
             self.phi(index, wiring)?;
         }
-        let has_effect = self
-            .function
-            .blocks
-            .iter()
-            .flat_map(|block| &block.insts)
-            .any(|inst| !inst.removable && inst.kind != InstKind::Free && inst.result.is_none());
+        let is_effect = |inst: &Inst| !inst.removable && inst.kind != InstKind::Free && inst.result.is_none();
+        let has_effect = self.function.blocks.iter().flat_map(|block| &block.insts).any(is_effect);
         if self.context.is_snippet && !has_effect {
             self.store_unused(&code);
         }
@@ -156,10 +152,8 @@ impl<'t> Lowering<'_, 't> {
                 return Ok(Lanes::new());
             }
             _ => {
-                return Ok(self
-                    .opaque(index)?
-                    .map(|result| lanes_of(&self.function.graph, result))
-                    .unwrap_or_default());
+                let Some(result) = self.opaque(index)? else { return Ok(Lanes::new()) };
+                result
             }
         };
         Ok(lanes_of(&self.function.graph, value))
@@ -178,8 +172,7 @@ impl<'t> Lowering<'_, 't> {
 
     fn expect_operands(item: &Item<'t>, count: usize) -> Read<'t, ()> {
         let (name, given) = (item.syntax.name, item.uses.len());
-        let message =
-            || format!("`{name}` needs {count} operand{} here, not {given}", if count == 1 { "" } else { "s" });
+        let message = || format!("`{name}` needs {} here, not {given}", plural(count, "operand"));
         if given == count { Ok(()) } else { Err(Problem::new(message(), name)) }
     }
 
@@ -263,8 +256,7 @@ impl<'t> Lowering<'_, 't> {
     fn compute(&mut self, index: usize, op: Op) -> Read<'t, Value> {
         let (item, signature) = (&self.items.items[index], op.signature());
         Self::expect_operands(item, signature.operands.len())?;
-        let is_boolean =
-            |operand: &super::resolve::Use| operand.of.is_some_and(|of| self.classes[of] == Class::Boolean);
+        let is_boolean = |operand: &Use| operand.of.is_some_and(|of| self.classes[of] == Class::Boolean);
         let on_booleans = match signature.result {
             Operand::Logic => self.classes[index] == Class::Boolean,
             _ => item.uses.iter().all(is_boolean),
@@ -300,22 +292,27 @@ impl<'t> Lowering<'_, 't> {
         Ok(self.function.graph.splat(value, item.lanes))
     }
 
+    /// The type of one lane of an operand whose instruction asks for none. Literals go by their looks.
+    fn untyped_operand(&self, operand: &Use, lanes: &[Lane]) -> Type {
+        let bits = self.items.bits_of(operand).unwrap_or(32);
+        let is_float = |lane: &Lane| match *lane {
+            Lane::Literal(Literal::Bits(pattern)) => Some(seems_float(bits, pattern)),
+            Lane::Literal(literal) => Some(matches!(literal, Literal::Float(_))),
+            Lane::Of(..) => None,
+        };
+        match lanes.iter().try_fold(false, |any, lane| Some(any | is_float(lane)?)) {
+            Some(true) => Type::float(bits),
+            Some(false) => Type::int(bits),
+            None => operand.of.map_or(Type::I32, |of| self.ty(of)),
+        }
+    }
+
     fn opaque(&mut self, index: usize) -> Read<'t, Option<Value>> {
         let (items, item) = (&self.items.items, &self.items.items[index]);
         let mut args = Vec::new();
         for (position, operand) in item.uses.iter().enumerate() {
             let lanes = self.operand(item, position)?;
-            let bits = self.items.bits_of(operand).unwrap_or(32);
-            let is_float = |lane: &Lane| match *lane {
-                Lane::Literal(Literal::Bits(pattern)) => Some(seems_float(bits, pattern)),
-                Lane::Literal(literal) => Some(matches!(literal, Literal::Float(_))),
-                Lane::Of(..) => None,
-            };
-            let ty = match lanes.iter().try_fold(false, |any, lane| Some(any | is_float(lane)?)) {
-                Some(true) => Type::float(bits),
-                Some(false) => Type::int(bits),
-                None => operand.of.map_or(Type::I32, |of| self.ty(of)),
-            };
+            let ty = self.untyped_operand(operand, &lanes);
             args.push(self.as_it_comes(lanes, ty));
         }
         if item.stored() == 1 {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::offset_in;
 use super::syntax::{Form, Instruction};
-use crate::ir::{Inst, InstKind, Memory, Value};
+use crate::ir::{Inst, InstKind, Memory, Scalar, Type, Value};
 
 /// The tag of an instruction that the source did not have.
 const INVENTED: u32 = u32::MAX;
@@ -51,6 +51,11 @@ pub fn lane_of_letter(letter: u8) -> Option<u8> {
         .into_iter()
         .find_map(|count| lane_letters(count).iter().position(|&other| other == letter))
         .map(|at| at as u8)
+}
+
+/// Whether bits are likelier a float than an integer. A wrong guess changes no bit.
+pub fn seems_float(bits: u8, pattern: u64) -> bool {
+    bits >= 16 && (1e-4..1e7).contains(&Scalar::new(Type::float(bits), pattern).float().abs())
 }
 
 /// The text of an instruction around its operands. A comment that names values goes, as they get new numbers.

@@ -233,9 +233,14 @@ impl<'t> Cursor<'t> {
         })
     }
 
+    /// A list of literals, or a bare one.
+    fn numbers(&mut self) -> Option<Vec<Literal>> {
+        self.literals().or_else(|| Some(vec![self.literal()?]))
+    }
+
     fn source(&mut self) -> Read<'t, Source<'t>> {
         let (start, mut source) = (*self, Source::default());
-        match self.literals().or_else(|| Some(vec![self.literal()?])) {
+        match self.numbers() {
             Some(literals) => source.literals = literals,
             None => {
                 (source.name, source.tail) = self.name()?;
@@ -295,9 +300,8 @@ impl<'t> Cursor<'t> {
             Form::Undef => {}
             Form::Constant => {
                 let start = *self;
-                let literals = self.literals().or_else(|| Some(vec![self.literal()?]));
                 let literals =
-                    literals.ok_or_else(|| start.expected("numbers, such as `(0x3f800000)` or `(1.0, 2.0)`"))?;
+                    self.numbers().ok_or_else(|| start.expected("numbers, such as `(0x3f800000)` or `(1.0, 2.0)`"))?;
                 instruction.sources.push(Source { text: self.since(start), literals, ..Source::default() });
                 while self.eat("=") && self.literals().is_some() {}
             }
