@@ -27,6 +27,12 @@ struct Term {
     parent: usize,
 }
 
+impl Term {
+    fn is_product(&self) -> bool {
+        self.parts.1.is_some()
+    }
+}
+
 /// Keeps cancelling sums as they are written, and the arithmetic on their results.
 pub(super) fn protect(graph: &Graph, order: &[Value], withheld: &mut Withheld) {
     let mut reach = vec![0u8; graph.len()];
@@ -56,7 +62,9 @@ fn protect_sum(graph: &Graph, sum: Value, withheld: &mut Withheld) -> bool {
             if cancel || opposite_constants(graph, a, b) || split_constant(graph, a, b) {
                 is_error_term |= cancel && graph.constants(a.value).is_none();
                 for mut term in [a, b] {
-                    withheld.add(term.value, if term.parts.1.is_some() { ROUNDING } else { Default::default() });
+                    if term.is_product() {
+                        withheld.add(term.value, ROUNDING);
+                    }
                     while term.value != sum {
                         term = &terms[term.parent];
                         withheld.add(term.value, ROUNDING);
@@ -119,7 +127,7 @@ fn opposite_constants(graph: &Graph, a: &Term, b: &Term) -> bool {
 /// Whether two terms are one value times the high and the low part of a constant.
 fn split_constant(graph: &Graph, a: &Term, b: &Term) -> bool {
     let scaled = |term: &Term| {
-        let &[x, y] = factors(&graph[term.value]).first_chunk().filter(|_| term.parts.1.is_some())?;
+        let &[x, y] = factors(&graph[term.value]).first_chunk().filter(|_| term.is_product())?;
         let (scale, other) = [(x, y), (y, x)].into_iter().find_map(|(x, y)| Some((magnitudes(graph, x).next()?, y)))?;
         Some((scale, unsigned(graph, other).0))
     };

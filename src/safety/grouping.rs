@@ -8,6 +8,11 @@ use crate::ir::{Builder, Freedoms, Graph, Op, Value};
 
 /// Keeps each product of matrices that is nested on the side of the vector, and each difference of matrices.
 pub(super) fn protect(graph: &Graph, order: &[Value], withheld: &mut Withheld) {
+    protect_differences(graph, order, withheld);
+    protect_products(graph, order, withheld);
+}
+
+fn protect_differences(graph: &Graph, order: &[Value], withheld: &mut Withheld) {
     for &value in order {
         let node = &graph[value];
         // SPIR-V subtracts matrices column by column.
@@ -19,6 +24,9 @@ pub(super) fn protect(graph: &Graph, order: &[Value], withheld: &mut Withheld) {
             withheld.add(value, Freedoms::REASSOC);
         }
     }
+}
+
+fn protect_products(graph: &Graph, order: &[Value], withheld: &mut Withheld) {
     let is_product = |value: Value| graph[value].op == Op::Fmatmul && graph.ty(value).is_matrix();
     // For each product, whether a vector multiplies its chain from the left, and from the right. HLSL compilers
     // swap all operands, so their chains are mirrored.

@@ -55,14 +55,15 @@ pub fn protect(shader: &mut Shader, partitions: &[Partition], exact: bool) {
 
 /// Rebuilds the code behind `slots` without the freedoms that `lost` names for each value.
 fn withhold(function: &mut Function, slots: &[Slot], lost: impl Fn(Value) -> Freedoms) {
-    let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
-    let renamed = function.graph.rewrite(roots, |graph, old, mut node| {
+    if slots.is_empty() {
+        return;
+    }
+    function.rewrite(slots, |graph, old, mut node| {
         if node.op.has(Properties::MODE) {
             node.mode = node.mode.withholding(lost(old));
         }
-        graph.intern(node)
+        if node == graph[old] { old } else { graph.intern(node) }
     });
-    function.rename(slots, &renamed);
 }
 
 /// Computes all arithmetic on constants, and returns the renaming.
@@ -75,12 +76,10 @@ fn fold_constants(function: &mut Function) -> Vec<Value> {
         let lanes: Vec<Value> = lanes.collect::<Option<_>>()?;
         Some(graph.gather(node.ty, &lanes))
     };
-    let renamed = function.graph.rewrite(function.roots(), |graph, _, node| {
+    function.rewrite(&function.slots(), |graph, old, node| {
         let folded = if node.op.has(Properties::STRUCTURE) { None } else { fold(graph, &node) };
-        folded.unwrap_or_else(|| graph.add(node))
-    });
-    function.rename(&function.slots(), &renamed);
-    renamed
+        folded.unwrap_or_else(|| if node == graph[old] { old } else { graph.add(node) })
+    })
 }
 
 /// For each function, what the code behind its `slots` must do without.
@@ -88,7 +87,7 @@ fn unsafe_freedoms(flow: &Flow<'_>, slots: impl Iterator<Item = Vec<Slot>>) -> V
     let mut sinks = Vec::new();
     let mut all = Vec::new();
     for (index, (function, slots)) in flow.shader.functions.iter().zip(slots).enumerate() {
-        let order = function.graph.reachable(slots.iter().map(|&slot| function[slot]));
+        let order = function.graph.reachable(function.values(&slots));
         let mut withheld = Withheld(vec![Freedoms::empty(); function.graph.len()]);
         cancellation::protect(&function.graph, &order, &mut withheld);
         magnitude::protect(function, &order, &mut withheld);

@@ -1,6 +1,5 @@
 //! Undef lanes that need no value at all: a select's arm, and a lane of a store.
 
-use super::roots;
 use crate::ir::{Builder, Function, Graph, Op, Slot, Value};
 
 /// Whether one lane of a value is an undef, seen through moves. A scalar stands for all lanes.
@@ -19,8 +18,7 @@ fn is_undef(graph: &Graph, mut value: Value, mut lane: u8) -> bool {
 
 /// Makes a select give its other arm in each lane where one arm is undef.
 pub(super) fn drop_select_arms(function: &mut Function, slots: &[Slot]) {
-    let roots = roots(function, slots);
-    let renamed = function.graph.rewrite(roots, |graph, _, mut node| {
+    function.rewrite(slots, |graph, _, mut node| {
         if node.op != Op::Bcsel {
             return graph.add(node);
         }
@@ -39,7 +37,6 @@ pub(super) fn drop_select_arms(function: &mut Function, slots: &[Slot]) {
         }
         graph.add(node)
     });
-    function.rename(slots, &renamed);
 }
 
 /// Takes undef lanes out of the stores' write masks.

@@ -82,7 +82,7 @@ pub fn resolve(
     if policy == Policy::Keep || !(0..function.graph.len()).any(|index| function.graph[index.into()].op == Op::Undef) {
         return false;
     }
-    let before = roots(function, slots);
+    let before = function.values(slots);
     lanes::drop_select_arms(function, slots);
     lanes::narrow_write_masks(function, slots);
     let mut choices = free_undefs(function, slots);
@@ -91,9 +91,9 @@ pub fn resolve(
         Policy::Cheapest if nan_allowed => choose_cheapest(function, slots, &mut choices, price),
         _ => {}
     }
-    let renamed = substitute(function, &roots(function, slots), &choices);
-    function.rename(slots, &renamed);
-    before != roots(function, slots)
+    let chosen = substitute(function, &function.values(slots), &choices);
+    function.assign(slots, &chosen);
+    before != function.values(slots)
 }
 
 /// An undef that only arithmetic uses, and what it becomes.
@@ -101,10 +101,6 @@ struct Choice {
     undef: Value,
     feeds_float: bool,
     nan: bool,
-}
-
-fn roots(function: &Function, slots: &[Slot]) -> Vec<Value> {
-    slots.iter().map(|&slot| function[slot]).collect()
 }
 
 /// Whether an operation hands its operands on unchanged. NIR has no types, so there a bit cast is a move.
@@ -124,7 +120,7 @@ fn free_undefs(function: &Function, slots: &[Slot]) -> Vec<Choice> {
             pinned[usize::from(value)] = true;
         }
     }
-    let order = graph.reachable(roots(function, slots));
+    let order = graph.reachable(function.values(slots));
     for &value in order.iter().rev() {
         let (node, index) = (&graph[value], usize::from(value));
         for &arg in node.args() {
@@ -147,7 +143,7 @@ fn choose_cheapest(
     choices: &mut [Choice],
     price: &mut dyn FnMut(&mut Function, &[Value]) -> f64,
 ) {
-    let roots = roots(function, slots);
+    let roots = function.values(slots);
     let order = function.graph.reachable(roots.iter().copied());
     let priced: Vec<usize> = (0..choices.len()).filter(|&index| choices[index].feeds_float).take(MAX_PRICED).collect();
     // For each value, one bit for each priced undef that reaches it.
@@ -168,22 +164,23 @@ fn choose_cheapest(
         budget = left;
         let [with_zero, with_nan] = [false, true].map(|nan| {
             choices[index].nan = nan;
-            let renamed = substitute(function, &affected, choices);
-            function.rename(&[], &renamed);
-            price(function, &affected.iter().map(|&root| renamed[usize::from(root)]).collect::<Vec<_>>())
+            let roots = substitute(function, &affected, choices);
+            price(function, &roots)
         });
         choices[index].nan = with_nan < with_zero;
     }
 }
 
-/// Rebuilds `roots` with a constant for each choice, and returns the renaming.
+/// Rebuilds `roots` with a constant for each choice, and returns the new ones.
 fn substitute(function: &mut Function, roots: &[Value], choices: &[Choice]) -> Vec<Value> {
     let mut chosen = vec![None; function.graph.len()];
     choices.iter().for_each(|choice| chosen[usize::from(choice.undef)] = Some(choice.nan));
-    function.graph.rewrite(roots.iter().copied(), |graph: &mut Graph, old, node| {
+    let renamed = function.graph.rewrite(roots.iter().copied(), |graph: &mut Graph, old, node| {
         let Some(nan) = chosen[usize::from(old)] else { return graph.add(node) };
         let bits = if nan { Scalar::from_float(Type::float(node.ty.bits), f64::NAN).bits } else { 0 };
         let lane = graph.constant(Scalar::new(node.ty, bits));
         graph.gather(node.ty, &vec![lane; node.ty.size()])
-    })
+    });
+    function.rename(&[], &renamed);
+    roots.iter().map(|&root| renamed[usize::from(root)]).collect()
 }
