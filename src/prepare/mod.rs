@@ -30,7 +30,7 @@ pub use tidy::tidy;
 pub const MAX_INLINED_SIZE: usize = 30_000;
 
 /// How many instructions inlining may copy in one module. The largest real shaders copy a tenth of this.
-pub const MAX_INLINING_GROWTH: usize = 1_000_000;
+const MAX_INLINING_GROWTH: usize = 1_000_000;
 
 /// Promoting one variable can make another's index constant. Real code has one such step, seldom two.
 const MAX_PROMOTION_ROUNDS: usize = 3;

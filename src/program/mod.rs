@@ -156,7 +156,7 @@ impl Program {
         let text = match (emit, &self.source) {
             (Emit::Spirv, Source::Module(module)) => {
                 let spirv::Written { words, refused } = module.write(shader, changed, &self.write_options);
-                return Ok((words.into_iter().flat_map(u32::to_le_bytes).collect(), refused));
+                return Ok((spirv::bytes_of(&words), refused));
             }
             (Emit::Spirv, _) => return Err(Error::CannotEmit("only SPIR-V and WGSL can be written as SPIR-V")),
             (Emit::Nir, Source::Nir(program)) => program.print(shader),

@@ -8,22 +8,21 @@ use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind as Kind, Op
 use super::words::{Instruction, string_length};
 use crate::prepare::Id;
 
-fn entry(op: Op) -> Option<&'static rspirv::grammar::Instruction<'static>> {
-    // rspirv's own lookup is a linear search.
+/// The grammar of an opcode, if it is a known one.
+pub fn entry(opcode: u32) -> Option<&'static rspirv::grammar::Instruction<'static>> {
+    // rspirv's own lookup is a linear search, and `Op::from_u32` a long chain of comparisons.
     static BY_OPCODE: LazyLock<Vec<Option<&rspirv::grammar::Instruction<'_>>>> = LazyLock::new(|| {
-        let mut table = Vec::new();
-        for entry in INSTRUCTION_TABLE.iter() {
-            table.resize(table.len().max(entry.opcode as usize + 1), None);
-            table[entry.opcode as usize] = Some(entry);
-        }
+        let highest = INSTRUCTION_TABLE.iter().map(|entry| entry.opcode as usize).max().unwrap_or(0);
+        let mut table = vec![None; highest + 1];
+        INSTRUCTION_TABLE.iter().for_each(|entry| table[entry.opcode as usize] = Some(entry));
         table
     });
-    *BY_OPCODE.get(op as usize)?
+    *BY_OPCODE.get(opcode as usize)?
 }
 
 /// An opcode's name, without its `Op`.
 pub fn name(op: Op) -> &'static str {
-    entry(op).map_or("Unknown", |entry| entry.opname)
+    entry(op as u32).map_or("Unknown", |entry| entry.opname)
 }
 
 /// An instruction, split at its result.
@@ -39,8 +38,8 @@ pub struct Parts<'a> {
 impl<'a> Parts<'a> {
     /// `None` if the opcode is unknown, or the result is missing.
     pub fn of(inst: Instruction<'a>) -> Option<Self> {
-        let op = inst.op()?;
-        let (mut args, mut kinds) = (inst.operands(), entry(op)?.operands);
+        let entry = entry(inst.opcode())?;
+        let (mut args, mut kinds) = (inst.operands(), entry.operands);
         let mut take = |kind: Kind| match kinds.split_first() {
             Some((first, rest)) if first.kind == kind => {
                 kinds = rest;
@@ -49,7 +48,7 @@ impl<'a> Parts<'a> {
             _ => Some(None),
         };
         let (ty, result) = (take(Kind::IdResultType)?, take(Kind::IdResult)?);
-        Some(Self { op, ty, result, args, kinds })
+        Some(Self { op: entry.opcode, ty, result, args, kinds })
     }
 
     /// Calls `visit` with the index in `args` of each id, but for the labels of a switch's cases. `None` if an
@@ -57,7 +56,7 @@ impl<'a> Parts<'a> {
     pub fn visit_ids(self, mut visit: impl FnMut(usize)) -> Option<()> {
         let (args, mut kinds, mut at) = (self.args, self.kinds, 0);
         if self.op == Op::SpecConstantOp {
-            (kinds, at) = (entry(Op::from_u32(*args.first()?)?)?.operands.get(2..)?, 1);
+            (kinds, at) = (entry(*args.first()?)?.operands.get(2..)?, 1);
         }
         for operand in kinds {
             if at >= args.len() {
@@ -89,7 +88,11 @@ impl<'a> Parts<'a> {
                     | Kind::ExecutionMode
                     | Kind::ImageOperands
                     | Kind::TensorAddressingOperands
-                    | Kind::TensorOperands => (std::mem::replace(&mut at, args.len())..args.len()).for_each(&mut visit),
+                    | Kind::TensorOperands => {
+                        // All that follows these is ids.
+                        (at..args.len()).for_each(&mut visit);
+                        at = args.len();
+                    }
                     _ => {}
                 }
                 if operand.quantifier != Quantifier::ZeroOrMore || at >= args.len() {

@@ -17,9 +17,9 @@ use std::ops::Range;
 
 use ::spirv::{Decoration, ExecutionModel};
 
-pub use crate::prepare::{MAX_INLINED_SIZE, MAX_INLINING_GROWTH, Passes};
+pub use crate::prepare::{MAX_INLINED_SIZE, Passes};
 pub use error::{Error, Unwritable};
-pub use words::{Instruction, instructions, is_spirv, string, words_of};
+pub use words::{Instruction, bytes_of, instructions, is_spirv, string, words_of};
 pub use write::{Refusal, WriteOptions, Written};
 
 use crate::prepare::{Body, Id, Root, Symbols};
@@ -41,7 +41,7 @@ pub struct Module {
     length: usize,
     /// Each function, and where its words are.
     spans: Vec<(Id, Range<usize>)>,
-    entry_points: Vec<(Id, Option<ExecutionModel>)>,
+    entry_points: Vec<EntryPoint>,
     /// The offsets of the execution modes.
     execution_modes: Vec<usize>,
     /// Each decoration's target and offset, by target.
@@ -56,6 +56,14 @@ pub struct Module {
     bodies: Vec<Body>,
     /// What the writer needs for each function of the last [`Module::lift`].
     lifted: Vec<lift::Lifted>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct EntryPoint {
+    function: Id,
+    model: Option<ExecutionModel>,
+    /// The offset of its name's text.
+    name: u32,
 }
 
 impl Module {
@@ -80,8 +88,7 @@ impl Module {
     }
 
     fn instruction(&self, offset: usize) -> Instruction<'_> {
-        let words = &self.symbols.words[offset..];
-        Instruction { offset, words: &words[..(words[0] >> 16) as usize] }
+        Instruction::at(&self.symbols.words, offset).expect("the offset is that of a whole instruction")
     }
 
     /// The decorations of an id, or of the id that it is a copy of.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::grammar::Parts;
 use super::words::{HEADER_WORDS, Instruction, instructions, string};
-use super::{Error, MAX_ID_BOUND, MAX_WORDS, Module, body, unknown};
+use super::{EntryPoint, Error, MAX_ID_BOUND, MAX_WORDS, Module, body, unknown};
 use crate::ir::Type;
 use crate::prepare::{Body, Id, Marks, Root, Symbol};
 
@@ -17,7 +17,7 @@ pub fn parse(words: &[u32]) -> Result<Module, Error> {
     module.symbols.words = words.to_vec();
     module.symbols.table = vec![Symbol::UNDEFINED; bound];
     module.symbols.arithmetic = vec![Type::I32, Type::F32];
-    let mut reader = Reader { module, function: None, has_memory_model: false, capabilities: Vec::new() };
+    let mut reader = Reader { module, ..Reader::default() };
     let mut end = HEADER_WORDS;
     for inst in instructions(words) {
         reader.read(inst)?;
@@ -31,7 +31,7 @@ pub fn parse(words: &[u32]) -> Result<Module, Error> {
     if end < words.len() || reader.function.is_some() || !reader.has_memory_model || lacks_code {
         return Err(Error::CutShort);
     }
-    let Reader { mut module, capabilities, .. } = reader;
+    let Reader { mut module, capabilities, forward_uses, .. } = reader;
     module.has_fast_math_modes = capabilities.contains(&Capability::FloatControls2);
     if capabilities.contains(&Capability::Kernel) {
         module.left_alone = Some("it is an OpenCL kernel".into());
@@ -42,7 +42,7 @@ pub fn parse(words: &[u32]) -> Result<Module, Error> {
         }
     }
     if module.left_alone.is_none() {
-        match (read_functions(words, &mut module, links), module.unknown.first()) {
+        match (read_functions(words, &mut module, &forward_uses, links), module.unknown.first()) {
             // What looks wrong may be a block's end or a result that the unknown instruction gives.
             (Err(_), Some(&offset)) => module.left_alone = Some(unknown::describe(module.instruction(offset))),
             (result, _) => result?,
@@ -51,9 +51,11 @@ pub fn parse(words: &[u32]) -> Result<Module, Error> {
     Ok(module)
 }
 
-fn read_functions(words: &[u32], module: &mut Module, links: bool) -> Result<(), Error> {
+fn read_functions(words: &[u32], module: &mut Module, forward_uses: &[Id], links: bool) -> Result<(), Error> {
     module.annotations.sort_by_key(|&(target, _)| target);
-    check_ids(words, module)?;
+    if let Some(&id) = forward_uses.iter().find(|&&id| module.symbols[id].op == Op::Nop) {
+        return Err(Error::id(id, "is used but never defined"));
+    }
     let roots = roots(module, links)?;
     let bodies = module.spans.iter().map(|(_, span)| body::read(words, span.clone(), &mut module.symbols));
     module.bodies = callees_first(bodies.collect::<Result<_, _>>()?, &roots)?;
@@ -76,12 +78,15 @@ fn check_header(words: &[u32]) -> Result<usize, Error> {
     Ok(bound.max(1))
 }
 
+#[derive(Default)]
 struct Reader {
     module: Module,
     /// The id and the offset of the function that has begun.
     function: Option<(Id, usize)>,
     has_memory_model: bool,
     capabilities: Vec<Capability>,
+    /// The ids that were used before any definition.
+    forward_uses: Vec<Id>,
 }
 
 impl Reader {
@@ -102,8 +107,14 @@ impl Reader {
             }
             return Ok(());
         }
-        let parts = Parts::of(inst).filter(|parts| parts.visit_ids(|_| ()).is_some());
-        let parts = parts.ok_or_else(|| Error::instruction(inst, "lacks an operand"))?;
+        let lacks_operand = || Error::instruction(inst, "lacks an operand");
+        let parts = Parts::of(inst).ok_or_else(lacks_operand)?;
+        let note_use = |index: usize| {
+            if self.module.symbols[parts.args[index]].op == Op::Nop {
+                self.forward_uses.push(parts.args[index]);
+            }
+        };
+        parts.visit_ids(note_use).ok_or_else(lacks_operand)?;
         if let Some(id) = parts.result {
             self.define(id, parts, inst)?;
         }
@@ -130,9 +141,12 @@ impl Reader {
                 return Err(Error::id(ty, "is used as a type, and is none"));
             }
             // This also keeps types and constants from holding themselves.
-            let is_composite = matches!(parts.op, Op::TypeVector | Op::TypeMatrix | Op::ConstantComposite);
-            let count = if parts.op == Op::ConstantComposite { parts.args.len() } else { is_composite.into() };
-            if let Some(&part) = parts.args[..count].iter().find(|&&part| symbols[part].op == Op::Nop) {
+            let held = match parts.op {
+                Op::ConstantComposite => parts.args,
+                Op::TypeVector | Op::TypeMatrix => &parts.args[..1],
+                _ => &[],
+            };
+            if let Some(&part) = held.iter().find(|&&part| symbols[part].op == Op::Nop) {
                 return Err(Error::id(part, "is used before it is defined"));
             }
         }
@@ -157,7 +171,11 @@ impl Reader {
             Op::Capability => self.read_capability(args[0]),
             Op::MemoryModel => self.has_memory_model = true,
             Op::ExtInstImport => self.symbol(inst.words[1])?.marks = instruction_set(&string(args)),
-            Op::EntryPoint => self.module.entry_points.push((args[1], ExecutionModel::from_u32(args[0]))),
+            Op::EntryPoint => self.module.entry_points.push(EntryPoint {
+                function: args[1],
+                model: ExecutionModel::from_u32(args[0]),
+                name: inst.offset as u32 + 3,
+            }),
             Op::ExecutionMode | Op::ExecutionModeId => self.module.execution_modes.push(inst.offset),
             Op::DecorationGroup => self.leave_alone("it uses decoration groups".into()),
             Op::Name => self.symbol(args[0])?.name = inst.offset as u32 + 2,
@@ -235,25 +253,9 @@ fn marks(decoration: &[u32]) -> Marks {
     own | Marks::PINNED
 }
 
-/// Checks that every id that is used is defined.
-fn check_ids(words: &[u32], module: &Module) -> Result<(), Error> {
-    for parts in instructions(words).filter(|&inst| !unknown::is_unknown(inst, &module.symbols)).filter_map(Parts::of) {
-        let mut undefined = None;
-        parts.visit_ids(|index| {
-            if module.symbols[parts.args[index]].op == Op::Nop {
-                undefined = Some(parts.args[index]);
-            }
-        });
-        if let Some(id) = undefined {
-            return Err(Error::id(id, "is used but never defined"));
-        }
-    }
-    Ok(())
-}
-
 fn roots(module: &Module, links: bool) -> Result<Vec<Root>, Error> {
     let mut roots = Vec::new();
-    for &(function, model) in &module.entry_points {
+    for &EntryPoint { function, model, .. } in &module.entry_points {
         if module.symbols[function].op != Op::Function {
             return Err(Error::id(function, "is an entry point, and no function"));
         }

@@ -24,7 +24,7 @@ pub fn is_unknown(inst: Instruction<'_>, symbols: &Symbols) -> bool {
 pub fn describe(inst: Instruction<'_>) -> String {
     match inst.op() {
         Some(_) => "it uses an unknown instruction set".into(),
-        None => format!("it has the unknown opcode {}", inst.words[0] & 0xffff),
+        None => format!("it has the unknown opcode {}", inst.opcode()),
     }
 }
 
@@ -40,7 +40,7 @@ pub fn pin(offset: usize, module: &mut Module) -> Option<()> {
         (symbol.op, symbol.ty, symbol.source) = (Op::ExtInst, ty, result);
     }
     for id in words {
-        let is_entry_point = module.entry_points.iter().any(|entry| entry.0 == id);
+        let is_entry_point = module.entry_points.iter().any(|entry| entry.function == id);
         match symbols[id].op {
             Op::Function if is_entry_point => {}
             Op::Function | Op::Label => return None,

@@ -2,7 +2,7 @@
 
 use ::spirv::{MAGIC_NUMBER, Op};
 
-use super::Error;
+use super::{Error, grammar};
 
 /// The magic number, the version, the generator, the id bound and a zero.
 pub(super) const HEADER_WORDS: usize = 5;
@@ -25,6 +25,11 @@ pub fn words_of(bytes: &[u8]) -> Result<Vec<u32>, Error> {
     Ok(words.iter().copied().map(read).collect())
 }
 
+/// Words as they go in a file, which is little-endian.
+pub fn bytes_of(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
 /// One instruction of a module.
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction<'a> {
@@ -43,7 +48,11 @@ impl<'a> Instruction<'a> {
 
     /// Its opcode, if that is a known one.
     pub fn op(self) -> Option<Op> {
-        Op::from_u32(self.words[0] & 0xffff)
+        grammar::entry(self.opcode()).map(|entry| entry.opcode)
+    }
+
+    pub(super) fn opcode(self) -> u32 {
+        self.words[0] & 0xffff
     }
 
     /// The words after the opcode, the result's type and id included.

@@ -69,6 +69,15 @@ fn an_output_that_is_read_back_is_stored_once() {
 }
 
 #[test]
+fn only_the_member_of_an_output_that_has_a_variable_index_is_loaded_again() {
+    let source = "#version 450\nlayout(location = 0) in vec4 p; out float gl_ClipDistance[2];
+        void main() { gl_Position = p; gl_ClipDistance[0] = p.z; gl_ClipDistance[gl_VertexIndex] = gl_Position.y;
+            gl_Position.x = gl_ClipDistance[0]; }";
+    let output = rewrite(&or_skip!(common::glsl("vert", source)));
+    assert_eq!([InstKind::StoreOutput, InstKind::Load].map(|kind| count_kind(&function(&output), kind)), [3, 1]);
+}
+
+#[test]
 fn an_output_is_loaded_where_paths_meet_and_only_if_it_is_read() {
     for (last, loads) in [("color.z = color.w;", 1), ("color.z = a.w;", 0)] {
         let source = format!("void main() {{ if (n.x > 0) color = sin(a); else color = b; {last} }}");

@@ -21,7 +21,9 @@ struct Generator {
 
 impl Generator {
     fn place(&mut self) -> &'static str {
-        self.random.pick(&["x", "y", "y", "g", "v.x", "v.y", "s.a", "s.v.y", "t[1]", "u[x & 1u]", "w[y & 1u]"])
+        const FIXED: [&str; 10] = ["x", "y", "y", "g", "v.x", "v.y", "s.a", "s.v.y", "t[1]", "n.inner.a"];
+        const INDEXED: [&str; 3] = ["u[x & 1u]", "w[y & 1u]", "n.list[x & 1u]"];
+        self.random.pick(&[&FIXED[..], &INDEXED].concat())
     }
 
     fn value(&mut self) -> String {
@@ -59,7 +61,10 @@ impl Generator {
         match self.random.below(if depth == 0 { 4 } else { 10 }) {
             0 | 1 => format!("{} = {};\n", self.place(), self.value()),
             2 => format!("data.result = {};\n", self.value()),
-            3 => self.random.pick(&["v = s.v.yx;", "s = S(x, v);", "t = u;", "u = t;", "w += v;"]).into(),
+            3 => self
+                .random
+                .pick(&["v = s.v.yx;", "s = S(x, v);", "t = u;", "u = t;", "w += v;", "n = N(s, u);", "s = n.inner;"])
+                .into(),
             4 | 5 => format!("if ({}) {}\n", self.test(), self.block(inner, in_loop)),
             6 => format!("if ({}) {} else {}\n", self.test(), self.block(inner, in_loop), self.block(inner, in_loop)),
             7 => format!("for (uint i = 0u; i < 2u; i++) {}\n", self.block(inner, true)),
@@ -81,6 +86,7 @@ fn program(seed: u64) -> String {
         "#version 450
         layout(binding = 0) buffer Data { uint first; uint result; } data;
         struct S { uint a; uvec2 v; };
+        struct N { S inner; uint list[2]; };
         uint g = 1u;\n",
     );
     let mut calls = String::new();
@@ -90,6 +96,7 @@ fn program(seed: u64) -> String {
         source += &format!(
             "uint f{index}(uint x, inout uint y) {{
                 uvec2 v = uvec2(x, y), w = v; S s = S(y, v); uint t[2] = uint[](x, 1u), u[2] = uint[](2u, y);
+                N first = N(s, u), n = first;
                 {body} return {};
             }}\n",
             generator.value()
@@ -119,6 +126,14 @@ fn front_end_output_stores_the_same() {
         after += count(&assert_stores_the_same(&input, seed), Op::Function) - 1;
     }
     assert!(after * 4 < before, "{after} of {before} functions were not inlined");
+}
+
+#[test]
+fn a_shader_with_a_position_stores_the_same() {
+    for seed in 2 * PROGRAMS..3 * PROGRAMS {
+        let source = program(seed).replace("void main() {", "void main() { gl_Position = vec4(0.0);");
+        assert_stores_the_same(&or_skip!(common::glsl("vert", &source)), seed);
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use ::spirv::Op as Spv;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::floats::Controls;
-use super::{Error, MAX_NESTING, Module, Passes, string};
+use super::{Error, MAX_NESTING, Module, Passes};
 use crate::ir::{self, BlockId, Builder, Exit, Function, Leaf, Memory, Origin, Shader, Terminator, Type, Value};
 use crate::prepare::{Block, Body, Id, Inst, Marks, Symbols, prepare};
 use context::Context;
@@ -61,9 +61,7 @@ impl Module {
     }
 
     fn function_name(&self, id: Id) -> String {
-        let entry_points = super::instructions(self.words()).filter(|inst| inst.op() == Some(Spv::EntryPoint));
-        let mut entry_points = entry_points.take(self.entry_points.len());
-        let entry_name = || entry_points.find(|inst| inst.words[2] == id).map(|inst| string(&inst.words[3..]));
+        let entry_name = || self.name_at(self.entry_points.iter().find(|entry| entry.function == id)?.name);
         self.name_at(self.symbols[id].name).or_else(entry_name).unwrap_or_else(|| format!("function{id}"))
     }
 }

@@ -7,7 +7,7 @@ use ::spirv::{Decoration, Op as Spv, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::{Additions, WriteOptions};
-use crate::prepare::{Id, Marks, Symbols};
+use crate::prepare::{Id, Marks, Symbols, encode};
 use crate::spirv::grammar::Parts;
 use crate::spirv::unknown::is_unknown;
 use crate::spirv::words::{HEADER_WORDS, Instruction, instructions, instructions_from, string_length};
@@ -35,6 +35,7 @@ fn section(op: Option<Spv>) -> Section {
     }
 }
 
+/// The module with the `written` functions in place of their originals.
 pub fn assemble(
     module: &Module,
     symbols: &Symbols,
@@ -44,17 +45,6 @@ pub fn assemble(
 ) -> Vec<u32> {
     let words = module.words();
     let code = module.spans.first().map_or(words.len(), |(_, span)| span.start);
-    let mut globals: Vec<Instruction<'_>> = instructions(&words[..code]).collect();
-    let added = [
-        (Section::Declarations, &symbols.words[words.len()..]),
-        (Section::Decorations, &additions.decorations),
-        (Section::Names, &additions.names),
-        (Section::Imports, &additions.imports),
-    ];
-    for (home, added) in added {
-        let end = globals.iter().position(|inst| section(inst.op()) > home).unwrap_or(globals.len());
-        globals.splice(end..end, instructions_from(added, 0));
-    }
     // What stands between two functions goes with the first, and is no part of it.
     let ends = module.spans.iter().skip(1).map(|(_, span)| span.start).chain([words.len()]);
     let trailers: Vec<&[u32]> = module.spans.iter().zip(ends).map(|((_, span), end)| &words[span.end..end]).collect();
@@ -73,7 +63,9 @@ pub fn assemble(
     }
 
     let mut output = words[..HEADER_WORDS].to_vec();
-    globals.into_iter().for_each(|inst| sweep.copy(inst, &mut output));
+    globals(&words[..code], &symbols.words[words.len()..], additions)
+        .into_iter()
+        .for_each(|inst| sweep.copy(inst, &mut output));
     for ((id, _), trailer) in module.spans.iter().zip(trailers) {
         let body = if sweep.live[*id as usize] { functions[id] } else { &[] };
         instructions_from(body, 0).chain(instructions_from(trailer, 0)).for_each(|inst| sweep.copy(inst, &mut output));
@@ -82,6 +74,23 @@ pub fn assemble(
     output
 }
 
+/// The instructions before the first function, with the new ones at the ends of their sections.
+fn globals<'a>(head: &'a [u32], declarations: &'a [u32], additions: &'a Additions) -> Vec<Instruction<'a>> {
+    let mut globals: Vec<Instruction<'_>> = instructions(head).collect();
+    let added = [
+        (Section::Declarations, declarations),
+        (Section::Decorations, &additions.decorations),
+        (Section::Names, &additions.names),
+        (Section::Imports, &additions.imports),
+    ];
+    for (home, added) in added {
+        let end = globals.iter().position(|inst| section(inst.op()) > home).unwrap_or(globals.len());
+        globals.splice(end..end, instructions_from(added, 0));
+    }
+    globals
+}
+
+/// Marks the ids that stay, and then copies what defines and annotates them.
 struct Sweep<'a> {
     symbols: &'a Symbols,
     options: &'a WriteOptions,
@@ -185,7 +194,7 @@ impl Sweep<'_> {
         if parts.op == Spv::EntryPoint {
             let (head, interface) = parts.args.split_at(2 + string_length(&parts.args[2..]).unwrap_or(0));
             let operands: Vec<u32> = head.iter().copied().chain(interface.iter().copied().filter(is_live)).collect();
-            return crate::prepare::encode(output, Spv::EntryPoint, 0, 0, &operands);
+            return encode(output, Spv::EntryPoint, 0, 0, &operands);
         }
         output.extend_from_slice(inst.words);
     }

@@ -15,6 +15,7 @@ use crate::spirv::lift::Lifted;
 use crate::spirv::table::{Code, is_in_vulkan};
 use crate::spirv::{Module, Unwritable};
 
+/// The state of writing one function. Its methods are spread over this folder by topic.
 pub struct Writer<'a> {
     pub module: &'a Module,
     pub lifted: &'a Lifted,
@@ -147,11 +148,9 @@ impl Writer<'_> {
         }
         let labels: Words = source.targets.iter().map(|&target| self.label(target)).collect();
         if source.exit.op == Spv::Switch {
-            let width = (operands.len() - 1) / (labels.len() - 1).max(1);
-            let cases = operands[1..]
-                .chunks(width.max(1))
-                .zip(&labels[1..])
-                .flat_map(|(bits, label)| bits.iter().chain([label]));
+            let words_per_case = self.symbols.numeric(operands[0]).bits.div_ceil(32).into();
+            let cases = operands[1..].chunks(words_per_case).zip(&labels[1..]);
+            let cases = cases.flat_map(|(bits, label)| bits.iter().chain([label]));
             operands = [operands[0], labels[0]].into_iter().chain(cases.copied()).collect();
         } else {
             operands.insert_from_slice(operands.len().min(1), &labels);
@@ -204,7 +203,9 @@ impl Writer<'_> {
         self.ids[index] = id;
         let own_source =
             source.filter(|source| self.function.origin(value).is_some() && source.ty == self.symbols[id].ty);
-        own_source.into_iter().for_each(|source| self.name(id, source.result));
+        if let Some(source) = own_source {
+            self.name(id, source.result);
+        }
     }
 
     fn write_form(&mut self, form: &Form, value: Value, signed: bool) -> Id {

@@ -24,9 +24,7 @@ pub fn legalize(function: &Function) -> Cow<'_, Function> {
             *coordinate = graph[*coordinate].args()[0];
         }
     }
-    let (slots, roots) = (function.slots(), function.roots());
-    let renamed = function.graph.rewrite(roots, |graph, _, node| Legal(graph).add(node));
-    function.rename(&slots, &renamed);
+    function.rewrite(&function.slots(), |graph, _, node| Legal(graph).add(node));
     Cow::Owned(function)
 }
 

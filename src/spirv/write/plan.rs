@@ -1,10 +1,16 @@
 //! What a function's values need before any is written: an instruction, a sign and a source line.
 
+use ::spirv::Op as Spv;
+use smallvec::SmallVec;
+
 use super::phis::live_phis;
 use super::select::{Form, Selector};
-use crate::ir::{BlockId, Function, Op, Schedule, Slot, Step, Value};
-use crate::prepare::{Id, Symbols};
+use crate::ir::{BlockId, Function, Op, Properties, Schedule, Slot, Step, Value};
+use crate::prepare::{Id, Inst, Symbols};
 use crate::spirv::lift::{Lifted, is_value};
+
+/// SPIR-V 1.4, from which on one condition can select whole vectors.
+const SCALAR_CONDITIONS_SINCE: u32 = 0x1_0400;
 
 /// What a value is made of, if it takes no instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,10 +45,10 @@ pub fn is_written(inst: &crate::ir::Inst) -> bool {
 }
 
 /// Where the operands that the IR sees are among those of their source, in the IR's order.
-pub fn source_operands(source: &crate::prepare::Inst, symbols: &Symbols) -> smallvec::SmallVec<[usize; 4]> {
+pub fn source_operands(source: &Inst, symbols: &Symbols) -> SmallVec<[usize; 4]> {
     let values = (0..source.args.len()).filter(|&index| source.is_id(index) && is_value(source.args[index], symbols));
-    let mut indices: smallvec::SmallVec<[usize; 4]> = values.collect();
-    if source.op == ::spirv::Op::Store {
+    let mut indices: SmallVec<[usize; 4]> = values.collect();
+    if source.op == Spv::Store {
         indices.swap(0, 1);
     }
     indices
@@ -93,7 +99,7 @@ impl Plan {
             graph,
             uses: &uses,
             blocks: &blocks,
-            scalar_conditions: version >= 0x1_0400,
+            scalar_conditions: version >= SCALAR_CONDITIONS_SINCE,
             makes_divisions: !symbols.has_position,
         };
         values.into_iter().rev().for_each(|value| plan.pass_on(value, function, &selector));
@@ -115,7 +121,7 @@ impl Plan {
         }
         demand.tag = function.origin(value).map(|origin| origin.tag).or(demand.tag);
         let (signed, tag) = (demand.signed, demand.tag);
-        if node.op.has(crate::ir::Properties::STRUCTURE) {
+        if node.op.has(Properties::STRUCTURE) {
             return node.args().iter().for_each(|&arg| self.ask(arg, signed, tag));
         }
         let form = selector.select(value);
