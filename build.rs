@@ -1,5 +1,5 @@
 //! Reads `rules/*.rules`, so that a new file is compiled in without a change to any other, and so that a
-//! process starts without the slowest part of parsing them.
+//! process can find each rule without reading the text.
 
 #[path = "src/rules/reader.rs"]
 mod reader;

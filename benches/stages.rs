@@ -70,7 +70,7 @@ fn stages(criterion: &mut Criterion) {
         group.bench_function("extract", |b| b.iter(|| extract(&saturation, &classes, model, Solver::Search, true)));
 
         let slots = function.slots();
-        slots.iter().zip(&roots).for_each(|(&slot, &root)| function[slot] = root);
+        function.assign(&slots, &roots);
         let pack = |mut function| vectorize(&mut function, model, Goal::Size, &slots, None);
         group.bench_function("vectorize", |b| b.iter_batched(|| function.clone(), pack, BatchSize::SmallInput));
         group.bench_function("schedule", |b| b.iter(|| Schedule::new(&function, &Cfg::of(&function))));

@@ -99,6 +99,13 @@ fn a_rule_that_never_fires_does_not_pass() {
 }
 
 #[test]
+fn a_large_side_that_no_shape_fits_is_given_up_on() {
+    let sum = (0..30).fold("?x@32".to_owned(), |sum, at| format!("(fadd {sum} ?x{at})"));
+    let settings = Settings { samples: 1, ..Settings::TESTS };
+    assert_eq!(report(&format!("(fcross {sum} ?v:2) ?v"), &settings).verdict, Verdict::Unmet);
+}
+
+#[test]
 fn freedoms_that_are_not_needed_are_named() {
     let settings = Settings { find_unneeded: true, ..Settings::TESTS };
     for (rule, unneeded) in [

@@ -145,11 +145,7 @@ impl<'a> Case<'a> {
 
 /// Cuts a list with one item a scalar into one slice a variable.
 pub(super) fn by_variable<'a, T>(types: &'a [Type], mut scalars: &'a [T]) -> impl Iterator<Item = &'a [T]> {
-    types.iter().map(move |ty| {
-        let (ours, rest) = scalars.split_at(ty.size());
-        scalars = rest;
-        ours
-    })
+    types.iter().map_while(move |ty| scalars.split_off(..ty.size()))
 }
 
 /// Spells a computed constant as operations, so that it stays a function of the variables.

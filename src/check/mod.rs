@@ -73,13 +73,12 @@ impl Settings {
 /// Checks a rule at every bit size and shape that it claims.
 pub fn check(rule: &Rule, settings: &Settings) -> Report {
     let (cases, complete) = typings::cases(rule, settings);
-    let verdicts = judge(&cases, rule.needs, settings);
-    let mut report = Report::new(cases.iter().map(Case::sizes).zip(verdicts), complete);
+    let granting = |needs| Report::new(cases.iter().map(Case::sizes).zip(judge(&cases, needs, settings)), complete);
+    let mut report = granting(rule.needs);
     if settings.find_unneeded && report.verdict.passes() {
         // The widest freedom goes first, so that what is left is the weakest claim that holds.
         for freedom in rule.needs.iter().collect::<Vec<_>>().into_iter().rev() {
-            let without = judge(&cases, rule.needs - report.unneeded - freedom, settings);
-            let without = Report::new(cases.iter().map(Case::sizes).zip(without), complete).verdict;
+            let without = granting(rule.needs - report.unneeded - freedom).verdict;
             report.unneeded.set(freedom, without.is_proved() || without == report.verdict);
         }
     }

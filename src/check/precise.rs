@@ -179,15 +179,9 @@ impl Precise {
             Some(match op {
                 Op::Fneg => a.neg(),
                 Op::Fabs => a.abs(),
-                Op::Fsat => {
-                    if is_below(a, &number(0.0)) {
-                        number(0.0)
-                    } else if is_below(a, &number(1.0)) {
-                        a.clone()
-                    } else {
-                        number(1.0)
-                    }
-                }
+                Op::Fsat if is_below(a, &number(0.0)) => number(0.0),
+                Op::Fsat if is_below(a, &number(1.0)) => a.clone(),
+                Op::Fsat => number(1.0),
                 Op::Fadd => self.sum(a, b),
                 Op::Fmul | Op::Fmulz => a.mul(b, bits, NEAREST),
                 Op::Ffma | Op::Ffmaz => self.sum(&a.mul(b, bits, NEAREST), x[2]),

@@ -75,10 +75,10 @@ impl<'a> Sampler<'a> {
     fn scalar(&mut self, index: usize, others: &[Scalar]) -> Scalar {
         let ty = self.case.inputs[index];
         let others: Vec<Scalar> = others.iter().copied().filter(|other| other.ty == ty).collect();
-        let constants = std::mem::take(&mut self.constants[index]);
-        let value = match self.edges.below(10) {
+        let constants = &self.constants[index];
+        match self.edges.below(10) {
             0 | 1 if !constants.is_empty() => {
-                let constant = self.edges.pick(&constants);
+                let constant = self.edges.pick(constants);
                 self.edges.near(constant)
             }
             2 if !others.is_empty() => {
@@ -87,13 +87,11 @@ impl<'a> Sampler<'a> {
             }
             3 if !constants.is_empty() => {
                 let known = [&constants[..], &others].concat();
-                let (a, b) = (self.edges.pick(&constants), self.edges.pick(&known));
+                let (a, b) = (self.edges.pick(constants), self.edges.pick(&known));
                 self.edges.solution(a, b)
             }
             _ => self.edges.scalar(ty),
-        };
-        self.constants[index] = constants;
-        value
+        }
     }
 }
 

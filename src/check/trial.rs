@@ -7,8 +7,8 @@ use super::precise::Precise;
 use super::report::{Counterexample, Fault, Verdict};
 use super::sample::{replacing, simpler};
 use crate::facts::Facts;
-use crate::ir::{Builder, Freedoms, Graph, Lanes, Mode, Scalar, Type, Value, evaluate};
-use crate::rules::{Guard, Sort};
+use crate::ir::{Builder, Freedoms, Graph, Lanes, Mode, Scalar, Value, evaluate_rest};
+use crate::rules::{Guard, Sort, VarId};
 
 /// A case's graph keeps computed constants symbolic. On this many inputs, the right side is also built as
 /// the optimizer builds it.
@@ -24,17 +24,25 @@ const SHRINK_ROUNDS: usize = 2;
 pub(super) struct Trial<'a> {
     pub case: &'a Case<'a>,
     pub needs: Freedoms,
-    /// What the guard wishes to hear about variables being constant or uniform.
-    wishes: Vec<(Sort, usize, bool)>,
+    wishes: Vec<Wish>,
 }
 
-/// How the sides disagreed, and their values.
+/// How the sides disagreed, and the lanes of the left and of the right.
 pub(super) struct Failure(Fault, Values, Values);
+
+/// The answer that helps a guard to hold, when it asks whether a variable is a constant or uniform.
+struct Wish {
+    asked: Sort,
+    variable: VarId,
+    answer: bool,
+}
 
 impl<'a> Trial<'a> {
     pub fn new(case: &'a Case<'a>, needs: Freedoms) -> Self {
         let wish = |(leaf, wanted): (&Guard, bool)| match leaf {
-            Guard::Is(sort @ (Sort::Const | Sort::Uniform), id) => Some((*sort, *id, wanted)),
+            Guard::Is(sort @ (Sort::Const | Sort::Uniform), id) => {
+                Some(Wish { asked: *sort, variable: *id, answer: wanted })
+            }
             _ => None,
         };
         Self { case, needs, wishes: case.rule.guard.leaves().into_iter().filter_map(wish).collect() }
@@ -52,9 +60,9 @@ impl<'a> Trial<'a> {
         }
         let Some(built) = self.build_right(sample) else { return Ok(false) };
         outcome?;
-        let symbolic = self.sides(&self.case.evaluate(sample));
+        let (left, right) = self.sides(&self.case.evaluate(sample));
         let same = |(a, b): (&Option<Scalar>, &Option<Scalar>)| a.zip(*b).map_or(a == b, |(a, b)| a.same(b));
-        if built.iter().zip(&symbolic.1).all(same) { Ok(true) } else { Err(Failure(Fault::Differs, symbolic.0, built)) }
+        if built.iter().zip(&right).all(same) { Ok(true) } else { Err(Failure(Fault::Differs, left, built)) }
     }
 
     /// The verdict for the simplest input, near this one, on which the rule fails; `None` if it does not.
@@ -93,8 +101,8 @@ impl<'a> Trial<'a> {
         [false, true][..self.wishes.len().clamp(1, 2)].iter().any(|&last| {
             let facts = known.iter().enumerate().map(|(id, facts)| {
                 let denied = |asked: Sort| {
-                    let mut wishes = self.wishes.iter().filter(|wish| (wish.0, wish.1) == (asked, id));
-                    if last { wishes.next_back() } else { wishes.next() }.is_some_and(|wish| !wish.2)
+                    let mut wishes = self.wishes.iter().filter(|wish| (wish.asked, wish.variable) == (asked, id));
+                    if last { wishes.next_back() } else { wishes.next() }.is_some_and(|wish| !wish.answer)
                 };
                 if denied(Sort::Const) { facts.hiding_constant() } else { *facts }.with_uniform(!denied(Sort::Uniform))
             });
@@ -172,12 +180,7 @@ impl<'a> Trial<'a> {
             bindings[id] = graph.gather(types[id], &lanes);
         }
         let right = rule.instantiate(&mut graph, &bindings, *root, Mode::FREE)?;
-        for index in types.len()..graph.len() {
-            let node = graph[index.into()];
-            let args: Vec<(Type, &[_])> =
-                node.args().iter().map(|&arg| (graph.ty(arg), &values[usize::from(arg)][..])).collect();
-            values.push(evaluate(&node, &args));
-        }
+        evaluate_rest(&graph, &mut values);
         Some(values[usize::from(right)].to_vec())
     }
 }

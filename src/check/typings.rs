@@ -1,5 +1,7 @@
 //! Listing the bit sizes and shapes that a rule claims.
 
+use indexmap::IndexSet;
+
 use super::Settings;
 use super::case::Case;
 use crate::ir::{Freedoms, Op, Operand, Shape, Type};
@@ -9,6 +11,8 @@ use crate::rules::{Class, Guard, Literal, Pattern, Rule, Sort, Types, Typing, Va
 const MAX_TYPINGS: usize = 256;
 /// The same, for shapes.
 const MAX_SHAPES: usize = 4096;
+/// A large side that few shapes fit has exponentially many dead ends. Three matrices take about 2,000 tries.
+const MAX_SHAPE_TRIES: usize = 50_000;
 
 /// A left side in which every literal and undef has become a variable, numbered after the rule's own.
 /// A matcher takes a literal of any type, so each needs a type of its own here.
@@ -50,17 +54,19 @@ pub(super) fn cases<'a>(rule: &'a Rule, settings: &Settings) -> (Vec<Case<'a>>, 
     let thrifty = rule.needs.contains(Freedoms::REASSOC) || settings.proof_time.is_none();
     let (mut cases, mut complete) = (Vec::new(), typings.len() <= MAX_TYPINGS);
     for scalars in &typings {
-        let all = Shapes::new(rule, &template, scalars, lanewise).all();
+        let (all, are_all) = Shapes::new(rule, &template, scalars, lanewise).all();
         let build = |types: &Vec<Type>| Case::new(rule, &template, types);
         if alike {
-            cases.extend(all.iter().find_map(build));
+            let first = all.iter().find_map(build);
+            complete &= first.is_some() || are_all;
+            cases.extend(first);
         } else if thrifty && !cases.is_empty() {
             cases.extend(all.iter().find_map(build).into_iter().chain(all.iter().rev().find_map(build)));
             complete &= rule.needs.contains(Freedoms::REASSOC);
         } else {
             let stride = all.len().div_ceil(settings.shapes).max(1);
             cases.extend(all.chunks(stride).filter_map(|chunk| chunk.iter().find_map(build)));
-            complete &= stride == 1 && all.len() < MAX_SHAPES;
+            complete &= stride == 1 && are_all;
         }
     }
     (cases, complete)
@@ -101,6 +107,8 @@ struct Shapes<'a> {
     pattern: &'a Pattern,
     /// The types that each variable may have, smallest first.
     choices: Vec<Vec<Type>>,
+    found: Vec<Vec<Type>>,
+    tries: usize,
 }
 
 impl<'a> Shapes<'a> {
@@ -120,27 +128,32 @@ impl<'a> Shapes<'a> {
             let types = shapes.iter().map(|&(lanes, columns)| Type { lanes, columns, ..scalar });
             types.filter(|ty| ty.is_float() || !ty.is_matrix()).filter(fits).collect()
         });
-        Self { pattern: &template.pattern, choices: choices.collect() }
+        Self { pattern: &template.pattern, choices: choices.collect(), found: Vec::new(), tries: 0 }
     }
 
-    fn all(&self) -> Vec<Vec<Type>> {
-        let mut found = Vec::new();
-        let mut order: Vec<VarId> = Vec::new();
-        self.pattern.variables().for_each(|id| order.extend((!order.contains(&id)).then_some(id)));
-        self.search(&order, &mut vec![None; self.choices.len()], &mut found);
-        found
+    /// The ways to give each variable a shape, and whether there are no others.
+    fn all(mut self) -> (Vec<Vec<Type>>, bool) {
+        let order: IndexSet<VarId> = self.pattern.variables().collect();
+        self.search(&Vec::from_iter(order), &mut vec![None; self.choices.len()]);
+        let are_all = !self.is_spent();
+        (self.found, are_all)
     }
 
-    fn search(&self, open: &[VarId], chosen: &mut [Option<Type>], found: &mut Vec<Vec<Type>>) {
-        if found.len() == MAX_SHAPES || partial_type(self.pattern, chosen).is_none() {
+    fn is_spent(&self) -> bool {
+        self.found.len() == MAX_SHAPES || self.tries >= MAX_SHAPE_TRIES
+    }
+
+    fn search(&mut self, open: &[VarId], chosen: &mut [Option<Type>]) {
+        self.tries += 1;
+        if self.is_spent() || partial_type(self.pattern, chosen).is_none() {
             return;
         }
         let Some((&id, rest)) = open.split_first() else {
-            return found.push(chosen.iter().flatten().copied().collect());
+            return self.found.push(chosen.iter().flatten().copied().collect());
         };
-        for &ty in &self.choices[id] {
-            chosen[id] = Some(ty);
-            self.search(rest, chosen, found);
+        for choice in 0..self.choices[id].len() {
+            chosen[id] = Some(self.choices[id][choice]);
+            self.search(rest, chosen);
         }
         chosen[id] = None;
     }

@@ -1,5 +1,6 @@
 //! `eggshade rules check`: a verdict for each rule.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,7 +9,11 @@ use serde_json::json;
 
 use super::{Error, Result, output, parallel};
 use crate::check::{Report, Settings, Verdict, check, has_z3};
+use crate::diagnostic::plural;
 use crate::rules::{Rule, RuleSet, freedom_names};
+
+/// A longer name pushes only its own verdict to the right.
+const MAX_NAME_WIDTH: usize = 60;
 
 /// Its arguments.
 #[derive(Debug, clap::Args)]
@@ -66,12 +71,11 @@ fn chosen_rules(args: &Args) -> Result<Vec<Rule>> {
     for path in &args.paths {
         set.add_path(path)?;
     }
-    let mut others = set.clone();
-    if let Some(unknown) = args.only.iter().find(|name| !set.clone().disable(name)) {
+    let wanted: Vec<_> = args.only.iter().map(|name| set.named(name)).collect();
+    if let Some((unknown, _)) = args.only.iter().zip(&wanted).find(|(_, is_named)| !set.rules().iter().any(is_named)) {
         return Err(Error::usage(format_args!("there is no rule or rule file called `{unknown}`")));
     }
-    args.only.iter().for_each(|name| _ = others.disable(name));
-    set.retain(|rule| args.only.is_empty() || others.get(&rule.name).is_none());
+    set.retain(|rule| wanted.is_empty() || wanted.iter().any(|is_named| is_named(rule)));
     if set.rules().is_empty() {
         return Err(Error::failed("there are no rules to check"));
     }
@@ -100,14 +104,13 @@ fn summary(rule: &Rule, Report { verdict, sizes, unneeded }: &Report) -> String 
 }
 
 fn text(rules: &[Rule], reports: &[Report]) -> String {
-    let width = rules.iter().map(|rule| rule.name.chars().count()).max().unwrap_or(0);
+    let width = rules.iter().map(|rule| rule.name.chars().count()).max().unwrap_or(0).min(MAX_NAME_WIDTH);
     let line = |(rule, report): (&Rule, &Report)| format!("{:width$}  {}\n", rule.name, summary(rule, report));
     let text: String = rules.iter().zip(reports).map(line).collect();
-    let mut counts = indexmap::IndexMap::new();
+    let mut counts = BTreeMap::new();
     reports.iter().for_each(|report| *counts.entry(report.verdict.name()).or_insert(0) += 1);
-    counts.sort_keys();
     let counts: Vec<String> = counts.iter().map(|(name, count)| format!("{count} {name}")).collect();
-    text + &format!("{} rule{}: {}\n", rules.len(), if rules.len() == 1 { "" } else { "s" }, counts.join(", "))
+    text + &format!("{}: {}\n", plural(rules.len(), "rule"), counts.join(", "))
 }
 
 fn as_json(rules: &[Rule], reports: &[Report], proving: bool) -> serde_json::Value {

@@ -13,7 +13,7 @@ mod integer;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Node, Op, Scalar, Type, evaluate, evaluate_lane};
+use crate::ir::{Node, Op, Scalar, Type, evaluate_splats};
 pub use float::Interval;
 pub(crate) use float::least_normal;
 
@@ -42,6 +42,7 @@ pub struct Facts {
     /// The unsigned range of an integer, or the [`Interval::keys`] of a float's values other than NaN.
     low: u64,
     high: u64,
+    /// The bits that are known to be clear, and to be set.
     zeros: u64,
     ones: u64,
 }
@@ -217,13 +218,9 @@ impl Facts {
 
 /// The value of a node whose operands are each one constant in all lanes.
 fn fold(node: &Node, operands: &[(Type, &Facts)]) -> Option<Scalar> {
-    let constants: SmallVec<[Scalar; 3]> = operands.iter().map(|(_, facts)| facts.constant()).collect::<Option<_>>()?;
-    if !node.op.is_compound() {
-        return evaluate_lane(node.op, node.ty, &constants);
+    let mut constants = SmallVec::<[Scalar; 3]>::new();
+    for (_, facts) in operands {
+        constants.push(facts.constant()?);
     }
-    let lanes: Vec<Vec<_>> =
-        operands.iter().zip(constants).map(|((ty, _), lane)| vec![Some(lane); ty.size()]).collect();
-    let args: Vec<_> = operands.iter().zip(&lanes).map(|((ty, _), lanes)| (*ty, &lanes[..])).collect();
-    let result = evaluate(node, &args);
-    result[0].filter(|_| result.iter().all(|&lane| lane == result[0]))
+    evaluate_splats(node, operands.iter().map(|(ty, _)| *ty), &constants)
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Runnable, Session};
 use crate::ir::{
-    BlockId, Builder, Cfg, Definition, Function, Graph, Lanes, Node, Op, Schedule, Step, Value, evaluate, expand,
+    BlockId, Cfg, Definition, Function, Lanes, Node, Op, Schedule, Step, Value, evaluate, expand_compounds,
 };
 
 /// A function made ready to run many times. Values are computed where [`Schedule`] places them.
@@ -83,27 +83,5 @@ impl Runnable for Interpreter {
             self.take_edge(block, next, &mut values);
             block = next;
         }
-    }
-}
-
-/// Spells out every compound operation and all arithmetic on matrices, but for the nodes to `keep`.
-pub(crate) fn expand_compounds(function: &mut Function, keep: &dyn Fn(&Node) -> bool) {
-    let renamed = function.graph.rewrite(function.roots(), |graph, _, node| Expander { graph, keep }.add(node));
-    function.rename(&function.slots(), &renamed);
-}
-
-struct Expander<'a> {
-    graph: &'a mut Graph,
-    keep: &'a dyn Fn(&Node) -> bool,
-}
-
-impl Builder for Expander<'_> {
-    fn node(&self, value: Value) -> Node {
-        self.graph[value]
-    }
-
-    fn intern(&mut self, node: Node) -> Value {
-        let expanded = if (self.keep)(&node) { None } else { expand(self, node) };
-        expanded.unwrap_or_else(|| self.graph.intern(node))
     }
 }

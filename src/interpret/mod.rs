@@ -27,6 +27,5 @@ mod session;
 
 pub use compare::{Difference, Fault, SEEDS, Tolerance, compare, compare_runs};
 pub use machine::Interpreter;
-pub(crate) use machine::expand_compounds;
 pub use samples::Random;
 pub use session::{Event, Runnable, Session, Trace, run};

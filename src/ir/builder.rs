@@ -20,6 +20,14 @@ pub trait Builder {
         self.node(value).ty
     }
 
+    /// The type of `op(args)`, or `None` if that is ill typed.
+    fn result_type(&self, op: Op, args: &[Value]) -> Option<Type> {
+        let mut types = [Type::OPAQUE; Node::MAX_ARGS];
+        let types = types.get_mut(..args.len())?;
+        types.iter_mut().zip(args).for_each(|(ty, &arg)| *ty = self.ty(arg));
+        op.result_type(types)
+    }
+
     /// A scalar constant.
     fn constant(&mut self, scalar: Scalar) -> Value {
         self.intern(Node::new(Op::Const, scalar.ty, &[], Mode::FREE, scalar.bits))
@@ -32,8 +40,7 @@ pub trait Builder {
 
     /// `op(args)`, or `None` if that is ill typed. Not for leaves, swizzles and columns.
     fn try_op(&mut self, op: Op, args: &[Value], mode: Mode, imm: u64) -> Option<Value> {
-        let types: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.ty(arg)).collect();
-        let ty = op.result_type(&types)?;
+        let ty = self.result_type(op, args)?;
         Some(self.add(Node::new(op, ty, args, mode, imm)))
     }
 
@@ -98,7 +105,7 @@ pub trait Builder {
         }
         let is_splat = lanes.len() > 1 && lanes.iter().all(|&lane| lane == lanes[0]);
         let source = if is_splat { self.lane(value, lanes[0]) } else { value };
-        let imm = if is_splat { 0 } else { lanes.iter().rev().fold(0, |imm, &lane| imm << 4 | u64::from(lane)) };
+        let imm = if is_splat { 0 } else { Node::picking(lanes) };
         self.intern(Node::new(Op::Swizzle, node.ty.with_lanes(lanes.len() as u8), &[source], Mode::FREE, imm))
     }
 

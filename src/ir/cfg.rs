@@ -32,8 +32,8 @@ impl Cfg {
 
     /// Analyses any graph of at least one block, given each block's successors.
     pub fn new(successors: &[Vec<BlockId>]) -> Self {
-        let mut cfg =
-            Self { order: reverse_postorder(successors), blocks: vec![BlockFacts::default(); successors.len()] };
+        let order = reverse_postorder(successors.len(), |block| successors[block.index()].iter().copied());
+        let mut cfg = Self { order, blocks: vec![BlockFacts::default(); successors.len()] };
         for (&block, rank) in cfg.order.iter().zip(0..) {
             cfg.blocks[block.index()].rank = Some(rank);
             for successor in &successors[block.index()] {
@@ -157,15 +157,19 @@ impl Cfg {
     }
 }
 
-fn reverse_postorder(successors: &[Vec<BlockId>]) -> Vec<BlockId> {
-    let mut seen = vec![false; successors.len()];
+/// The blocks that the entry reaches, of `count` in all. A block's successors keep their order where they can.
+pub(crate) fn reverse_postorder<I: IntoIterator<Item = BlockId>>(
+    count: usize,
+    successors: impl Fn(BlockId) -> I,
+) -> Vec<BlockId> {
+    let mut seen = vec![false; count];
     let (mut order, mut stack) = (Vec::new(), vec![(BlockId(0), false)]);
     while let Some((block, successors_done)) = stack.pop() {
         if successors_done {
             order.push(block);
         } else if !std::mem::replace(&mut seen[block.index()], true) {
             stack.push((block, true));
-            stack.extend(successors[block.index()].iter().map(|&successor| (successor, false)));
+            stack.extend(successors(block).into_iter().map(|successor| (successor, false)));
         }
     }
     order.reverse();

@@ -5,7 +5,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 use smallvec::SmallVec;
 
 use super::op::Meaning;
-use super::{Builder, Mode, Node, Op, Value};
+use super::{Builder, Function, Graph, Mode, Node, Op, Value};
 
 pub(super) type Expansion = fn(&mut Speller<'_>, &[Value]) -> Value;
 
@@ -23,6 +23,27 @@ pub fn expand(builder: &mut dyn Builder, node: Node) -> Option<Value> {
         let columns: SmallVec<[Value; 4]> = columns.collect();
         builder.mat(&columns)
     })
+}
+
+/// Spells out every compound operation and all arithmetic on matrices, but for the nodes to `keep`.
+pub(crate) fn expand_compounds(function: &mut Function, keep: &dyn Fn(&Node) -> bool) {
+    function.rewrite(&function.slots(), |graph, _, node| Expander { graph, keep }.add(node));
+}
+
+struct Expander<'a> {
+    graph: &'a mut Graph,
+    keep: &'a dyn Fn(&Node) -> bool,
+}
+
+impl Builder for Expander<'_> {
+    fn node(&self, value: Value) -> Node {
+        self.graph[value]
+    }
+
+    fn intern(&mut self, node: Node) -> Value {
+        let expanded = if (self.keep)(&node) { None } else { expand(self, node) };
+        expanded.unwrap_or_else(|| self.graph.intern(node))
+    }
 }
 
 /// Adds `node` as scalar operations, gathered by `vec` and `mat`. Lane-wise compounds are expanded too,

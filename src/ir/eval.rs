@@ -45,11 +45,26 @@ fn evaluate_compound(node: &Node, args: &[(Type, &[Option<Scalar>])]) -> Lanes {
     let inputs: Vec<Value> = args.iter().enumerate().map(|(index, (ty, _))| graph.input(*ty, index)).collect();
     let mut values: Vec<Lanes> = args.iter().map(|(_, lanes)| Lanes::from_slice(lanes)).collect();
     let result = expand(&mut graph, Node::new(node.op, node.ty, &inputs, node.mode, 0)).expect("a compound expands");
-    for index in inputs.len()..graph.len() {
-        let step = graph[index.into()];
-        let operands: Vec<_> = step.args().iter().map(|&arg| (graph.ty(arg), &values[usize::from(arg)][..])).collect();
-        let value = evaluate(&step, &operands);
-        values.push(value);
-    }
+    evaluate_rest(&graph, &mut values);
     values.swap_remove(result.into())
+}
+
+/// Given the values of a graph's first nodes, adds those of all others.
+pub(crate) fn evaluate_rest(graph: &Graph, values: &mut Vec<Lanes>) {
+    for index in values.len()..graph.len() {
+        let node = &graph[index.into()];
+        let operands: Vec<_> = node.args().iter().map(|&arg| (graph.ty(arg), &values[usize::from(arg)][..])).collect();
+        values.push(evaluate(node, &operands));
+    }
+}
+
+/// The one value in all lanes of a node's result, given each operand's type and the one value in all its lanes.
+pub(crate) fn evaluate_splats(node: &Node, types: impl Iterator<Item = Type>, args: &[Scalar]) -> Option<Scalar> {
+    if !node.op.is_compound() {
+        return evaluate_lane(node.op, node.ty, args);
+    }
+    let splats: Vec<(Type, Lanes)> =
+        types.zip(args).map(|(ty, &lane)| (ty, Lanes::from_elem(Some(lane), ty.size()))).collect();
+    let result = evaluate(node, &splats.iter().map(|(ty, lanes)| (*ty, &lanes[..])).collect::<Vec<_>>());
+    result[0].filter(|_| result.iter().all(|&lane| lane == result[0]))
 }

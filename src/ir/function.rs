@@ -32,6 +32,14 @@ pub struct Shader {
     pub hash: String,
 }
 
+impl Shader {
+    /// A [`hash`](Self::hash) of these bytes: 64-bit FNV-1a. Users keep these in files, so it can never change.
+    pub(crate) fn hash_of(bytes: impl IntoIterator<Item = u8>) -> String {
+        let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        format!("{:016x}", bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, mix))
+    }
+}
+
 /// One function. Block 0 is its entry. A block that cannot be reached uses only leaves and constants.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
@@ -83,7 +91,7 @@ pub struct Leaf {
 }
 
 /// Where a pure value stood in the source. Scheduling keeps it there if it can.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
     /// Its block.
     pub block: BlockId,

@@ -7,10 +7,12 @@ mod compound;
 mod eval;
 mod function;
 mod graph;
+mod liveness;
 mod mode;
 mod node;
 mod op;
 mod op_set;
+mod point;
 mod scalar;
 mod schedule;
 mod signature;
@@ -19,17 +21,22 @@ mod verify;
 
 pub use builder::Builder;
 pub use cfg::Cfg;
+pub(crate) use cfg::reverse_postorder;
+pub(crate) use compound::expand_compounds;
 pub use compound::{expand, scalarize};
 pub use eval::{Lanes, evaluate, evaluate_lane};
+pub(crate) use eval::{evaluate_rest, evaluate_splats};
 pub use function::{
     Block, BlockId, Definition, Exit, Function, Inst, InstKind, Leaf, Memory, Merge, Origin, Phi, Shader, Slot, Stage,
     Terminator,
 };
 pub use graph::Graph;
 pub use mode::{Freedoms, Mode};
+pub(crate) use node::lane_letters;
 pub use node::{Node, Swizzle, Value};
 pub use op::{Op, Properties};
 pub(crate) use op_set::OpSet;
+pub(crate) use point::Point;
 pub use scalar::Scalar;
 pub use schedule::{Schedule, Step};
 pub use signature::{Operand, Shape, Signature};

@@ -19,18 +19,21 @@ pub struct Node {
     pub imm: u64,
     /// Tells apart copies of one expression that are to be computed in different branches.
     pub copy: u16,
-    operands: [Value; 4],
+    operands: [Value; Self::MAX_ARGS],
     arity: u8,
 }
 
 impl Node {
+    /// The most operands of any node.
+    pub(crate) const MAX_ARGS: usize = 4;
+
     /// In `imm` of a shift by a variable: the source promised a count below the width, as SPIR-V does, so
     /// writing it back needs no mask.
     pub const COUNT_IN_RANGE: u64 = 1;
 
     /// A node as given, unchecked. [`Builder`](super::Builder) is the usual way to make one.
     pub fn new(op: Op, ty: Type, args: &[Value], mode: Mode, imm: u64) -> Self {
-        let mut operands = [Value::from(0); 4];
+        let mut operands = [Value::from(0); Self::MAX_ARGS];
         operands[..args.len()].copy_from_slice(args);
         let mode = if op.has(Properties::MODE) { mode } else { Mode::FREE };
         Self { op, ty, mode, imm, copy: 0, operands, arity: args.len() as u8 }
@@ -62,6 +65,11 @@ impl Node {
         (self.op == Op::Swizzle).then(|| (0..self.ty.lanes).map(|i| (self.imm >> (4 * i)) as u8 & 15).collect())
     }
 
+    /// The `imm` of a swizzle that picks these lanes.
+    pub(super) fn picking(lanes: &[u8]) -> u64 {
+        lanes.iter().rev().fold(0, |imm, &lane| imm << 4 | u64::from(lane))
+    }
+
     /// The block above which a [`Properties::GUARDED`] operation must not move.
     pub fn guard(&self) -> Option<BlockId> {
         (self.op.has(Properties::GUARDED) && self.imm > 0).then(|| BlockId(self.imm as u32 - 1))
@@ -75,6 +83,12 @@ impl Node {
 
 /// For each lane of a result, the source lane that it copies.
 pub type Swizzle = smallvec::SmallVec<[u8; 4]>;
+
+/// Lanes of a vector that has `width` of them, as NIR names them.
+pub(crate) fn lane_letters(lanes: &[u8], width: u8) -> String {
+    let names = if width <= Type::MAX_LANES { "xyzw" } else { "abcdefghijklmnop" }.as_bytes();
+    lanes.iter().map(|&lane| char::from(names[usize::from(lane)])).collect()
+}
 
 /// Graphs hash every node that they add or find, and a few whole words are much quicker than many small fields.
 impl std::hash::Hash for Node {
@@ -116,8 +130,8 @@ impl std::fmt::Display for Node {
             return write!(f, "{constant}");
         }
         if let Some(lanes) = self.swizzle() {
-            let names = if lanes.iter().all(|&lane| lane < 4) { "xyzw" } else { "abcdefghijklmnop" }.as_bytes();
-            return write!(f, ".{}", lanes.iter().map(|&lane| names[usize::from(lane)] as char).collect::<String>());
+            let width = lanes.iter().max().map_or(0, |last| last + 1);
+            return write!(f, ".{}", lane_letters(&lanes, width));
         }
         match self.op {
             Op::Input | Op::Undef | Op::Column => write!(f, "{}{}", self.op, self.imm),

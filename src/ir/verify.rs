@@ -1,6 +1,6 @@
 //! Checking that a function is well typed, and that every value is there where it is used.
 
-use super::{BlockId, Builder, Cfg, Definition, Function, Op, Slot, Type};
+use super::{BlockId, Builder, Cfg, Function, Graph, Node, Op, Point, Slot, Terminator, Type};
 
 /// What is wrong with a function.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,50 +19,49 @@ pub enum Malformed {
 /// Checks the types and the dominance of everything that the skeleton uses.
 pub fn verify(function: &Function) -> Result<(), Malformed> {
     let (graph, cfg, definitions) = (&function.graph, Cfg::of(function), function.definitions());
-    // For each value, the block and the instruction count after which it can be computed.
-    let mut ready = vec![(BlockId(0), 0); graph.len()];
-    let precedes = |a: (BlockId, u32), b: (BlockId, u32)| if a.0 == b.0 { a.1 <= b.1 } else { cfg.dominates(a.0, b.0) };
+    // By index, the first place at which each value can be computed.
+    let mut ready = vec![Point::default(); graph.len()];
     for value in graph.reachable(function.roots()) {
         let node = &graph[value];
-        let types: smallvec::SmallVec<[Type; 4]> = node.args().iter().map(|&arg| graph.ty(arg)).collect();
-        let well_typed = match node.swizzle() {
-            Some(lanes) => {
-                types[0].with_lanes(node.ty.lanes) == node.ty && lanes.iter().all(|&lane| lane < types[0].lanes)
-            }
-            None => node.op.is_leaf() || node.op.result_type(&types) == Some(node.ty),
-        };
-        if !well_typed {
+        if !is_well_typed(graph, node) {
             return Err(Malformed::IllTyped(node.op));
         }
-        let mut time = match function.leaf_index(value).map(|leaf| definitions[leaf]) {
-            Some(Definition::Inst(block, index)) => (block, index + 1),
-            Some(definition) => (definition.block(), 0),
-            None => (node.guard().unwrap_or_default(), 0),
-        };
+        let mut point = function.earliest(value, &definitions);
         for operand in node.args().iter().map(|&arg| ready[usize::from(arg)]) {
-            if precedes(time, operand) {
-                time = operand;
-            } else if !precedes(operand, time) {
-                return Err(Malformed::Unavailable(time.0));
+            point = cfg.later(point, operand);
+            if !cfg.precedes(operand, point) {
+                return Err(Malformed::Unavailable(point.block));
             }
         }
-        ready[usize::from(value)] = time;
+        ready[usize::from(value)] = point;
     }
     for slot in function.slots() {
-        let (block, ty) = (function.use_block(slot), graph.ty(function[slot]));
-        let (time, well_typed) = match slot {
-            Slot::Inst(_, index, _) => (index, true),
-            Slot::Phi(home, index, _) => (u32::MAX, graph.ty(function[home].phis[index as usize].result) == ty),
-            Slot::Terminator(..) => {
-                (u32::MAX, ty == Type::BOOL || !matches!(function[block].terminator, super::Terminator::Branch { .. }))
-            }
-        };
-        if !well_typed {
-            return Err(Malformed::IllTypedSkeleton(block));
+        let point = function.use_point(slot);
+        if wanted_type(function, slot).is_some_and(|wanted| wanted != graph.ty(function[slot])) {
+            return Err(Malformed::IllTypedSkeleton(point.block));
         }
-        if cfg.rank(block).is_some() && !precedes(ready[usize::from(function[slot])], (block, time)) {
-            return Err(Malformed::Unavailable(block));
+        if cfg.rank(point.block).is_some() && !cfg.precedes(ready[usize::from(function[slot])], point) {
+            return Err(Malformed::Unavailable(point.block));
         }
     }
     Ok(())
+}
+
+fn is_well_typed(graph: &Graph, node: &Node) -> bool {
+    if let Some(lanes) = node.swizzle() {
+        let source = graph.ty(node.args()[0]);
+        return source.with_lanes(node.ty.lanes) == node.ty && lanes.iter().all(|&lane| lane < source.lanes);
+    }
+    node.op.is_leaf() || graph.result_type(node.op, node.args()) == Some(node.ty)
+}
+
+/// The type that an operand of the skeleton must have, if the IR knows of one.
+fn wanted_type(function: &Function, slot: Slot) -> Option<Type> {
+    match slot {
+        Slot::Phi(block, index, _) => Some(function.graph.ty(function[block].phis[index as usize].result)),
+        Slot::Terminator(block, _) => {
+            matches!(function[block].terminator, Terminator::Branch { .. }).then_some(Type::BOOL)
+        }
+        Slot::Inst(..) => None,
+    }
 }

@@ -136,9 +136,10 @@ impl Listing {
 
     /// If the line at `site` is a copy that its producer could do: the copy, its source, and the producer.
     fn candidate(&self, site: Site, usage: &[Usage], model: &Model, round: Round) -> Option<(Alu, Register, Site)> {
-        let copy = self.alu(site).filter(|copy| copy.op == (round == Round::Clamps).then_some(Op::Fsat))?;
+        let copying_op = if round == Round::Clamps { Some(Op::Fsat) } else { None };
+        let copy = self.alu(site).filter(|copy| copy.op == copying_op)?;
         let (register, lanes) = copy.sources[0].plain()?;
-        let Usage { read, readers, writer, .. } = Some(usage[register]).filter(|usage| usage.writers == 1)?;
+        let Usage { read, readers, writers: 1, writer } = usage[register] else { return None };
         let producer = self.alu(writer)?;
         let (op, into_phi) = (producer.op?, self.phis.contains(&copy.dest));
         let suits = match round {

@@ -5,8 +5,7 @@
 //! ```
 
 use crate::cost::{self, Level};
-use crate::interpret::expand_compounds;
-use crate::ir::{Function, Op};
+use crate::ir::{Function, Op, expand_compounds};
 use crate::target::Model;
 use crate::vectorize::fuse;
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::code::{Alu, Data, Line, Listing, Modifiers, Register, Source, machine_width};
+use super::code::{Alu, Block, Data, Line, Listing, Modifiers, Register, Source, machine_width};
 use crate::ir::{BlockId, Cfg, Op, Scalar, Type};
 use crate::target::Model;
 use crate::vectorize::{is_three_source, is_tiny_float};
@@ -26,18 +26,32 @@ pub(super) fn lanes_of(register: Register, count: usize) -> Lanes {
 /// Adds lines to a listing.
 pub(super) struct Emitter<'a> {
     pub model: &'a Model,
-    pub cfg: &'a Cfg,
+    cfg: &'a Cfg,
     pub listing: Listing,
     /// The block being written, and its lines so far.
     pub block: BlockId,
     pub lines: Vec<Line>,
-    /// The registers that hold uniforms.
+    /// The registers that hold uniforms, in rising order.
     pub uniforms: Vec<Register>,
     /// Where lanes were last put together.
-    pub gathered: FxHashMap<(Type, Lanes), (BlockId, Register)>,
+    gathered: FxHashMap<(Type, Lanes), (BlockId, Register)>,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    pub fn new(model: &'a Model, cfg: &'a Cfg, blocks: usize) -> Self {
+        let listing =
+            Listing { blocks: vec![Block::default(); blocks], order: cfg.order.clone(), ..Listing::default() };
+        Self {
+            model,
+            cfg,
+            listing,
+            block: BlockId(0),
+            lines: Vec::new(),
+            uniforms: Vec::new(),
+            gathered: FxHashMap::default(),
+        }
+    }
+
     /// A source for `reader`, which is an operation or, as `None`, the skeleton.
     pub fn source(&mut self, reader: Option<Op>, ty: Type, lanes: &[Lane]) -> Source {
         match as_source(ty, lanes) {

@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::code::{Alu, Block, Data, Fixed, Line, Listing, Operand, Register, Source, Storage};
-use crate::ir::{BlockId, Exit, Op, Scalar, Terminator};
+use super::code::{Alu, Block, Data, Fixed, Line, Listing, Modifiers, Operand, Register, Source, Storage};
+use crate::ir::{BlockId, Exit, Op, Scalar, Terminator, lane_letters};
 
 impl Display for Listing {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -87,7 +87,7 @@ impl Printer<'_> {
         let written: Vec<u8> =
             (0..count).filter(|lane| fixed.write_mask.is_none_or(|mask| mask >> lane & 1 == 1)).collect();
         if written.len() < count.into() {
-            name = format!("{name}.{}", if written.is_empty() { "none".into() } else { letters(&written, count) });
+            name = format!("{name}.{}", if written.is_empty() { "none".into() } else { lane_letters(&written, count) });
         }
         let operands: Vec<String> = fixed.operands.iter().map(|operand| self.operand(operand)).collect();
         directive(&name, fixed.result.iter().map(|result| self.storage(result)).chain(operands).collect())
@@ -114,9 +114,13 @@ impl Printer<'_> {
         if let Some((extract, index)) = source.extract {
             text = format!("{text}.{}[{index}]", extract.name().trim_start_matches("extract_"));
         }
-        let sign = [(source.modifiers.negate, "-"), (source.modifiers.invert, "~")].into_iter().find(|mark| mark.0);
+        let sign = match source.modifiers {
+            Modifiers { negate: true, .. } => "-",
+            Modifiers { invert: true, .. } => "~",
+            _ => "",
+        };
         let bar = if source.modifiers.abs { "|" } else { "" };
-        format!("{}{bar}{text}{bar}", sign.unwrap_or_default().1)
+        format!("{sign}{bar}{text}{bar}")
     }
 
     /// A register, with its lanes unless they are all of it in order.
@@ -124,14 +128,9 @@ impl Printer<'_> {
         let (number, width) = (self.numbers.insert_full(register).0, self.listing.widths[register]);
         match lanes.iter().copied().eq(0..width) {
             true => format!("r{number}"),
-            false => format!("r{number}.{}", letters(lanes, width)),
+            false => format!("r{number}.{}", lane_letters(lanes, width)),
         }
     }
-}
-
-fn letters(lanes: &[u8], width: u8) -> String {
-    let names = if width <= 4 { "xyzw" } else { "abcdefghijklmnop" }.as_bytes();
-    lanes.iter().map(|&lane| char::from(names[usize::from(lane)])).collect()
 }
 
 /// One part as it is; several between the two `brackets`.

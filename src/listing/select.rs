@@ -14,12 +14,8 @@ use crate::target::Model;
 pub(super) fn select(function: &Function, model: &Model) -> Listing {
     let cfg = Cfg::of(function);
     let schedule = Schedule::new(function, &cfg);
-    let blocks = vec![Block::default(); function.blocks.len()];
-    let listing = Listing { blocks, order: cfg.order.clone(), ..Listing::default() };
-    let (block, lines, uniforms, gathered) = Default::default();
-    let out = Emitter { model, cfg: &cfg, listing, block, lines, uniforms, gathered };
-    let mut selector =
-        Selector { function, schedule: &schedule, out, places: vec![Lanes::new(); function.graph.len()] };
+    let (out, places) = (Emitter::new(model, &cfg, function.blocks.len()), vec![Lanes::new(); function.graph.len()]);
+    let mut selector = Selector { function, schedule: &schedule, out, places };
     selector.place_leaves();
     cfg.order.iter().for_each(|&block| selector.block(block));
     selector.out.listing
@@ -124,14 +120,13 @@ impl Selector<'_> {
     }
 
     fn value(&mut self, node: &Node) -> Lanes {
-        let (features, first) = (&self.out.model.features, self.lanes(node.args()[0]));
+        let first = self.lanes(node.args()[0]);
         match node.op {
             Op::Vec | Op::Mat => node.args().iter().flat_map(|&arg| self.lanes(arg)).copied().collect(),
             Op::Column => first[node.imm as usize * usize::from(node.ty.lanes)..][..node.ty.lanes.into()].into(),
             Op::Swizzle => node.swizzle().iter().flatten().map(|&lane| first[usize::from(lane)]).collect(),
             Op::Bitcast => self.unmodified(node.args()[0], |_| true),
-            Op::Fneg | Op::Fabs if features.source_modifiers => self.modified(node),
-            Op::Ineg | Op::Inot if features.integer_modifiers => self.modified(node),
+            op if self.out.model.is_modifier(op) => self.modified(node),
             _ => self.compute(node),
         }
     }
@@ -203,11 +198,14 @@ impl Selector<'_> {
     fn as_subtraction(&self, node: &Node) -> Option<(Op, SmallVec<[Value; 4]>)> {
         let (model, graph) = (self.out.model, &self.function.graph);
         let (subtract, negate) = match node.op {
-            Op::Fadd if !model.features.source_modifiers => (Op::Fsub, Op::Fneg),
-            Op::Iadd if !model.features.integer_modifiers => (Op::Isub, Op::Ineg),
+            Op::Fadd => (Op::Fsub, Op::Fneg),
+            Op::Iadd => (Op::Isub, Op::Ineg),
             _ => return None,
         };
-        let side = [1, 0].into_iter().find(|&side| graph[node.args()[side]].op == negate && model.has(subtract))?;
+        if model.is_modifier(negate) || !model.has(subtract) {
+            return None;
+        }
+        let side = [1, 0].into_iter().find(|&side| graph[node.args()[side]].op == negate)?;
         Some((subtract, [node.args()[1 - side], graph[node.args()[side]].args()[0]][..].into()))
     }
 

@@ -202,8 +202,7 @@ impl<'a> Parser<'a> {
 /// Inputs take their names from `inputs`, or are called `input0` and so on.
 pub fn print_expression(graph: &Graph, root: Value, inputs: &[(String, Type)]) -> String {
     let order = graph.reachable([root]);
-    let mut uses = vec![0u32; graph.len()];
-    order.iter().flat_map(|&value| graph[value].args()).for_each(|&arg| uses[usize::from(arg)] += 1);
+    let uses = graph.use_counts(&order, &[]);
     let mut free_names =
         (0..).map(|number| format!("t{number}")).filter(|name| inputs.iter().all(|(taken, _)| taken != name));
     let (mut texts, mut bindings) = (vec![String::new(); graph.len()], Vec::new());
@@ -221,13 +220,13 @@ pub fn print_expression(graph: &Graph, root: Value, inputs: &[(String, Type)]) -
                 inputs.get(node.imm as usize).map_or(node.to_string(), |(name, _)| name.clone()) + &limits.suffix()
             }
             Op::Undef => format!("undef{}", limits.suffix()),
-            _ => list(&node.to_string(), node.args().iter().map(|&arg| texts[usize::from(arg)].clone())),
+            _ => {
+                // A text's only user takes it, so that a long chain is not held once a link.
+                let text_of =
+                    |arg: usize| if uses[arg] == 1 { std::mem::take(&mut texts[arg]) } else { texts[arg].clone() };
+                list(&node.to_string(), node.args().iter().map(|&arg| usize::from(arg)).map(text_of))
+            }
         };
-        node.args()
-            .iter()
-            .map(|&arg| usize::from(arg))
-            .filter(|&arg| uses[arg] == 1)
-            .for_each(|arg| texts[arg] = String::new());
         let is_short = matches!(node.op, Op::Const | Op::Input)
             || (node.op == Op::Swizzle && graph[node.args()[0]].op == Op::Input);
         if uses[usize::from(value)] > 1 && !is_short {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::pattern::{Computed, Helper, Pattern, TypeOf, VarId, typed_operands};
 use crate::facts::least_normal;
-use crate::ir::{Builder, Graph, Mode, Op, Scalar, Shape, Type, Value, evaluate, evaluate_lane};
+use crate::ir::{Builder, Mode, Node, Op, Scalar, Shape, Type, Value, evaluate_splats};
 
 /// How a [`Computed`] becomes a value of some scalar type.
 pub(crate) type Compute<'a> = &'a dyn Fn(&mut Instance<'_>, &Computed, Type) -> Option<Value>;
@@ -35,8 +35,10 @@ impl Instance<'_> {
             Pattern::Computed(computed) => (self.compute)(self, computed, ty)?,
             Pattern::Op(op, operands) => {
                 let typed = typed_operands(*op, operands, ty, &|id| self.type_of(id));
-                let mut args: SmallVec<[Value; 4]> =
-                    typed.map(|(operand, ty)| self.build(operand, ty)).collect::<Option<_>>()?;
+                let mut args = SmallVec::<[Value; Node::MAX_ARGS]>::new();
+                for (operand, ty) in typed {
+                    args.push(self.build(operand, ty)?);
+                }
                 if matches!(op.signature().shape, Shape::Reduce | Shape::Whole) {
                     self.splat_constants(operands, &mut args);
                 }
@@ -121,16 +123,8 @@ fn lane_value(pattern: &Pattern, ty: Type, type_of: TypeOf<'_>, value_of: ValueO
         typed.map(|(operand, ty)| lane_value(operand, ty, type_of, value_of)).collect::<Option<_>>()?;
     let types: SmallVec<[Type; 3]> = args.iter().map(|arg| arg.ty).collect();
     op.result_type(&types).filter(|&result| result == ty)?;
-    let result = if op.is_compound() { compound_value(op, &args) } else { evaluate_lane(op, ty, &args) }?;
+    let result = evaluate_splats(&Node::new(op, ty, &[], Mode::FREE, 0), types.into_iter(), &args)?;
     (!leaves_range(op, &args, result)).then_some(result)
-}
-
-fn compound_value(op: Op, args: &[Scalar]) -> Option<Scalar> {
-    let mut graph = Graph::default();
-    let values: Vec<Value> = args.iter().map(|&arg| graph.constant(arg)).collect();
-    let node = graph.try_op(op, &values, Mode::FREE, 0)?;
-    let lanes: Vec<_> = args.iter().map(|&arg| [Some(arg)]).collect();
-    evaluate(&graph[node], &args.iter().zip(&lanes).map(|(arg, lane)| (arg.ty, &lane[..])).collect::<Vec<_>>())[0]
 }
 
 /// Whether float arithmetic overflowed or underflowed. `(a * 1e30) * 1e30` is fine for a small `a`, and

@@ -116,8 +116,8 @@ fn freedoms(list: Part<'_>) -> Result<Freedoms, Mistake> {
 
 /// The `N` operands of a list.
 fn operands<const N: usize>(part: Part<'_>) -> Result<[Part<'_>; N], Mistake> {
-    let (head, rest, plural) = (part.head().word(), &part.list()[1..], if N == 1 { "" } else { "s" });
-    rest.try_into().or_else(|_| part.wrong(format!("`{head}` takes {N} operand{plural}, not {}", rest.len())))
+    let rest = &part.list()[1..];
+    rest.try_into().or_else(|_| syntax::miscounted(part, N))
 }
 
 impl Parser {

@@ -107,15 +107,19 @@ impl RuleSet {
     /// Drops a rule (both ways of a two-way one), or all those of a file, named with or without its directory
     /// and extension. Says whether there was any.
     pub fn disable(&mut self, name: &str) -> bool {
-        let file = if name.ends_with(".rules") { stem(name) } else { name };
-        let forward = self.get(name).map(|rule| (Arc::clone(&rule.file), rule.line, format!("{name}-rev")));
-        let before = self.len();
-        self.retain(|rule| {
-            let is_reverse =
-                |(file, line, name): &(_, _, _)| (&rule.file, &rule.line, &rule.name) == (file, line, name);
-            rule.name != name && *rule.file != *file && !forward.as_ref().is_some_and(is_reverse)
-        });
+        let (before, is_named) = (self.len(), self.named(name));
+        self.retain(|rule| !is_named(rule));
         self.len() < before
+    }
+
+    /// A test for the rules that [`disable`](Self::disable) would drop.
+    pub(crate) fn named<'a>(&self, name: &'a str) -> impl Fn(&Rule) -> bool + use<'a> {
+        let file = if name.ends_with(".rules") { stem(name) } else { name };
+        let forward = self.get(name).map(|rule| (Arc::clone(&rule.file), rule.line));
+        move |rule| {
+            let is_same_form = forward.as_ref().is_some_and(|(file, line)| (file, *line) == (&rule.file, rule.line));
+            rule.name == name || *rule.file == *file || (is_same_form && rule.name.strip_suffix("-rev") == Some(name))
+        }
     }
 
     /// Keeps only the rules that `wanted` holds for.

@@ -7,6 +7,7 @@ use super::pattern::{Literal, Pattern};
 use super::reader::Mistake;
 use super::rule::Variable;
 use super::typing::{Class, Conflict, Types, Typing};
+use crate::diagnostic::plural;
 use crate::ir::{Op, Type};
 
 /// A pattern, and the class of its type.
@@ -101,6 +102,7 @@ pub(super) fn operation(part: Part<'_>) -> Result<(Op, Option<u8>), Mistake> {
             format!("unknown operation `{name}`")
         });
     };
+    // The 3 of `vec3` or `fdot3`.
     let count = name[name.len() - 1..].parse::<u8>().ok();
     let wanted = match (op, count) {
         (Op::Vec, Some(count)) => count.into(),
@@ -108,10 +110,14 @@ pub(super) fn operation(part: Part<'_>) -> Result<(Op, Option<u8>), Mistake> {
         _ => op.signature().operands.len(),
     };
     if given != wanted {
-        let plural = if wanted == 1 { "" } else { "s" };
-        return part.wrong(format!("`{name}` takes {wanted} operand{plural}, not {given}"));
+        return miscounted(part, wanted);
     }
     Ok((op, if op == Op::Fcross { Some(3) } else { count.filter(|_| op == Op::Fdot) }))
+}
+
+/// Fails on a list that does not have `wanted` operands.
+pub(super) fn miscounted<T>(part: Part<'_>, wanted: usize) -> Result<T, Mistake> {
+    part.wrong(format!("`{}` takes {}, not {}", part.head().word(), plural(wanted, "operand"), part.operands().count()))
 }
 
 /// Types `op` over the operands read from the list `part`, and spells a difference as the builder does.
@@ -126,6 +132,7 @@ pub(super) fn apply(
     let Some((add, negate)) = op.as_sum() else { return Ok((Pattern::Op(op, operands), class)) };
     let negated = match operands.swap_remove(1) {
         Pattern::Literal(Literal::Float(number)) => Pattern::Literal(Literal::Float(-number)),
+        // These fit every size both ways round, and 0 is left out as its negation differs for floats.
         Pattern::Literal(Literal::Int(number @ 1..=128)) => Pattern::Literal(Literal::Int(-number)),
         other => Pattern::Op(negate, vec![other]),
     };

@@ -13,21 +13,13 @@ pub(crate) struct Types(u8);
 
 impl Types {
     pub const ANY: Self = Self(u8::MAX);
-    const FLOATS: Self = Self(0b0001_0101);
-    const INTEGERS: Self = Self(0b0110_1010);
 
     pub fn such_that(wanted: impl Fn(Type) -> bool) -> Self {
         Self(SCALARS.iter().rev().fold(0, |set, &ty| set << 1 | u8::from(wanted(ty))))
     }
 
     pub fn of_operand(operand: Operand) -> Self {
-        match operand {
-            Operand::Float => Self::FLOATS,
-            Operand::Int => Self::INTEGERS,
-            Operand::Logic => Self(!Self::FLOATS.0),
-            Operand::Any | Operand::Flipped => Self::ANY,
-            Operand::Sized(wanted) => Self::such_that(|ty| ty == wanted),
-        }
+        Self::such_that(|ty| operand.admits(ty))
     }
 
     pub fn of_literal(literal: Literal) -> Self {
@@ -62,7 +54,9 @@ pub(crate) struct Conflict(pub Types, pub Types);
 /// A union-find of classes, each with the types left to it.
 #[derive(Clone, Default)]
 pub(crate) struct Typing {
+    /// Each class's parent, and for a root its types.
     classes: Vec<(Class, Types)>,
+    /// Pairs of which one is a bit cast of the other, both ways round.
     casts: Vec<(Class, Class)>,
 }
 
@@ -73,7 +67,7 @@ impl Typing {
         class
     }
 
-    pub fn find(&self, mut class: Class) -> Class {
+    fn find(&self, mut class: Class) -> Class {
         while self.classes[class.0].0 != class {
             class = self.classes[class.0].0;
         }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{CONSTANT_FOLDING, EGraph};
 use crate::facts::Facts;
-use crate::ir::{BlockId, Cfg, Definition, Function, Mode, Node, Op, OpSet, Properties, Type};
+use crate::ir::{BlockId, Cfg, Function, Mode, Node, Op, OpSet, Point, Properties, Type};
 
 /// A point of the function. Of two points where one dominates the other, that one is the smaller.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,8 +41,8 @@ impl Surroundings {
             |block| Moment { block_rank: cfg.rank(block).unwrap_or(0), slot: 0, loop_depth: cfg.loop_depth(block) };
         let block_starts: Vec<Moment> = function.numbered_blocks().map(|(block, _)| start(block)).collect();
         let leaves = function.leaves.iter().zip(function.definitions()).map(|(leaf, definition)| {
-            let slot = if let Definition::Inst(_, index) = definition { index + 1 } else { 0 };
-            let moment = Moment { slot, ..block_starts[definition.block().index()] };
+            let Point { block, slot } = definition.point();
+            let moment = Moment { slot, ..block_starts[block.index()] };
             LeafFacts {
                 moment,
                 uniform: leaf.uniform || leaf.specialized,
@@ -85,6 +85,7 @@ pub struct ClassData {
     pub(super) ops: OpSet,
     /// The round in which it last changed.
     pub(super) changed_in: u32,
+    /// The id that `shape` was added under.
     age: Id,
 }
 
@@ -108,7 +109,9 @@ impl ClassData {
 #[derive(Debug)]
 pub struct Analyses {
     pub(super) surroundings: Rc<Surroundings>,
+    /// Rounds of matching so far, from 1.
     pub(super) round: u32,
+    /// Whether two different constants have met.
     pub(super) clash: bool,
 }
 
@@ -119,11 +122,42 @@ impl Analyses {
 
     /// From when a node can be computed, given that of each operand.
     pub(crate) fn moment(&self, node: &Node, operands: impl Iterator<Item = Moment>) -> Moment {
-        match node.op {
-            Op::Input => self.surroundings.leaves[node.imm as usize].moment,
-            _ => operands.chain(node.guard().map(|block| self.surroundings.start_of(block))).max().unwrap_or_default(),
-        }
+        let guard = node.guard().map(|block| self.surroundings.start_of(block));
+        let own = self.leaf(node).map(|leaf| leaf.moment).or(guard).unwrap_or_default();
+        operands.fold(own, Moment::max)
     }
+
+    fn leaf(&self, node: &Node) -> Option<&LeafFacts> {
+        (node.op == Op::Input).then(|| &self.surroundings.leaves[node.imm as usize])
+    }
+}
+
+fn facts_of(node: &Node, operands: &[&ClassData]) -> Facts {
+    let mut known = SmallVec::<[(Type, &Facts); Node::MAX_ARGS]>::new();
+    operands.iter().for_each(|data| known.push((data.ty(), &data.facts)));
+    let facts = Facts::of(node, &known);
+    if node.op == Op::Fpow && operands[1].facts.is_integral() && !facts.is_constant() {
+        // It will join the class of a product, which is defined, and may be negative, where this is not.
+        return Facts::unknown(node.ty).with_uniform(facts.is_uniform());
+    }
+    facts
+}
+
+/// See [`ClassData::has_pole`].
+fn has_pole(egraph: &EGraph, node: &Node, operands: &[&ClassData], facts: &Facts) -> bool {
+    let makes_one = match node.op {
+        Op::Fpow => operands[1].facts.interval().low < 0.0,
+        op => matches!(op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fexp2),
+    };
+    let inherits_one = || operands.iter().any(|data| data.has_pole) && !is_normalized(egraph, node);
+    let values = facts.interval();
+    node.ty.is_float() && (values.high - values.low).is_infinite() && (makes_one || inherits_one())
+}
+
+/// See [`ClassData::has_hole`].
+fn has_hole(node: &Node, operands: &[&ClassData], facts: &Facts) -> bool {
+    let makes_one = matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fsqrt | Op::Fpow);
+    (makes_one || operands.iter().any(|data| data.has_hole)) && facts.may_be_nan()
 }
 
 /// Whether a node is `x * frsq(x * x + ...)`, which never grows past 1.
@@ -151,8 +185,7 @@ fn speaks_for_class(data: &ClassData) -> bool {
 
 /// Whether the class is a matrix that lies in memory row by row.
 pub(crate) fn is_row_major(egraph: &EGraph, class: Id) -> bool {
-    let shape = &egraph[class].data.shape;
-    shape.op == Op::Input && egraph.analysis.surroundings.leaves[shape.imm as usize].row_major
+    egraph.analysis.leaf(&egraph[class].data.shape).is_some_and(|leaf| leaf.row_major)
 }
 
 /// Whether a vec4 instruction reads this vector straight from the uniform registers. Those hold 32 bytes each, and
@@ -171,7 +204,7 @@ pub(crate) fn is_uniform_register(egraph: &EGraph, class: Id) -> bool {
         column += if data.shape.op == Op::Column { data.shape.imm as u32 } else { 0 };
         data = &egraph[data.shape.args()[0]].data;
     }
-    let leaf = (data.shape.op == Op::Input).then(|| egraph.analysis.surroundings.leaves[data.shape.imm as usize]);
+    let leaf = egraph.analysis.leaf(&data.shape);
     let is_lower_half = |offset: u32| (offset / VECTOR_BYTES + column).is_multiple_of(2);
     is_vector && leaf.is_some_and(|leaf| leaf.uniform && !leaf.specialized && leaf.offset.is_none_or(is_lower_half))
 }
@@ -180,32 +213,24 @@ impl egg::Analysis<Node> for Analyses {
     type Data = ClassData;
 
     fn make(egraph: &mut EGraph, node: &Node, id: Id) -> ClassData {
-        let operands: SmallVec<[&ClassData; 4]> = node.args().iter().map(|&arg| &egraph[arg].data).collect();
-        let known: SmallVec<[(Type, &Facts); 4]> = operands.iter().map(|data| (data.ty(), &data.facts)).collect();
-        let mut facts = Facts::of(&node.map(|arg| egraph.find(arg)), &known);
-        if node.op == Op::Fpow && operands[1].facts.is_integral() && !facts.is_constant() {
-            // It will join the class of a product, which is defined, and may be negative, where this is not.
-            facts = Facts::unknown(node.ty).with_uniform(facts.is_uniform());
+        let (mut canonical, mut operands) = (*node, SmallVec::<[&ClassData; Node::MAX_ARGS]>::new());
+        for arg in canonical.args_mut() {
+            let class = &egraph[*arg];
+            *arg = class.id;
+            operands.push(&class.data);
         }
+        let mut facts = facts_of(&canonical, &operands);
         let mut specialized = node.op != Op::Undef && operands.iter().all(|data| data.specialized);
-        if node.op == Op::Input {
-            let leaf = egraph.analysis.surroundings.leaves[node.imm as usize];
+        if let Some(leaf) = egraph.analysis.leaf(node) {
             (facts, specialized) = (facts.with_uniform(leaf.uniform), leaf.specialized);
         }
-        let moment = egraph.analysis.moment(node, operands.iter().map(|data| data.moment));
-        let inherits = operands.iter().any(|data| data.has_pole) && !is_normalized(egraph, node);
-        let inverts = node.op == Op::Fpow && operands[1].facts.interval().low < 0.0;
-        let divides = inherits || inverts || matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fexp2);
-        let is_partial = matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fsqrt | Op::Fpow);
-        let has_hole = (is_partial || operands.iter().any(|data| data.has_hole)) && facts.may_be_nan();
-        let has_pole = divides && node.ty.is_float() && (facts.interval().high - facts.interval().low).is_infinite();
         ClassData {
             shape: *node,
             facts,
-            moment,
+            moment: egraph.analysis.moment(node, operands.iter().map(|data| data.moment)),
             specialized,
-            has_pole,
-            has_hole,
+            has_pole: has_pole(egraph, node, &operands, &facts),
+            has_hole: has_hole(node, &operands, &facts),
             ops: node.op.into(),
             changed_in: egraph.analysis.round,
             age: id,

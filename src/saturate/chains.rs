@@ -18,6 +18,12 @@ pub(super) struct Term {
     pub negated: bool,
 }
 
+impl Term {
+    pub fn plain(class: Id) -> Self {
+        Self { class, negated: false }
+    }
+}
+
 pub(super) type Terms = SmallVec<[Term; 6]>;
 
 /// Whether a chain goes on through values that others use too.
@@ -43,6 +49,10 @@ pub(super) fn negation(op: Op) -> Option<Op> {
         Op::Iadd | Op::Imul => Some(Op::Ineg),
         _ => None,
     }
+}
+
+pub(super) fn is_sum(op: Op) -> bool {
+    matches!(op, Op::Fadd | Op::Iadd)
 }
 
 impl Program {
@@ -86,7 +96,7 @@ impl Program {
             let Some(node) = self.node(class).filter(|node| node.op == op && !node.ty.is_matrix()) else { continue };
             let only_in_chains = self.is_private(class) || self.user[usize::from(class)] == Some((op, node.mode));
             if !(inside[usize::from(class)] && only_in_chains) {
-                let operands = node.args().iter().map(|&class| Term { class, negated: false }).collect();
+                let operands = node.args().iter().copied().map(Term::plain).collect();
                 let terms = self.open(operands, op, node.mode, reach, &mut |class| inside[usize::from(class)] = true);
                 chains.push((class, node, terms));
             }
@@ -115,10 +125,7 @@ impl Program {
                 {
                     opened(class);
                     terms[at].class = node.args()[0];
-                    terms.insert(
-                        at + 1,
-                        Term { class: node.args()[1], negated: negated && matches!(op, Op::Fadd | Op::Iadd) },
-                    );
+                    terms.insert(at + 1, Term { class: node.args()[1], negated: negated && is_sum(op) });
                 }
                 _ => at += 1,
             }

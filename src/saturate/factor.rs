@@ -10,6 +10,8 @@ use crate::ir::{Builder, Mode, Node, Op, Scalar};
 
 /// A row of a product of two 4x4 matrices, applied to a vector.
 const MAX_MULTIPLIED_OUT: usize = 16;
+/// A shorter weighted sum is more likely a dot product than a blur.
+const LEAST_BLUR_TAPS: usize = 5;
 
 /// A term of a sum, as its factors.
 #[derive(Clone, PartialEq)]
@@ -26,11 +28,9 @@ pub(super) struct Product {
 pub(super) fn common_factor(egraph: &EGraph, products: &[Product], uniforms_are_cheap: bool) -> Option<Id> {
     let holders = |factor: &Id| products.iter().filter(|product| product.factors.contains(factor)).count();
     // The two taps of a blur that share a weight are far apart, and adding them first saves no instruction.
+    let is_blur = products.len() >= LEAST_BLUR_TAPS && products.iter().all(|product| product.factors.len() <= 2);
     let pays = |&(holders, factor): &(usize, Id)| {
-        let is_weight = egraph[factor].data.specialized
-            && products.len() > 4
-            && products.iter().all(|product| product.factors.len() < 3);
-        holders > 1 + usize::from(is_weight)
+        holders > 2 || (holders == 2 && !(is_blur && egraph[factor].data.specialized))
     };
     let factors = products.iter().flat_map(|product| &product.factors[..product.factors.len() - product.multiplied_in]);
     let varies = |factor: Id| !egraph[factor].data.facts.is_uniform();
@@ -67,7 +67,7 @@ impl Grouper<'_> {
 
     /// The terms of `class`, if it is a sum of products, and perhaps of one plain term.
     fn weighted_terms(&mut self, class: Id, (plus, times): (Op, Op), mode: Mode, reach: Reach) -> Option<Vec<Product>> {
-        let terms = self.program.open(smallvec![Term { class, negated: false }], plus, mode, reach, &mut |_| ());
+        let terms = self.program.open(smallvec![Term::plain(class)], plus, mode, reach, &mut |_| ());
         let products = (terms.len() > 1).then(|| self.products(&terms, times, mode, Reach::Private))?;
         (products.iter().filter(|product| product.factors.len() == 1).count() < 2).then_some(products)
     }
@@ -95,7 +95,9 @@ impl Grouper<'_> {
                 Product { negated: term.negated != product.negated, whole: None, multiplied_in: others.len(), ..term }
             }));
         }
-        (opened > usize::from(!self.settings.uniforms_are_cheap) && all.len() <= MAX_MULTIPLIED_OUT).then_some(all)
+        // One opened sum shows no new common factor, but it may show products of uniforms.
+        let least_opened = if self.settings.uniforms_are_cheap { 1 } else { 2 };
+        (opened >= least_opened && all.len() <= MAX_MULTIPLIED_OUT).then_some(all)
     }
 
     /// `(a*0.3 + b*0.7)*k` with `k` folded into the weights.
@@ -112,11 +114,7 @@ impl Grouper<'_> {
             let has_weight = |term: &Product| term.factors.iter().any(|&factor| self.is_cheap(factor));
             if !terms.is_empty() && terms.iter().all(has_weight) {
                 let scaled = terms.into_iter().map(|term| {
-                    let factors = term
-                        .factors
-                        .iter()
-                        .map(|&class| Term { class, negated: false })
-                        .chain(constants.iter().copied());
+                    let factors = term.factors.iter().copied().map(Term::plain).chain(constants.iter().copied());
                     Term { class: self.fold(Op::Fmul, mode, factors.collect()), negated: term.negated }
                 });
                 let scaled = scaled.collect();
@@ -141,18 +139,18 @@ impl Grouper<'_> {
                     product.factors.remove(at.unwrap_or_default());
                     (product.whole, product.multiplied_in) = (None, 0);
                 }
-                outside.push(Term { class: factor, negated: false });
+                outside.push(Term::plain(factor));
             }
             let inside = self.factor(sum, times, group);
             let outside = self.fold(times, sum.mode, outside);
-            terms.push(Term { class: self.builder.op(times, &[outside, inside], sum.mode), negated: false });
+            terms.push(Term::plain(self.builder.op(times, &[outside, inside], sum.mode)));
         }
         for product in products {
             let term = product.whole.unwrap_or_else(|| {
-                let mut factors: Terms = product.factors.iter().map(|&class| Term { class, negated: false }).collect();
+                let mut factors: Terms = product.factors.iter().copied().map(Term::plain).collect();
                 if factors.is_empty() {
                     let one = if sum.ty.is_float() { Scalar::from_float(sum.ty, 1.0) } else { Scalar::new(sum.ty, 1) };
-                    factors.push(Term { class: self.builder.constant(one), negated: false });
+                    factors.push(Term::plain(self.builder.constant(one)));
                 }
                 Term { class: self.fold(times, sum.mode, factors), negated: product.negated }
             });

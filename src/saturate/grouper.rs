@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::builder::ClassBuilder;
-use super::chains::{Program, Term, Terms, negation};
+use super::chains::{Program, Term, Terms, is_sum, negation};
 use super::{Regrouping, is_uniform_register};
 use crate::ir::{Builder, Mode, Node, Op};
 
@@ -34,18 +34,23 @@ impl Chain {
         self.node.op == Op::Fadd && self.terms.iter().any(opposed)
     }
 
-    fn is_sum(&self) -> bool {
-        matches!(self.node.op, Op::Fadd | Op::Iadd)
-    }
-
     fn pairs(&self) -> impl Iterator<Item = (usize, usize, Pair)> {
         let indices = (0..self.terms.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
         indices.map(|(first, second)| {
             let (a, b) = (self.terms[first], self.terms[second]);
-            let opposed = self.is_sum() && a.negated != b.negated;
+            let opposed = is_sum(self.node.op) && a.negated != b.negated;
             (first, second, (a.class.min(b.class), a.class.max(b.class), opposed, self.node.mode))
         })
     }
+}
+
+/// Work on terms of a lower rank is cheaper.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_unknown: bool,
+    varies: bool,
+    lanes: u8,
+    loop_depth: u32,
 }
 
 /// Builds groupings in an e-graph.
@@ -62,11 +67,11 @@ impl Grouper<'_> {
         data.specialized || data.facts.is_uniform() && self.settings.uniforms_are_cheap
     }
 
-    /// Work on terms of a lower rank is cheaper.
-    fn rank(&self, term: Term) -> (bool, bool, u8, u32) {
+    fn rank(&self, term: Term) -> Rank {
         let data = &self.builder.egraph[term.class].data;
         let varies = !self.is_cheap(term.class);
-        (!data.specialized, varies, if varies { data.ty().lanes } else { 1 }, data.moment.loop_depth)
+        let lanes = if varies { data.ty().lanes } else { 1 };
+        Rank { is_unknown: !data.specialized, varies, lanes, loop_depth: data.moment.loop_depth }
     }
 
     fn is_fusable(&self, term: Term) -> bool {
@@ -83,9 +88,10 @@ impl Grouper<'_> {
         self.program.node(term.class).is_some_and(|product| product.args().iter().any(needs_move))
     }
 
+    /// Joins some terms of each chain, and marks those whose new grouping may pay.
     pub fn group(&mut self, chains: &mut [Chain]) {
         for chain in chains.iter_mut() {
-            self.join_alike(chain, |rank| !rank.1);
+            self.join_cheap(chain);
         }
         for _ in 0..PAIRING_ROUNDS {
             if !self.take_shared_pairs(chains) {
@@ -101,18 +107,19 @@ impl Grouper<'_> {
         }
     }
 
-    /// Joins the terms whose rank is `cheap`, constants first.
-    fn join_alike(&mut self, chain: &mut Chain, cheap: impl Fn((bool, bool, u8, u32)) -> bool) {
-        let (alike, others): (Terms, Terms) = chain.terms.iter().copied().partition(|&term| cheap(self.rank(term)));
-        if alike.len() > 1 && !others.is_empty() {
+    /// Joins the terms that are cheap, constants first.
+    fn join_cheap(&mut self, chain: &mut Chain) {
+        let (cheap, others): (Terms, Terms) = chain.terms.iter().copied().partition(|term| self.is_cheap(term.class));
+        if cheap.len() > 1 && !others.is_empty() {
             chain.terms = others;
-            chain.terms.push(Term { class: self.fold(chain.node.op, chain.node.mode, alike), negated: false });
+            chain.terms.push(Term::plain(self.fold(chain.node.op, chain.node.mode, cheap)));
             chain.promising = true;
         }
     }
 
     /// Each chain joins the pair that most chains have. Returns whether any did.
     fn take_shared_pairs(&mut self, chains: &mut [Chain]) -> bool {
+        // For each pair, how many chains have it, and the last of them.
         let mut holders: FxHashMap<Pair, (u32, usize)> = FxHashMap::default();
         for (number, chain) in chains.iter().enumerate() {
             for (_, _, pair) in chain.pairs() {
@@ -139,7 +146,7 @@ impl Grouper<'_> {
 
     /// `a op b`, with the sign left outside where it can be.
     fn join(&mut self, op: Op, mode: Mode, a: Term, b: Term) -> Term {
-        let is_sum = matches!(op, Op::Fadd | Op::Iadd);
+        let is_sum = is_sum(op);
         let second = self.signed(op, Term { negated: is_sum && a.negated != b.negated, ..b });
         let class = self.builder.op(op, &[a.class, second], mode);
         Term { class, negated: if is_sum { a.negated } else { a.negated != b.negated } }
@@ -155,7 +162,10 @@ impl Grouper<'_> {
     /// All terms in one expression, the cheapest first. A float sum starts with a term that is no product, so that all fuse;
     /// an integer sum takes its constant last, where an address can absorb it.
     pub fn fold(&mut self, op: Op, mode: Mode, mut terms: Terms) -> Id {
-        terms.sort_by_key(|&term| (op == Op::Iadd && !self.rank(term).0, self.rank(term)));
+        terms.sort_by_key(|&term| {
+            let rank = self.rank(term);
+            (op == Op::Iadd && !rank.is_unknown, rank)
+        });
         if op == Op::Fadd {
             let near = || terms.iter().take(FUSING_REACH);
             let first = near()
@@ -163,7 +173,7 @@ impl Grouper<'_> {
                 .or_else(|| near().position(|&term| self.is_cheaper_unfused(term)));
             terms[..=first.unwrap_or(0)].rotate_right(1);
         }
-        let is_sum = matches!(op, Op::Fadd | Op::Iadd);
+        let is_sum = is_sum(op);
         let mut result = terms[0];
         for &term in &terms[1..] {
             let (a, b) = if is_sum && result.negated && !term.negated { (term, result) } else { (result, term) };

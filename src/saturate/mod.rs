@@ -38,7 +38,7 @@ pub(crate) use builder::sorted;
 pub type EGraph = egg::EGraph<Node, Analyses>;
 
 /// The reason that proofs give for folding constants.
-pub const CONSTANT_FOLDING: &str = "constant-folding";
+const CONSTANT_FOLDING: &str = "constant-folding";
 /// The reason that proofs give for swapping the operands of a commutative operation.
 pub const COMMUTING: &str = "commute";
 
@@ -119,8 +119,9 @@ impl Saturation {
         self.load(graph, roots);
         for value in graph.reachable(roots.iter().copied()) {
             let id = self.loaded[&value];
-            if !graph[value].op.is_leaf() && self.egraph[id].data.shape.op != Op::Const {
-                self.given.push((id, value, self.egraph[id].data.moment));
+            let data = &self.egraph[id].data;
+            if !graph[value].op.is_leaf() && data.shape.op != Op::Const {
+                self.given.push((id, value, data.moment));
             }
         }
     }

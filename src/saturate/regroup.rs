@@ -53,7 +53,9 @@ impl Saturation {
             let private = proposer.chains(op, Reach::Private, law);
             let shared = (op != Op::Fadd).then(|| proposer.chains(op, Reach::Shared, law));
             proposer.group(private.clone(), law);
-            proposer.group(shared.filter(|shared| *shared != private).unwrap_or_default(), law);
+            if let Some(shared) = shared.filter(|shared| *shared != private) {
+                proposer.group(shared, law);
+            }
             match op {
                 Op::Fadd => proposer.factor(&private, Op::Fmul),
                 Op::Iadd => proposer.factor(&private, Op::Imul),
@@ -100,7 +102,8 @@ impl Proposer<'_> {
             let mut grouper = Grouper::new(self.saturation, self.program, self.settings);
             let [private, shared] =
                 [Reach::Private, Reach::Shared].map(|reach| grouper.products(&sum.terms, times, sum.node.mode, reach));
-            let multiplied_out = grouper.multiply_out(sum, times, &private).filter(|_| self.settings.multiplies_out);
+            let multiplied_out =
+                if self.settings.multiplies_out { grouper.multiply_out(sum, times, &private) } else { None };
             let readings: [Option<Vec<Product>>; 3] =
                 [Some(shared).filter(|shared| *shared != private), Some(private), multiplied_out];
             for products in readings.into_iter().flatten() {

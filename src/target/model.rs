@@ -217,6 +217,15 @@ impl Model {
         self.has(op) && (op == Op::Flrp || (op == Op::Fdot && self.features.vec4))
     }
 
+    /// Whether an operation is free on the source of another.
+    pub(crate) fn is_modifier(&self, op: Op) -> bool {
+        match op {
+            Op::Fneg | Op::Fabs => self.features.source_modifiers,
+            Op::Ineg | Op::Inot => self.features.integer_modifiers,
+            _ => false,
+        }
+    }
+
     /// Whether a constant fits any operand of any instruction, as a few do on AMD.
     pub(crate) fn is_inline(&self, constant: Scalar) -> bool {
         self.features.inline_constants

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::kin::find_kin;
 use super::prices::Prices;
-use super::scope::{Scope, Time, use_time};
-use crate::ir::{Function, Node, Op, Value};
+use super::scope::Scope;
+use crate::ir::{Function, Node, Op, Point, Value};
 
 /// An operation with more users than this stays alone: each look at its pack would price them all again.
 const MAX_USERS: usize = 128;
@@ -49,11 +49,11 @@ pub(super) struct Item {
     /// The longest chain of operations above it.
     pub depth: u32,
     /// The first place at which it can be computed.
-    pub ready: Time,
+    pub ready: Point,
     /// The last one.
-    pub deadline: Time,
+    pub deadline: Point,
     /// Where it is likely to be scheduled.
-    pub home: Time,
+    pub home: Point,
 }
 
 /// Operations after their operands, then the slots in their order.
@@ -88,7 +88,7 @@ impl Flow {
                 let item = &mut flow.items[source as usize];
                 item.uniform = uniform;
                 item.family = kin[usize::from(value)].family;
-                item.ready = scope.later(item.ready, scope.earliest(function, value));
+                item.ready = scope.cfg.later(item.ready, scope.earliest(function, value));
                 (0..node.ty.lanes).map(|index| Lane { source, index }).collect()
             };
         }
@@ -96,8 +96,8 @@ impl Flow {
             let value = function[slot];
             let operands = std::iter::once(lanes_of[usize::from(value)].clone()).collect();
             let id = flow.push(scope, value, graph[value], Role::Slot, operands);
-            let (item, time) = (&mut flow.items[id as usize], use_time(function, slot));
-            (item.deadline, item.home) = (time, time);
+            let (item, point) = (&mut flow.items[id as usize], function.use_point(slot));
+            (item.deadline, item.home) = (point, point);
         }
         let crowded = flow.items.iter_mut().filter(|item| item.role == Role::Packable && item.users.len() > MAX_USERS);
         crowded.for_each(|item| item.role = Role::Fixed);
@@ -106,13 +106,13 @@ impl Flow {
     }
 
     fn push(&mut self, scope: &Scope<'_>, value: Value, node: Node, role: Role, operands: SmallVec<[Lanes; 2]>) -> Id {
-        let (id, start) = (self.items.len() as Id, Time::default());
+        let (id, start) = (self.items.len() as Id, Point::default());
         let (mut depth, mut ready) = (0, start);
         for lane in operands.iter().flatten() {
             let source = &mut self.items[lane.source as usize];
             if source.users.last() != Some(&id) {
                 source.users.push(id);
-                (depth, ready) = (depth.max(source.depth + 1), scope.later(ready, source.ready));
+                (depth, ready) = (depth.max(source.depth + 1), scope.cfg.later(ready, source.ready));
             }
         }
         let users = SmallVec::new();
@@ -138,7 +138,9 @@ impl Flow {
             let uses = item.users.iter().map(|&user| (self[user].deadline, self[user].home));
             let (deadline, home) = if item.node.op.is_leaf() && item.role != Role::Slot {
                 (item.ready, item.ready)
-            } else if let Some((deadline, last)) = uses.reduce(|a, b| (scope.meet(a.0, b.0), scope.meet(a.1, b.1))) {
+            } else if let Some((deadline, last)) =
+                uses.reduce(|a, b| (scope.cfg.meet(a.0, b.0), scope.cfg.meet(a.1, b.1)))
+            {
                 let origin = scope.origin(function, item.value);
                 (deadline, origin.filter(|origin| scope.cfg.dominates(origin.block, last.block)).unwrap_or(last))
             } else {

@@ -12,7 +12,7 @@ const WEAK: u64 = 1;
 /// Makes an `ffma` of each sum of a product that only such sums use, if their mode lets them contract and
 /// `may_change` both.
 pub(crate) fn fuse(function: &mut Function, slots: &[Slot], may_change: &dyn Fn(Value, &Node) -> bool) {
-    let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
+    let roots = function.values(slots);
     let (graph, values) = (&function.graph, function.graph.reachable(roots.iter().copied()));
     let contracts = |value: Value, op: Op| {
         let node = &graph[value];
@@ -35,7 +35,7 @@ pub(crate) fn fuse(function: &mut Function, slots: &[Slot], may_change: &dyn Fn(
         products[usize::from(value)] = if contracts(value, Op::Fmul) { Some(value) } else { inherited };
     }
     roots.iter().filter_map(|&root| products[usize::from(root)]).for_each(|made| needed[usize::from(made)] = true);
-    let renamed = function.graph.rewrite(roots, |graph, old, node| {
+    function.rewrite(slots, |graph, old, node| {
         let is_absorbed = |&arg: &Value| products[usize::from(arg)].is_some_and(|made| !needed[usize::from(made)]);
         let side = graph[old].args().iter().position(is_absorbed).filter(|_| node.op == Op::Fadd);
         match side.and_then(|side| Some((factors(graph, node.args()[side])?, node.args()[1 - side]))) {
@@ -47,7 +47,6 @@ pub(crate) fn fuse(function: &mut Function, slots: &[Slot], may_change: &dyn Fn(
             None => graph.add(node),
         }
     });
-    function.rename(slots, &renamed);
 }
 
 /// The factors of a product, with the negations and swizzles around it moved onto them.
@@ -79,13 +78,11 @@ pub(super) fn halves(node: Node) -> impl Iterator<Item = Node> {
 
 /// Undoes [`fuse`], which leaves the choice to the driver again.
 pub(super) fn split(function: &mut Function, slots: &[Slot]) {
-    let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
-    let renamed = function.graph.rewrite(roots, |graph, _, node| {
+    function.rewrite(slots, |graph, _, node| {
         if (node.op, node.imm) != (Op::Ffma, WEAK) {
             return graph.add(node);
         }
         let product = graph.op(Op::Fmul, &node.args()[..2], node.mode);
         graph.op(Op::Fadd, &[product, node.args()[2]], node.mode)
     });
-    function.rename(slots, &renamed);
 }

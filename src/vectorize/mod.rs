@@ -30,7 +30,7 @@ use self::prices::Prices;
 pub(crate) use self::prices::is_tiny_float;
 use self::products::Pass;
 use self::scope::Scope;
-use crate::ir::{Function, Node, Op, Slot, Type, Value};
+use crate::ir::{Function, Node, Op, Slot, Type};
 use crate::target::Model;
 
 /// What packing is for.
@@ -51,7 +51,7 @@ pub type Filter = dyn Fn(&Node, &Node) -> bool + Send + Sync;
 /// Returns what that saves on the target, under the model's objective. For [`Goal::Size`] that is nothing.
 pub fn vectorize(function: &mut Function, model: &Model, goal: Goal, slots: &[Slot], filter: Option<&Filter>) -> f64 {
     let Some(prices) = Prices::new(model, goal) else { return 0.0 };
-    let values = function.graph.reachable(slots.iter().map(|&slot| function[slot]));
+    let values = function.graph.reachable(function.values(slots));
     if !values.iter().any(|&value| prices.can_pack(&function.graph, &function.graph[value])) {
         return 0.0;
     }
@@ -63,13 +63,13 @@ pub fn vectorize(function: &mut Function, model: &Model, goal: Goal, slots: &[Sl
         return 0.0;
     }
     reuse::reuse_settled(function, &scope);
-    let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
+    let roots = function.values(slots);
     let is_packed = |node: &Node| model.features.vec4 || has_packed_form(node.op, node.ty);
     fuse(function, slots, &|value, node| model.has(Op::Ffma) && is_packed(node) && !scope.is_settled(value));
     let saved = pack(function, &scope, prices, filter);
     match saved {
         Some(_) => fuse::split(function, slots),
-        None => slots.iter().zip(roots).for_each(|(&slot, root)| function[slot] = root),
+        None => function.assign(slots, &roots),
     }
     saved.unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::flow::{Flow, Id};
 use super::packs::Packs;
-use super::scope::{Scope, Time};
+use crate::ir::{Cfg, Point};
 
 /// Room between the first levels, so that a push dies out after a step or two.
 const LEVEL_GAP: u64 = 1024;
@@ -18,9 +18,9 @@ const PUSH_BUDGET: usize = 256;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Rank {
     pub level: u64,
-    pub ready: Time,
+    pub ready: Point,
     /// Where the pack is likely to be scheduled.
-    pub home: Time,
+    pub home: Point,
 }
 
 pub(super) struct Order {
@@ -55,22 +55,22 @@ impl Order {
     }
 
     /// Gives two packs one rank, at `home`. If they cannot have one, changes nothing and returns false.
-    pub fn align(&mut self, flow: &Flow, scope: &Scope<'_>, packs: &Packs<'_>, pair: [Id; 2], home: Time) -> bool {
+    pub fn align(&mut self, flow: &Flow, cfg: &Cfg, packs: &Packs<'_>, pair: [Id; 2], home: Point) -> bool {
         let (mark, [a, b]) = (self.mark(), pair.map(|pack| self.rank(pack)));
-        if !scope.precedes(a.ready, b.ready) && !scope.precedes(b.ready, a.ready) {
+        if !cfg.precedes(a.ready, b.ready) && !cfg.precedes(b.ready, a.ready) {
             return false;
         }
-        let joint = Rank { level: a.level.max(b.level), ready: scope.later(a.ready, b.ready), home };
+        let joint = Rank { level: a.level.max(b.level), ready: cfg.later(a.ready, b.ready), home };
         let mut pushed: SmallVec<[Id; 8]> = SmallVec::new();
         pair.iter().for_each(|&pack| self.lift(packs, pack, joint, &mut pushed));
         while let Some(id) = pushed.pop() {
             let rank = self.rank(id);
-            let mut possible = scope.precedes(rank.ready, flow[id].deadline) && self.mark() - mark <= PUSH_BUDGET;
+            let mut possible = cfg.precedes(rank.ready, flow[id].deadline) && self.mark() - mark <= PUSH_BUDGET;
             for &user in &flow[id].users {
                 let own = self.rank(user);
-                let (level, ready) = (own.level.max(rank.level + 1), scope.later(own.ready, rank.ready));
+                let (level, ready) = (own.level.max(rank.level + 1), cfg.later(own.ready, rank.ready));
                 let in_pair = pair.contains(&packs.of(user));
-                possible &= !in_pair && scope.precedes(rank.ready, ready);
+                possible &= !in_pair && cfg.precedes(rank.ready, ready);
                 if !possible {
                     break;
                 }

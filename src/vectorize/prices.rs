@@ -85,11 +85,7 @@ impl<'a> Prices<'a> {
     /// Whether the operation is only a mark on the source of another.
     fn is_modifier(self, op: Op) -> bool {
         let (Self::Vec4(model) | Self::Packed(model)) = self else { return false };
-        match op {
-            Op::Fneg | Op::Fabs => model.features.source_modifiers,
-            Op::Ineg | Op::Inot => model.features.integer_modifiers,
-            _ => op == Op::Bitcast,
-        }
+        op == Op::Bitcast || model.is_modifier(op)
     }
 
     /// Whether an item is an instruction that can write its result to any lanes of any register.
@@ -159,8 +155,11 @@ impl<'a> Prices<'a> {
 
 /// Whether a constant fits the 8-bit floats of which a vec4 immediate holds four.
 pub(crate) fn is_tiny_float(constant: Scalar) -> bool {
+    // They have three bits of exponent and four of fraction.
+    const SIZES: std::ops::RangeInclusive<f64> = 17.0 / 128.0..=31.0;
+    const LOST_BITS: u32 = f32::MANTISSA_DIGITS - 1 - 4;
     let size = constant.float().abs();
-    constant.ty == Type::F32 && (size == 0.0 || ((0.1328125..=31.0).contains(&size) && constant.bits << 45 == 0))
+    constant.ty == Type::F32 && (size == 0.0 || (SIZES.contains(&size) && constant.bits.trailing_zeros() >= LOST_BITS))
 }
 
 fn word_charges(packs: &Packs<'_>, op: Option<Op>, lanes: &Lanes, out: &mut Charges) {

@@ -143,9 +143,7 @@ impl<'a> Finder<'a> {
         pass: Pass,
         filter: Option<&'a Filter>,
     ) -> Self {
-        let mut uses = vec![0; function.graph.len()];
-        let operands = values.iter().flat_map(|&value| function.graph[value].args()).copied();
-        operands.chain(scope.slots.iter().map(|&slot| function[slot])).for_each(|used| uses[usize::from(used)] += 1);
+        let uses = function.graph.use_counts(values, &function.values(scope.slots));
         Self { function, scope, pass, filter, kin: find_kin(&function.graph, values), uses }
     }
 
@@ -181,7 +179,7 @@ impl<'a> Finder<'a> {
     /// Whether `part` is there only for `sum`, and can move to it.
     fn is_private(&self, sum: Value, part: Value) -> bool {
         let (graph, scope) = (&self.function.graph, self.scope);
-        let regions = [sum, part].map(|value| scope.origin(self.function, value).map(|time| scope.region(time)));
+        let regions = [sum, part].map(|value| scope.origin(self.function, value).map(|point| scope.region(point)));
         self.uses[usize::from(part)] == 1
             && !scope.is_settled(part)
             && (graph[part].ty, graph[part].mode) == (graph[sum].ty, graph[sum].mode)

@@ -29,9 +29,8 @@ pub(super) fn rebuild(function: &mut Function, slots: &[Slot], flow: &Flow, pack
             }
         }
     }
-    for (&slot, &value) in slots.iter().zip(&values[values.len() - slots.len()..]) {
-        function[slot] = value;
-    }
+    // The slots are the last items.
+    function.assign(slots, &values[values.len() - slots.len()..]);
 }
 
 fn gather(graph: &mut Graph, values: &[Value], lanes: &[Lane]) -> Value {

@@ -8,8 +8,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::scope::{Scope, Time, use_time};
-use crate::ir::{Builder, Function, Graph, Node, Op, Properties, Swizzle, Value};
+use super::scope::Scope;
+use crate::ir::{Builder, Function, Graph, Node, Op, Point, Properties, Swizzle, Value};
 
 /// Equal for lanes that compute the same. The low bit says that it is negated.
 type Number = usize;
@@ -20,23 +20,23 @@ pub(super) fn reuse_settled(function: &mut Function, scope: &Scope<'_>) {
     }
     let (graph, own) = (&function.graph, scope.values(function));
     let mut numbering = Numbering { known: FxHashMap::default(), lanes: vec![SmallVec::new(); graph.len()] };
-    let (mut places, mut ready) = (FxHashMap::<Number, (Value, u8)>::default(), vec![Time::default(); graph.len()]);
+    let (mut places, mut ready) = (FxHashMap::<Number, (Value, u8)>::default(), vec![Point::default(); graph.len()]);
     for &value in &scope.settled_values {
         let (node, earliest) = (&graph[value], scope.earliest(function, value));
         ready[usize::from(value)] =
-            node.args().iter().fold(earliest, |time, &arg| scope.later(time, ready[usize::from(arg)]));
+            node.args().iter().fold(earliest, |point, &arg| scope.cfg.later(point, ready[usize::from(arg)]));
         for (&number, lane) in numbering.add(graph, value).iter().zip(0..).filter(|_| is_work(node)) {
             places.entry(number).or_insert((value, lane));
         }
     }
     let deadlines = find_deadlines(function, scope, &own);
-    let renamed = function.graph.rewrite(own, |graph, old, node| {
+    function.rewrite(scope.slots, |graph, old, node| {
         if scope.is_settled(old) {
             return old;
         }
         let found: Option<SmallVec<[_; 4]>> = numbering.add(graph, old).iter().map(|lane| places.get(lane)).collect();
         let is_in_time = |source: Value| {
-            deadlines[usize::from(old)].is_some_and(|deadline| scope.precedes(ready[usize::from(source)], deadline))
+            deadlines[usize::from(old)].is_some_and(|deadline| scope.cfg.precedes(ready[usize::from(source)], deadline))
         };
         match found.filter(|found| is_work(&node) && found.iter().all(|place| place.0 == found[0].0)) {
             Some(found) if is_in_time(found[0].0) => {
@@ -45,7 +45,6 @@ pub(super) fn reuse_settled(function: &mut Function, scope: &Scope<'_>) {
             _ => graph.add(node),
         }
     });
-    function.rename(scope.slots, &renamed);
 }
 
 fn is_work(node: &Node) -> bool {
@@ -53,14 +52,15 @@ fn is_work(node: &Node) -> bool {
 }
 
 /// By index, the last place at which each of `values` can be computed.
-fn find_deadlines(function: &Function, scope: &Scope<'_>, values: &[Value]) -> Vec<Option<Time>> {
-    let mut deadlines: Vec<Option<Time>> = vec![None; function.graph.len()];
-    let need =
-        |deadline: &mut Option<Time>, time: Time| *deadline = Some(deadline.map_or(time, |old| scope.meet(old, time)));
-    scope.slots.iter().for_each(|&slot| need(&mut deadlines[usize::from(function[slot])], use_time(function, slot)));
+fn find_deadlines(function: &Function, scope: &Scope<'_>, values: &[Value]) -> Vec<Option<Point>> {
+    let mut deadlines: Vec<Option<Point>> = vec![None; function.graph.len()];
+    let need = |deadline: &mut Option<Point>, point: Point| {
+        *deadline = Some(deadline.map_or(point, |old| scope.cfg.meet(old, point)))
+    };
+    scope.slots.iter().for_each(|&slot| need(&mut deadlines[usize::from(function[slot])], function.use_point(slot)));
     for &value in values.iter().rev() {
-        let time = deadlines[usize::from(value)].unwrap_or_default();
-        function.graph[value].args().iter().for_each(|&arg| need(&mut deadlines[usize::from(arg)], time));
+        let point = deadlines[usize::from(value)].unwrap_or_default();
+        function.graph[value].args().iter().for_each(|&arg| need(&mut deadlines[usize::from(arg)], point));
     }
     deadlines
 }

@@ -1,14 +1,6 @@
 //! The part of a function that one call may change, and where in the skeleton things are.
 
-use crate::ir::{BlockId, Cfg, Definition, Function, InstKind, Memory, Slot, Value};
-
-/// A place in the skeleton.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Time {
-    pub block: BlockId,
-    /// How many of the block's instructions have run.
-    pub slot: u32,
-}
+use crate::ir::{BlockId, Cfg, Definition, Function, InstKind, Memory, Point, Slot, Value};
 
 /// A stretch of a block with no texture fetch in it.
 pub(super) type Region = (BlockId, usize);
@@ -50,7 +42,7 @@ impl<'a> Scope<'a> {
 
     /// What the slots need, operands first.
     pub fn values(&self, function: &Function) -> Vec<Value> {
-        function.graph.reachable(self.slots.iter().map(|&slot| function[slot]))
+        function.graph.reachable(function.values(self.slots))
     }
 
     /// Whether a value is computed whatever this call does.
@@ -59,44 +51,16 @@ impl<'a> Scope<'a> {
     }
 
     /// Where the source had a value.
-    pub fn origin(&self, function: &Function, value: Value) -> Option<Time> {
-        function.origin(value).filter(|_| !self.alone).map(|origin| Time { block: origin.block, slot: origin.slot })
+    pub fn origin(&self, function: &Function, value: Value) -> Option<Point> {
+        function.origin(value).filter(|_| !self.alone).map(|origin| Point { block: origin.block, slot: origin.slot })
     }
 
     /// The first place that a value's own definition or guard allows, whatever its operands.
-    pub fn earliest(&self, function: &Function, value: Value) -> Time {
-        match function.leaf_index(value).map(|leaf| self.definitions[leaf]) {
-            Some(Definition::Inst(block, index)) => Time { block, slot: index + 1 },
-            Some(definition) => Time { block: definition.block(), slot: 0 },
-            None => Time { block: function.graph[value].guard().unwrap_or_default(), slot: 0 },
-        }
+    pub fn earliest(&self, function: &Function, value: Value) -> Point {
+        function.earliest(value, &self.definitions)
     }
 
-    pub fn region(&self, time: Time) -> Region {
-        (time.block, self.fetches[time.block.index()].partition_point(|&fetch| fetch < time.slot))
+    pub fn region(&self, point: Point) -> Region {
+        (point.block, self.fetches[point.block.index()].partition_point(|&fetch| fetch < point.slot))
     }
-
-    /// Whether every path to `b` has passed `a`.
-    pub fn precedes(&self, a: Time, b: Time) -> bool {
-        if a.block == b.block { a.slot <= b.slot } else { self.cfg.dominates(a.block, b.block) }
-    }
-
-    /// The later of two places on one path.
-    pub fn later(&self, a: Time, b: Time) -> Time {
-        if self.precedes(a, b) { b } else { a }
-    }
-
-    /// The last place that precedes both.
-    pub fn meet(&self, a: Time, b: Time) -> Time {
-        match (self.precedes(a, b), self.precedes(b, a)) {
-            (true, _) => a,
-            (_, true) => b,
-            _ => Time { block: self.cfg.common_dominator(a.block, b.block), slot: u32::MAX },
-        }
-    }
-}
-
-/// Where an operand of the skeleton is needed.
-pub(super) fn use_time(function: &Function, slot: Slot) -> Time {
-    Time { block: function.use_block(slot), slot: if let Slot::Inst(_, index, _) = slot { index } else { u32::MAX } }
 }

@@ -17,8 +17,8 @@ use super::ledger::Ledger;
 use super::order::Order;
 use super::packs::{Member, Members, Packs, alone, sources};
 use super::prices::Prices;
-use super::scope::{Scope, Time};
-use crate::ir::{Node, Op, Properties};
+use super::scope::Scope;
+use crate::ir::{Node, Op, Point, Properties};
 
 /// How many joins one trial may make before it is judged. Later trials carry on from what it keeps.
 const TRIAL_JOINS: usize = 24;
@@ -108,31 +108,36 @@ impl Search<'_> {
     /// Joins what is alike among `parts`, and adds the new packs to `made`. Kin go first: packing strangers
     /// would split their operands.
     fn pack_together(&mut self, mut parts: SmallVec<[Id; 4]>, made: &mut SmallVec<[Id; 8]>) {
-        let is_open =
-            |search: &Self, id: Id| search.ledger.is_some() || search.packs.members(search.packs.of(id)).len() == 1;
         for only_kin in [true, false] {
-            parts.retain(|&mut part| self.flow[part].role == Role::Packable && is_open(self, part));
+            parts.retain(|&mut part| self.flow[part].role == Role::Packable && self.is_open(part));
             for (index, &first) in parts.iter().enumerate() {
-                if !is_open(self, first) {
+                if !self.is_open(first) {
                     continue;
                 }
                 let mut joined = false;
                 for &other in &parts[index + 1..] {
                     let suits = !only_kin || self.flow[first].family == self.flow[other].family;
-                    joined |= suits && is_open(self, other) && self.join(first, other);
+                    joined |= suits && self.is_open(other) && self.join(first, other);
                 }
                 made.extend(joined.then_some(first));
             }
         }
     }
 
+    /// Without a ledger to judge a join, an operation stays in the first pack that it joins.
+    fn is_open(&self, id: Id) -> bool {
+        self.ledger.is_some() || self.packs.members(self.packs.of(id)).len() == 1
+    }
+
     /// Brings together operations that read alike sources, from the top down.
     fn sweep(&mut self) {
-        let (flow, priced) = (self.flow, self.ledger.is_some());
-        let is_free = |&id: &Id| priced || self.packs.members(self.packs.of(id)).len() == 1;
-        let mut ids: Vec<Id> = flow.ids().filter(|&id| flow[id].role == Role::Packable).filter(is_free).collect();
+        let flow = self.flow;
+        let mut ids: Vec<Id> = flow.ids().filter(|&id| flow[id].role == Role::Packable && self.is_open(id)).collect();
         ids.sort_by_key(|&id| flow[id].depth);
-        let matches = &[Match::Same, Match::Movable, Match::Any][..if priced { 3 } else { 2 }];
+        let matches: &[Match] = match self.ledger {
+            Some(_) => &[Match::Same, Match::Movable, Match::Any],
+            None => &[Match::Same, Match::Movable],
+        };
         let mut waiting: FxHashMap<u64, VecDeque<Id>> = FxHashMap::default();
         for layer in ids.chunk_by(|&a, &b| flow[a].depth == flow[b].depth) {
             for (&how, &id) in matches.iter().flat_map(|how| layer.iter().map(move |id| (how, id))) {
@@ -196,7 +201,7 @@ impl Search<'_> {
     fn join(&mut self, first: Id, second: Id) -> bool {
         let (a, b, mark) = (self.packs.of(first), self.packs.of(second), self.order.mark());
         let Some(home) = self.are_alike(a, b).then(|| self.joint_home(a, b)).flatten() else { return false };
-        if !self.order.align(self.flow, self.scope, &self.packs, [a, b], home) {
+        if !self.order.align(self.flow, &self.scope.cfg, &self.packs, [a, b], home) {
             return false;
         }
         let (swap, mut members) = (self.should_swap(a, b), self.packs.members(a).clone());
@@ -214,37 +219,35 @@ impl Search<'_> {
     }
 
     fn are_alike(&self, a: Id, b: Id) -> bool {
-        use Op::{ExtractI8, ExtractI16, ExtractU8, ExtractU16, Ibfe, IbitfieldExtract, Ubfe, UbitfieldExtract};
         let (flow, packs, x, y) = (self.flow, &self.packs, &self.flow[a], &self.flow[b]);
         let lane_type = |lanes: &[Lane]| flow[lanes[0].source].node.ty.scalar();
         // SPIR-V takes one offset and one count for all lanes of a bit field.
-        let is_field = matches!(x.node.op, ExtractU8 | ExtractI8 | ExtractU16 | ExtractI16)
-            || matches!(x.node.op, Ubfe | Ibfe | UbitfieldExtract | IbitfieldExtract);
+        let is_field = x.node.op.extracted_bits().is_some() || x.node.op.extracts_field();
         a != b
             && head(&x.node) == head(&y.node)
             && packs.width(a) + packs.width(b) <= self.prices.width()
             && lane_type(&x.operands[0]) == lane_type(&y.operands[0])
             && (!is_field || x.operands[1..] == y.operands[1..])
-            && self.filter.is_none_or(|allows| {
-                packs.ids(a).all(|first| {
-                    packs.ids(b).all(|second| {
-                        halves(flow[first].node).zip(halves(flow[second].node)).all(|(x, y)| allows(&x, &y))
-                    })
-                })
-            })
+            && packs.ids(a).all(|first| packs.ids(b).all(|second| self.filter_allows(first, second)))
+    }
+
+    /// A multiply-add that stands for a product and a sum is asked about as those.
+    fn filter_allows(&self, first: Id, second: Id) -> bool {
+        let mut pairs = halves(self.flow[first].node).zip(halves(self.flow[second].node));
+        self.filter.is_none_or(|allows| pairs.all(|(x, y)| allows(&x, &y)))
     }
 
     /// Where a pack of both would be computed; `None` if that would move work where it runs more often.
-    fn joint_home(&self, a: Id, b: Id) -> Option<Time> {
+    fn joint_home(&self, a: Id, b: Id) -> Option<Point> {
         let (scope, cfg) = (self.scope, &self.scope.cfg);
         let looped = |pack: Id| {
             let rank = self.order.rank(pack);
             cfg.loop_header(rank.home.block).and(cfg.loop_header(rank.ready.block))
         };
         let home = |pack: Id| self.order.rank(pack).home;
-        let (upper, lower) = if scope.precedes(home(a), home(b)) { (a, b) } else { (b, a) };
+        let (upper, lower) = if cfg.precedes(home(a), home(b)) { (a, b) } else { (b, a) };
         let (top, bottom) = (home(upper), home(lower));
-        if looped(a) != looped(b) || !scope.precedes(top, bottom) {
+        if looped(a) != looped(b) || !cfg.precedes(top, bottom) {
             return None;
         }
         if matches!(self.prices, Prices::Words) {

@@ -1,7 +1,7 @@
 //! Packing for size: it undoes scalarizing, and a driver cannot tell.
 
 use eggshade::cost::{Level, lower};
-use eggshade::ir::{Op, Properties, Stage, Value};
+use eggshade::ir::{Op, Properties, Stage};
 use eggshade::vectorize::{Goal, vectorize};
 
 use super::*;
@@ -11,16 +11,15 @@ fn repacked(body: &str) -> Option<Vec<String>> {
     let original = parse(spirv(body)?).shader().functions[0].clone();
     let (mut function, model) = (original.clone(), Target::builtin("icl").unwrap().model(Stage::Vertex).clone());
     let slots = function.live_slots(&function.definitions()).0;
-    let roots = |function: &Function| slots.iter().map(|&slot| function[slot]).collect::<Vec<Value>>();
-    let scalars = lower(&mut function, &roots(&original), &[], &model, Level::Machine);
-    slots.iter().zip(scalars).for_each(|(&slot, root)| function[slot] = root);
+    let scalars = lower(&mut function, &original.values(&slots), &[], &model, Level::Machine);
+    function.assign(&slots, &scalars);
     let count = |function: &Function| Listing::new(function, &model, Default::default()).alu_count();
     let before = count(&function);
 
     vectorize(&mut function, &model, Goal::Size, &slots, None);
     assert!(eggshade::interpret::compare(&original, &function, Tolerance::Exact).unwrap() > 0);
     assert_eq!(count(&function), before, "{body}");
-    let ops = function.graph.reachable(roots(&function)).into_iter().map(|value| function.graph[value].op);
+    let ops = function.graph.reachable(function.values(&slots)).into_iter().map(|value| function.graph[value].op);
     let mut names: Vec<String> =
         ops.filter(|op| !op.has(Properties::STRUCTURE)).map(Op::name).map(Into::into).collect();
     names.sort();

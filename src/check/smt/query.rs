@@ -1,7 +1,7 @@
 //! A case as SMT-LIB text: when the rule fires, and when it is wrong.
 
-use super::super::case::{Case, Condition};
 use super::{bits, ieee, reals};
+use crate::check::case::{Case, Condition};
 use crate::ir::{Builder, Freedoms, Node, Op, Scalar, Type, Value};
 use crate::rules::Property;
 

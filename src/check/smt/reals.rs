@@ -5,9 +5,9 @@
 //! small whole `n`. `log2` is its inverse, `pow(a, b)` is `exp2(b log2(a))` or 0 for `a = 0`, and
 //! `ln 2 · log2 e = 1`. Of sine and cosine, symmetry and `sin² + cos² = 1` are known.
 
-use super::super::precise::Logarithm;
 use super::bits::bit;
 use super::query::{Query, Term, all};
+use crate::check::precise::Logarithm;
 use crate::ir::{Node, Op, Scalar, Type};
 
 const REAL: Type = Type::F32;
