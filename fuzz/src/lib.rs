@@ -1,18 +1,25 @@
-//! Mutations that keep an input's outer form, so that most runs get past the first checks.
+//! The ties to libFuzzer. The two modules know nothing of it, so `tests/fuzz.rs` can run them too.
 
-use eggshade::interpret::Random;
-use eggshade::spirv;
+mod mutation;
+pub mod properties;
 
-const HEADER_WORDS: usize = 5;
+/// One mutation in this many is libFuzzer's own, which changes bytes.
+const PLAIN_ONE_IN: u32 = 4;
 
-/// Changes one instruction of a module, or one word of a text. Now and then, libFuzzer changes bytes instead.
-pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
-    let mut random = Random::keyed(&[seed.into()]);
-    let mutated = match (random.below(4), spirv::words_of(&data[..size])) {
-        (0, _) => None,
-        (_, Ok(words)) => mutate_module(&words, &mut random),
-        (_, Err(_)) => mutate_text(&data[..size], &mut random),
+/// Makes a function of [`properties`] the binary's target.
+#[macro_export]
+macro_rules! target {
+    ($property:ident) => {
+        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| $crate::properties::$property(bytes));
+        libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+            $crate::mutate(data, size, max_size, seed)
+        });
     };
+}
+
+/// Changes the first `size` bytes of `data`, and returns their new number.
+pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
+    let mutated = if seed.is_multiple_of(PLAIN_ONE_IN) { None } else { mutation::mutate(&data[..size], seed) };
     match mutated.filter(|bytes| bytes.len() <= max_size) {
         Some(bytes) => {
             data[..bytes.len()].copy_from_slice(&bytes);
@@ -20,47 +27,4 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
         }
         None => libfuzzer_sys::fuzzer_mutate(data, size, max_size),
     }
-}
-
-fn mutate_module(words: &[u32], random: &mut Random) -> Option<Vec<u8>> {
-    let mut list: Vec<Vec<u32>> = spirv::instructions(words).map(|inst| inst.words.to_vec()).collect();
-    let (at, other) = (index(&list, random)?, index(&list, random)?);
-    let (operand, donor) = (index(&list[at], random)?, list[other].clone());
-    match random.below(10) {
-        0 | 1 => rearrange(&mut list, at, other, random),
-        2 => list[at].insert(operand + 1, donor[index(&donor, random)?]),
-        3 if operand > 0 => _ = list[at].remove(operand),
-        // Neighbouring ids are often of one kind, and so are neighbouring opcodes.
-        4..=6 => list[at][operand] = list[at][operand].wrapping_add(random.below(9) as u32).wrapping_sub(4),
-        _ => list[at][operand] = *donor.get(operand)?,
-    }
-    for inst in &mut list {
-        inst[0] = inst[0] & 0xffff | (inst.len() as u32) << 16;
-    }
-    Some(words[..HEADER_WORDS].iter().chain(list.iter().flatten()).flat_map(|word| word.to_le_bytes()).collect())
-}
-
-fn mutate_text(text: &[u8], random: &mut Random) -> Option<Vec<u8>> {
-    let by_lines = random.one_in(3);
-    let mut parts: Vec<&[u8]> = text.split_inclusive(|&byte| byte == b'\n' || (!by_lines && byte == b' ')).collect();
-    let (at, other) = (index(&parts, random)?, index(&parts, random)?);
-    // A part that starts alike is likely to fit in the same place.
-    match parts[other..].iter().find(|part| part[0] == parts[at][0] && random.one_in(2)) {
-        Some(&alike) if !random.one_in(4) => parts[at] = alike,
-        _ => rearrange(&mut parts, at, other, random),
-    }
-    Some(parts.concat())
-}
-
-fn rearrange<T: Clone>(list: &mut Vec<T>, at: usize, other: usize, random: &mut Random) {
-    match random.below(4) {
-        0 => _ = list.remove(at),
-        1 => list.insert(at, list[other].clone()),
-        2 => list[at] = list[other].clone(),
-        _ => list.swap(at, other),
-    }
-}
-
-fn index<T>(list: &[T], random: &mut Random) -> Option<usize> {
-    (!list.is_empty()).then(|| random.below(list.len()))
 }

@@ -1,0 +1,70 @@
+//! What must hold of any input. Each function is one target, and panics at a finding.
+
+use std::sync::LazyLock;
+
+use eggshade::ir::{Graph, verify};
+use eggshade::rules::{parse_expression, print_expression};
+use eggshade::spirv::{Module, Passes, WriteOptions};
+use eggshade::{Emit, FloatMode, Options, Policy, Program, RuleSet, Target, nir};
+
+/// Reading a module, lifting it, and writing every function back from the IR.
+pub fn spirv(bytes: &[u8]) {
+    let Ok(mut module) = Module::from_bytes(bytes) else { return };
+    let Ok(shader) = module.lift(Passes::default()) else { return };
+    shader.functions.iter().for_each(|function| verify(function).unwrap());
+    let flag = |bit: usize| bytes.len() / size_of::<u32>() >> bit & 1 == 1;
+    let options = WriteOptions { strip_debug: flag(0), strip_nonsemantic: flag(1), for_size: flag(2) };
+    module.write(&shader, &vec![true; shader.functions.len()], &options);
+}
+
+/// Reading NIR text. What is accepted is well formed, and prints as text that reads again.
+pub fn nir(bytes: &[u8]) {
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    match nir::parse(text) {
+        Ok(program) => {
+            program.shader.functions.iter().for_each(|function| verify(function).unwrap());
+            let printed = program.print(&program.shader);
+            if let Err(error) = nir::parse(&printed) {
+                panic!("{error}\n{printed}");
+            }
+        }
+        Err(error) => _ = error.to_string(),
+    }
+}
+
+/// Reading rules and expressions. An expression that is accepted prints as text that reads again.
+pub fn rules(bytes: &[u8]) {
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    if let Err(error) = RuleSet::default().add_text("fuzz.rules", text) {
+        _ = error.to_string();
+    }
+    let mut graph = Graph::default();
+    if let Ok(expression) = parse_expression(text, &mut graph) {
+        let printed = print_expression(&graph, expression.root, &expression.inputs);
+        if let Err(error) = parse_expression(&printed, &mut Graph::default()) {
+            panic!("{error}");
+        }
+    }
+}
+
+/// SPIR-V, NIR or an expression through the whole optimizer. With exact floats, no bit of a result may change.
+pub fn pipeline(bytes: &[u8]) {
+    static TARGETS: LazyLock<[Options; 3]> = LazyLock::new(|| {
+        ["hsw", "icl", "rdna2"].map(|name| Options::new(Target::load(name).unwrap(), RuleSet::builtin()))
+    });
+
+    let expression = |_| Program::expression(&String::from_utf8_lossy(bytes), Default::default());
+    let Ok(program) = Program::parse(bytes).or_else(expression) else { return };
+    // The settings follow from the content, so that any shader is a seed as it stands.
+    let choice: usize = bytes.iter().copied().map(usize::from).sum();
+    let emit = [program.format().default_emit(), Emit::Nir, Emit::Asm][choice % 3];
+    let float = [FloatMode::Default, FloatMode::Exact][choice / 3 % 2];
+    let undef = Some(Policy::ALL[choice / 6 % Policy::ALL.len()]);
+    let options = Options { float, undef, ..TARGETS[choice / 24 % TARGETS.len()].clone() };
+
+    let optimized = program.optimize(emit, &options).unwrap();
+    assert!(!optimized.outcome.warnings.iter().any(|warning| warning.contains("failed a check")));
+    if float == FloatMode::Exact {
+        program.verify(&optimized, float).unwrap();
+    }
+}
