@@ -25,14 +25,14 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 pub use analysis::{Analyses, ClassData, Moment, Surroundings};
+pub(crate) use analysis::{is_row_major, is_uniform_register};
+pub(crate) use builder::sorted;
 pub use index::{Phase, RuleIndex};
 pub use regroup::Regrouping;
 pub use runner::Budget;
 
 use crate::ir::{Graph, Node, Op, Value};
-pub(crate) use analysis::{is_row_major, is_uniform_register};
 use builder::ClassBuilder;
-pub(crate) use builder::sorted;
 
 /// egg's e-graph, over our nodes and analyses.
 pub type EGraph = egg::EGraph<Node, Analyses>;

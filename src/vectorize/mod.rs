@@ -88,7 +88,7 @@ pub(crate) fn is_three_source(op: Op) -> bool {
 }
 
 /// Whether a target with packed math does two lanes of this operation at once.
-pub fn has_packed_form(op: Op, result: Type) -> bool {
+pub(crate) fn has_packed_form(op: Op, result: Type) -> bool {
     use Op::{Fadd, Ffma, Fmax, Fmin, Fmul, Fneg, Fsat, Iabs, Iadd, Imax, Imin, Imul, Ineg, Umax, Umin};
     use Op::{Iand, Inot, Ior, Ishl, Ishr, Ixor, Ushr};
     result.bits == 16

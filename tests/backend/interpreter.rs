@@ -1,6 +1,7 @@
 //! The comparison finds what differs, and only that.
 
 use eggshade::interpret::{Fault, compare};
+use eggshade::ir::{Block, Builder, Exit, Leaf, Op, Phi, Terminator, Type};
 
 use super::*;
 
@@ -80,7 +81,7 @@ fn a_division_above_its_guard_is_a_trap() {
     };
     let division = "32 %q = udiv %a, %b";
     let found = compare(&dividing("", division), &dividing(division, ""), Tolerance::Exact).unwrap_err();
-    assert_eq!(found.fault, Fault::Trap(eggshade::ir::Op::Udiv));
+    assert_eq!(found.fault, Fault::Trap(Op::Udiv));
 }
 
 #[test]
@@ -96,9 +97,6 @@ fn a_changed_condition_is_found_and_an_endless_loop_ends() {
 
 #[test]
 fn a_phi_that_no_edge_sets_is_undefined() {
-    use eggshade::interpret::{Tolerance, compare};
-    use eggshade::ir::{Block, Builder, Exit, Function, Leaf, Phi, Terminator, Type};
-
     let mut function = Function::default();
     let result = function.add_leaf(Type::F32.with_lanes(2), Leaf::default());
     let terminator = Terminator::Exit(Exit::Return, vec![function.graph.lane(result, 1)]);
