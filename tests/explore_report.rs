@@ -60,6 +60,9 @@ GAINED: 2
     assert_eq!(report(before, after, &[]).ok().text(), expected);
     let saved_on_windows = format!("\u{feff}{}", before.replace('\n', "\r\n").replace(',', ", "));
     assert_eq!(report(saved_on_windows.trim_end(), after, &[]).ok().text(), expected);
+    let from_a_spreadsheet =
+        before.replace("shader,instructions", "Shader,Instructions").replace("e,40", ",,\n  \ne,40");
+    assert_eq!(report(&from_a_spreadsheet, after, &[]).ok().text(), expected);
     let each = report(before, after, &["--each"]).ok().text();
     assert!(
         each.starts_with("instructions helped:   d: 80 -> 60 (-25.00%)\n") && each.contains("LOST:   lost\n"),
@@ -100,9 +103,9 @@ fn bad_figures_are_named() {
     for (after, expected) in [
         ("shader,instructions\n0,1\n1,many\n", "b.csv: line 3: instructions is \"many\""),
         ("shader,instructions\n0,NaN\n", "not a number"),
-        ("shader;instructions\n0;1\n", "comma-separated values with a `shader` column"),
+        ("shader;instructions\n0;1\n", "comma-separated values with a `shader` column; the first line is `shader;"),
         ("shader,size\n0,1\n", "no `instructions`"),
-        ("shader,instructions\n0\n", "line: 2"),
+        ("shader,instructions\n0\n", "line 2: 1 cell, but the first line has 2"),
         ("shader,instructions\nother,1\n", "no shader has the same name"),
     ] {
         let ran = report(&sheet(&[1]), after, &[]).ends_with(1);

@@ -15,6 +15,7 @@ use crate::{Options, Program, RuleSet};
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// List the rules
+    #[command(after_help = "Example:\n  eggshade rules list --only saturate")]
     List(Shared),
     /// Count each rule's matches, nodes, time and uses in proofs
     #[command(after_help = "Example:\n  eggshade rules stats shaders/ --rules my.rules --only my")]

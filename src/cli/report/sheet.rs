@@ -7,6 +7,8 @@ use crate::explore::Figures;
 const SHADER: &str = "shader";
 /// Where one shader has several rows, these tell them apart.
 const QUALIFIERS: [&str; 3] = ["entry_point", "stage", "width"];
+/// Enough characters of a wrong first line to show what is wrong with it.
+const QUOTED: usize = 60;
 
 /// Named columns, one of them [`SHADER`].
 pub struct Sheet {
@@ -26,7 +28,8 @@ impl Sheet {
     pub fn parse(source: Input, bytes: &[u8]) -> Result<Self> {
         let table = Table::parse(bytes).map_err(|error| source.error(error))?;
         if table.column(SHADER).is_none() {
-            return Err(source.error("expected a shader, or comma-separated values with a `shader` column"));
+            let expected = "expected a shader, or comma-separated values with a `shader` column";
+            return Err(source.error(format!("{expected}; the first line is `{:.QUOTED$}`", table.header.join(","))));
         }
         Ok(Self { source, table })
     }
