@@ -32,7 +32,9 @@ vec4 shade(vec4 x) { for (int i = 0; i < count; i++) x = x * wind * time + x.yzw
 ";
 
 /// Each sets `world` and `clip`.
-const POSITIONS: [&str; 5] = [
+const POSITIONS: [&str; 6] = [
+    "vec4 world = vec4(count > 2 ? p * time : n * wind.x * wind.y, 1.0);
+     vec4 clip = p.y < 0.0 ? P * V * world : P * V * M * world;",
     "vec4 world = M * vec4(p, 1.0), clip = P * V * world;",
     "vec4 world = place(M, vec4(sway(p), 1.0)), clip = place(P * V, world);",
     "mat4 skin = bones[joints.x] * weights.x + bones[joints.y] * weights.y;
@@ -180,7 +182,7 @@ fn unrelated_loads_stores_and_indices_leave_a_position_as_it_is() {
 
 #[test]
 fn what_feeds_an_invariant_output_stays_as_it_is() {
-    let source = surrounded(POSITIONS[3], 1).replace("void main", "invariant gl_Position;\nvoid main");
+    let source = surrounded(POSITIONS[4], 1).replace("void main", "invariant gl_Position;\nvoid main");
     let source = source.replace("gl_Position = clip;", "gl_Position = clip; outputs[7] = V * M * V * weights;");
     let Some(words) = common::glsl("vert", &source) else { return };
     let invariant_code = |words: &[u32]| {

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Dialect;
-use super::spelling::{lane_letters, seems_float};
-use crate::ir::{Graph, Kind, Op, Scalar, Type, Value};
+use super::spelling::seems_float;
+use crate::ir::{Graph, Kind, Op, Scalar, Swizzle, Type, Value, lane_letters};
 
 /// Where one lane comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -208,19 +208,19 @@ impl<'a> Definitions<'a> {
     /// `%1` or `%1.yx`, if the lanes all come from one definition.
     fn swizzled(&mut self, lanes: &[Lane]) -> Option<String> {
         let Lane::Of(index, _) = lanes[0] else { return None };
-        let width = self.definitions[index].width;
-        let letter = |lane: &Lane| match *lane {
-            Lane::Of(other, lane) if other == index => Some(lane_letters(width)[usize::from(lane)] as char),
+        let width = self.definitions[index].width as u8;
+        let place = |lane: &Lane| match *lane {
+            Lane::Of(other, lane) if other == index => Some(lane),
             _ => None,
         };
-        let letters: String = lanes.iter().map(letter).collect::<Option<_>>()?;
+        let places: Swizzle = lanes.iter().map(place).collect::<Option<_>>()?;
         let number = self.definitions[index].number.unwrap_or_else(|| {
             let (number, start) = self.number(index);
             self.prelude.push(start + "undefined");
             number
         });
-        let is_whole = letters.as_bytes() == &lane_letters(width)[..width];
-        Some(if is_whole { format!("%{number}") } else { format!("%{number}.{letters}") })
+        let is_whole = places.iter().copied().eq(0..width);
+        Some(if is_whole { format!("%{number}") } else { format!("%{number}.{}", lane_letters(&places, width)) })
     }
 
     /// A constant's name, and its value as a reminder.

@@ -125,13 +125,10 @@ fn read(text: &str) -> Read<'_, Program> {
     Ok(Program { shader: Shader { functions, hash }, header, functions: texts })
 }
 
-/// FNV-1a of the statements' words, for text that has no source hash.
+/// A hash of the statements' words, for text that has no source hash.
 fn hash_of(document: &Document) -> String {
     let lines = document.bodies.iter().flat_map(|body| &body.statements).map(|statement| statement.0);
-    let bytes = lines.flat_map(str::split_whitespace).flat_map(|word| word.bytes().chain([b' ']));
-    let hash =
-        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    format!("{hash:016x}")
+    Shader::hash_of(lines.flat_map(str::split_whitespace).flat_map(|word| word.bytes().chain([b' '])))
 }
 
 impl Program {

@@ -5,10 +5,11 @@ use std::fmt::Write;
 use super::definitions::{Definitions, Usage, width};
 use super::flow::{Opening, Place};
 use super::legalize::legalize;
-use super::spelling::{self, Spelling, lane_letters, split_write_mask};
+use super::spelling::{self, Spelling, split_write_mask};
 use super::{CONVERGENT, Dialect, FunctionText, flags};
 use crate::ir::{
-    BlockId, Cfg, Definition, Function, Inst, Kind, Leaf, Op, Operand, Schedule, Shape, Step, Terminator, Type, Value,
+    BlockId, Cfg, Definition, Function, Inst, Kind, Leaf, Op, Operand, Schedule, Shape, Step, Swizzle, Terminator,
+    Type, Value, lane_letters,
 };
 
 /// Deeper code is indented no further, so that the text grows linearly.
@@ -150,9 +151,11 @@ impl Printer<'_> {
             text += &(self.definitions.operand(arg, usage) + piece);
         }
         if let (Some(mask), Some((before, _, after))) = (inst.write_mask, split_write_mask(&text)) {
-            let letters = lane_letters(inst.args.first().map_or(1, |&stored| width(graph[stored].ty)));
-            let written = letters.iter().enumerate().filter(|(lane, _)| mask >> lane & 1 == 1);
-            text = format!("{before}{}{after}", written.map(|(_, &letter)| letter as char).collect::<String>());
+            let width = inst.args.first().map_or(1, |&stored| width(graph[stored].ty)) as u8;
+            // A snippet's mask may name more lanes than its value has.
+            let named = if width > Type::MAX_LANES { 16 } else { Type::MAX_LANES };
+            let written: Swizzle = (0..named).filter(|lane| mask >> lane & 1 == 1).collect();
+            text = format!("{before}{}{after}", lane_letters(&written, width));
         }
         let start = inst.result.map(|result| self.define_leaf(result)).unwrap_or_else(|| padding(self.dialect));
         self.definitions.lines.push(start + &text);

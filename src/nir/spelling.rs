@@ -40,17 +40,10 @@ pub fn invented(name: &'static str, args: Vec<Value>) -> Inst {
     Inst { name: name.into(), args, tag: INVENTED, ..Inst::default() }
 }
 
-/// The letters of the lanes of a vector of `count`.
-pub fn lane_letters(count: usize) -> &'static [u8] {
-    if count > 4 { b"abcdefghijklmnop" } else { b"xyzw" }
-}
-
 /// The lane that a letter of a swizzle or a write mask names.
 pub fn lane_of_letter(letter: u8) -> Option<u8> {
-    [4, 16]
-        .into_iter()
-        .find_map(|count| lane_letters(count).iter().position(|&other| other == letter))
-        .map(|at| at as u8)
+    let letter = char::from(letter);
+    "xyzw".find(letter).or("abcdefghijklmnop".find(letter)).map(|lane| lane as u8)
 }
 
 /// Whether bits are likelier a float than an integer. A wrong guess changes no bit.

@@ -8,10 +8,8 @@
 //! Leaves each block after its dominators and each construct in one piece. A merge block or a continue target
 //! that cannot be reached stays, empty. Each phi has one operand for each predecessor.
 
-use smallvec::SmallVec;
-
 use super::{Block, Body, Symbols};
-use crate::ir::BlockId;
+use crate::ir::{BlockId, reverse_postorder};
 
 pub fn tidy(body: &mut Body, symbols: &mut Symbols) {
     let reached = empty_unreachable(body);
@@ -27,7 +25,8 @@ pub fn tidy(body: &mut Body, symbols: &mut Symbols) {
             phi.incoming = edges.collect();
         }
     }
-    let order = structured_order(body);
+    // This puts a construct's arms in source order, before its merge block.
+    let order = reverse_postorder(body.blocks.len(), |block| body[block].structural_successors());
     if order.iter().copied().eq(body.block_ids()) {
         return;
     }
@@ -43,11 +42,8 @@ pub fn tidy(body: &mut Body, symbols: &mut Symbols) {
 /// Returns which blocks can be reached.
 fn empty_unreachable(body: &mut Body) -> Vec<bool> {
     let mut reached = vec![false; body.blocks.len()];
-    let mut pending = vec![BlockId(0)];
-    while let Some(block) = pending.pop() {
-        if !std::mem::replace(&mut reached[block.index()], true) {
-            pending.extend(&body[block].targets);
-        }
+    for block in reverse_postorder(body.blocks.len(), |block| body[block].targets.iter().copied()) {
+        reached[block.index()] = true;
     }
     for block in body.block_ids().filter(|block| !reached[block.index()]) {
         body[block] = Block::default();
@@ -58,21 +54,4 @@ fn empty_unreachable(body: &mut Body) -> Vec<bool> {
         }
     }
     reached
-}
-
-/// Reverse postorder, with a construct's arms in source order before its merge block.
-fn structured_order(body: &Body) -> Vec<BlockId> {
-    let mut seen = vec![false; body.blocks.len()];
-    let mut order = Vec::with_capacity(seen.len());
-    let mut stack = SmallVec::<[_; 32]>::from_slice(&[(BlockId(0), false)]);
-    while let Some((block, successors_done)) = stack.pop() {
-        if successors_done {
-            order.push(block);
-        } else if !std::mem::replace(&mut seen[block.index()], true) {
-            stack.push((block, true));
-            stack.extend(body[block].structural_successors().map(|successor| (successor, false)));
-        }
-    }
-    order.reverse();
-    order
 }

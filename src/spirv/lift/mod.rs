@@ -12,7 +12,7 @@ use ::spirv::Op as Spv;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::floats::Controls;
-use super::{Error, MAX_NESTING, Module, Passes};
+use super::{Error, MAX_NESTING, Module, Passes, bytes_of};
 use crate::ir::{self, BlockId, Builder, Exit, Function, Leaf, Memory, Origin, Shader, Terminator, Type, Value};
 use crate::prepare::{Block, Body, Id, Inst, Marks, Symbols, prepare};
 use context::Context;
@@ -57,7 +57,7 @@ impl Module {
             lifted.push(Lifted { body, insts, controls });
         }
         self.lifted = lifted;
-        Ok(Shader { functions, hash: format!("{:016x}", fnv(self.words())) })
+        Ok(Shader { functions, hash: Shader::hash_of(bytes_of(self.words())) })
     }
 
     fn function_name(&self, id: Id) -> String {
@@ -66,12 +66,7 @@ impl Module {
     }
 }
 
-/// The 64-bit FNV-1a hash of the little-endian bytes. Users keep it in files, so it can never change.
-fn fnv(words: &[u32]) -> u64 {
-    let bytes = words.iter().flat_map(|word| word.to_le_bytes());
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
-}
-
+/// The state of lifting one function. Its methods are spread over this folder by topic.
 struct Lifter<'a> {
     module: &'a Module,
     symbols: &'a Symbols,
