@@ -17,7 +17,7 @@ while set -- $(dd bs=1 count=8 2>/dev/null | od -An -tu1) && [ $# = 8 ]; do
     case $5 in
         1) echo 'assertion failed' >&2; kill -KILL $$ ;;
         2) read -r never ;;
-        *) echo 'eggshade-answer {"Ok":[{"entry_point":"main","stage":"vertex","width":8,
+        *) echo 'eggshade-answer {"Ok":[{"entry_point":"main","stage":"vertex","width":8,"widest":8,
                  "statistics":{"Instruction count":'$5',"Worker":'$$'}}]}' | tr -d '\n'; echo ;;
     esac
 done"#;

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use eggshade::interpret::Random;
 use eggshade::ir::{Shader, Slot};
-use eggshade::pipeline::Variant;
+use eggshade::pipeline::{Scope, Variant};
 use eggshade::safety::partition;
 use eggshade::{Options, Program, RuleSet, Target};
 
@@ -104,6 +104,13 @@ fn options(target: &str) -> Options {
     Options::new(Target::load(target).unwrap(), RuleSet::builtin())
 }
 
+/// Each scope in turn, with more and more changes.
+fn variant(index: usize) -> Variant {
+    let mut variant = [Scope::Gains, Scope::PositionOnly, Scope::VectorsOnly, Scope::Everything][index % 4].into();
+    Variant::CHANGES.iter().take(index).for_each(|change| change(&mut variant));
+    variant
+}
+
 #[test]
 fn one_position_expression_gives_one_position_code() {
     let mut rewritten = 0;
@@ -115,7 +122,7 @@ fn one_position_expression_gives_one_position_code() {
         };
         for target in ["generic", "hsw", "rdna2"] {
             let optimized = |index: usize| {
-                let options = Options { variant: Variant::ALL[index % Variant::ALL.len()], ..options(target) };
+                let options = Options { variant: variant(index), ..options(target) };
                 position_code(&eggshade::optimize(&modules[index], &options).unwrap().0)
             };
             let alone = optimized(0);

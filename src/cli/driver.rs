@@ -1,16 +1,12 @@
 //! `opt --driver`: lets a real driver choose among several results.
 
-use std::cmp::Reverse;
-
-use ordered_float::OrderedFloat;
-
 use super::measure::DeviceArgs;
 use super::{Error, Result};
 use crate::measure::{Pool, Statistic};
-use crate::pipeline::Variant;
 use crate::spirv::words_of;
 use crate::target::{Objective, Target};
-use crate::{Emit, Optimized, Options, Program};
+use crate::tune::{Figures, choose};
+use crate::{Optimized, Options, Program};
 
 /// The flags that `opt` takes for it.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -43,35 +39,18 @@ impl Driver {
         Ok(Some(Self { pool, statistic }))
     }
 
-    /// Of the results for every [`Variant`], the one that the driver likes best. They all have the same code for
-    /// `Position`, and one has everything else as it came. If the driver takes none, the cost model decides.
+    /// The variant of a program that the driver likes best.
     pub fn best(&self, program: &Program, options: &Options) -> Result<Optimized, crate::Error> {
-        let mut results: Vec<Optimized> = Vec::new();
-        for variant in Variant::ALL {
-            let result = program.optimize(Emit::Spirv, &Options { variant, ..options.clone() })?;
-            if results.iter().all(|earlier| earlier.bytes != result.bytes) {
-                results.push(result);
-            }
-        }
-        if results.len() == 1 {
-            return Ok(results.remove(0));
-        }
-        let ranks: Vec<_> = results.iter().map(|result| self.rank(&result.bytes)).collect();
-        let best = ranks.iter().enumerate().filter_map(|(index, rank)| Some((rank.as_ref().ok()?, index))).min();
-        let mut chosen = results.swap_remove(best.map_or(0, |(_, index)| index));
-        if let Some(cause) = ranks.iter().find_map(|rank| rank.as_ref().err()) {
-            let how = if best.is_some() { "a result was passed over" } else { "the cost model decided alone" };
-            chosen.outcome.warnings.push(format!("{how}, as {cause}"));
-        }
-        Ok(chosen)
+        choose(program, options, &|module| self.figures(module))
     }
 
-    /// Lower is better. Counts at different SIMD widths do not compare, and a driver narrows only when it has to.
-    fn rank(&self, module: &[u8]) -> Result<impl Ord + use<>, String> {
+    fn figures(&self, module: &[u8]) -> Result<Figures, String> {
         let words = words_of(module).map_err(|error| error.to_string())?;
         let measurements = self.pool.measure(&words).map_err(|error| error.to_string())?;
-        let width: u32 = measurements.iter().map(|measurement| measurement.width).sum();
-        let cycles = Statistic::Usual(Objective::Cycles).total(&measurements).ok();
-        Ok((Reverse(width), OrderedFloat(self.statistic.total(&measurements)?), cycles.map(OrderedFloat)))
+        Ok(Figures {
+            cost: self.statistic.total(&measurements)?,
+            cycles: Statistic::Usual(Objective::Cycles).total(&measurements).ok(),
+            width: measurements.iter().map(|measurement| measurement.widest).sum(),
+        })
     }
 }

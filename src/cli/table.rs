@@ -74,7 +74,7 @@ fn escape(cell: &str) -> String {
 }
 
 /// The text of a cell that [`csv`] wrote.
-pub fn unescape(cell: &str) -> &str {
+fn unescape(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
 }
 

@@ -18,7 +18,7 @@ use crate::extract::{Extraction, Solver, extract};
 use crate::ir::{Cfg, Function, Shader, Value};
 use crate::rules::RuleSet;
 use crate::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
-use crate::target::{CostKey, Model, Objective, Target};
+use crate::target::{CostKey, Model, Objective, Price, Target};
 
 /// Clean-up rules mostly shrink, and few need more than a couple of steps.
 const CLEANUP: Budget = Budget { rounds: 5, growth: 3, slack: 200, vectors_only: false };
@@ -57,11 +57,7 @@ impl Estimate {
 
     /// The figure for one objective.
     pub fn under(&self, objective: Objective) -> f64 {
-        match objective {
-            Objective::Instructions => self.instructions,
-            Objective::Cycles => self.cycles,
-            Objective::Size => self.size,
-        }
+        Price { instructions: self.instructions, cycles: self.cycles, size: self.size }.under(objective)
     }
 }
 
@@ -86,7 +82,7 @@ pub fn estimate(shader: &Shader, target: &Target) -> Estimate {
         let index = RuleIndex::new(&rules, model, |_| true);
         let driver = Driver { model, index: &index, surroundings: Surroundings::of(&function, &cfg), explain: false };
         let (slots, live) = function.live_slots(&function.definitions());
-        let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
+        let roots = function.values(&slots);
         total += &count_skeleton(&function, &cfg, &live, model, number == 0);
         let roots = lower(&mut function, &roots, &[], model, Level::Machine);
         total += &driver.clean_up(&function, roots, &[], &mut RewriteCount::default()).estimate(model);

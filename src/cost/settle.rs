@@ -48,7 +48,12 @@ pub(super) fn settle(function: &Function, model: &Model) -> (Function, Estimate)
     walk.made.edges.push(Edge { to: BlockId(0), arguments: Vec::new() });
     walk.region(None);
     let Made { phis, insts, conditions, control_flow, .. } = walk.made;
-    walk.new.blocks.push(Block { phis, insts, terminator: Terminator::Exit(Exit::Return, conditions), merge: None });
+    walk.new.blocks.push(Block {
+        phis,
+        insts,
+        terminator: Terminator::Exit(Exit::Return, conditions),
+        ..Block::default()
+    });
     let mut counts = Estimate::default().counts;
     control_flow.into_iter().for_each(|(key, count)| counts[key.index()] += count as f64);
     (walk.new, Estimate::new(counts, model))

@@ -33,6 +33,8 @@ pub enum Solver {
     Search,
     /// That, then an integer program for each region that is small enough.
     Exact,
+    /// Local search under costs with seeded noise, which finds another of the programs that cost about the same.
+    Jittered(u64),
     /// A seeded random member of each class, for tests.
     Random(u64),
 }
@@ -69,10 +71,13 @@ pub fn extract(
     if saturation.is_inconsistent() {
         return None;
     }
-    let (formulation, problem) = Formulation::new(saturation, roots, model, predict_fusing)?;
+    let (formulation, mut problem) = Formulation::new(saturation, roots, model, predict_fusing)?;
+    if let Solver::Jittered(seed) = solver {
+        problem.jitter(seed);
+    }
     let mut selection = match solver {
         Solver::Descent => search::descend_from_input(&problem),
-        Solver::Search | Solver::Exact => search::solve(&problem),
+        Solver::Search | Solver::Exact | Solver::Jittered(_) => search::solve(&problem),
         Solver::Random(seed) => search::random(&problem, seed),
     };
     let optimality =

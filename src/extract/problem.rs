@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::ir::noise;
+
 /// A cost in fixed point, so that sums are exact and the same on every machine.
 pub(super) type Cost = i64;
 /// An index into a problem's items.
@@ -42,6 +44,9 @@ pub(super) struct Problem {
 
 const IMPOSSIBLE: Cost = Cost::MAX;
 
+/// Enough to break ties, and too little to take three instructions for two.
+const MAX_JITTER_PERCENT: u64 = 25;
+
 impl Problem {
     /// Takes each item's range of `candidates`, and drops those that close a cycle or need the impossible.
     /// `None` if a root cannot be made.
@@ -65,6 +70,13 @@ impl Problem {
 
     pub fn candidate(&self, index: u32) -> &Candidate {
         &self.candidates[index as usize]
+    }
+
+    /// Raises each cost by a seeded share of it.
+    pub fn jitter(&mut self, seed: u64) {
+        for (candidate, index) in self.candidates.iter_mut().zip(0..) {
+            candidate.cost += candidate.cost * (noise(seed, index) % MAX_JITTER_PERCENT) as Cost / 100;
+        }
     }
 
     /// Orders one strongly connected component by the cheapest critical path, and keeps the candidates that

@@ -4,6 +4,7 @@
 //! `a*b`. Starts that assume such sharing find it, and crossing keeps the regions where it was real.
 
 use super::problem::{Choices, Cost, Item, Problem, Source};
+use crate::ir::noise;
 
 /// Passes of local search. Each finds the gains that the last one opened; a fourth hardly ever finds one.
 const MAX_PASSES: usize = 4;
@@ -59,8 +60,7 @@ pub(super) fn solve(problem: &Problem) -> Selection<'_> {
 pub(super) fn random(problem: &Problem, seed: u64) -> Selection<'_> {
     let pick = |item: Item| {
         let options = problem.options(item);
-        let noise = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, (seed, item)) >> 20;
-        options.start + (noise % options.len().max(1) as u64) as u32
+        options.start + (noise(seed, item) % options.len().max(1) as u64) as u32
     };
     Selection::new(problem, (0..problem.items() as Item).map(pick).collect())
 }

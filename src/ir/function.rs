@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{Builder, Graph, Node, Op, Type, Value};
+use super::{Builder, Graph, Node, Op, Order, Type, Value};
 
 /// A pipeline stage, as far as cost models tell them apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -53,6 +53,8 @@ pub struct Function {
     pub leaves: Vec<Leaf>,
     /// The skeleton.
     pub blocks: Vec<Block>,
+    /// How scheduling orders each block.
+    pub order: Order,
     origins: Vec<Option<Origin>>,
 }
 
@@ -112,6 +114,8 @@ pub struct Block {
     pub terminator: Terminator,
     /// The structured construct that it heads.
     pub merge: Option<Merge>,
+    /// Whether to ask the driver to run all arms of the selection that it heads.
+    pub flatten: bool,
 }
 
 /// A value chosen by the predecessor.

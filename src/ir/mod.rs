@@ -12,6 +12,7 @@ mod mode;
 mod node;
 mod op;
 mod op_set;
+mod order;
 mod point;
 mod scalar;
 mod schedule;
@@ -36,9 +37,15 @@ pub(crate) use node::lane_letters;
 pub use node::{Node, Swizzle, Value};
 pub use op::{Op, Properties};
 pub(crate) use op_set::OpSet;
+pub use order::Order;
 pub(crate) use point::Point;
 pub use scalar::Scalar;
 pub use schedule::{Schedule, Step};
 pub use signature::{Operand, Shape, Signature};
 pub use types::{Kind, Type};
 pub use verify::{Malformed, verify};
+
+/// A number that looks random, and follows from a seed and an index.
+pub(crate) fn noise(seed: u64, index: u32) -> u64 {
+    std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, (seed, index)) >> 20
+}

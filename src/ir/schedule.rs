@@ -36,7 +36,10 @@ impl Schedule {
         let order = function.graph.reachable(function.values(&slots));
         let scheduler = Scheduler { function, cfg, definitions: &definitions, slots: &slots, order: &order };
         let origins = scheduler.origins();
-        let steps = scheduler.sequence(&scheduler.place(&origins), &origins, &live);
+        let mut steps = scheduler.sequence(&scheduler.place(&origins), &origins, &live);
+        for (block, steps) in function.blocks.iter().zip(&mut steps) {
+            function.order.apply(&function.graph, block, steps);
+        }
         Self { steps, live }
     }
 

@@ -24,9 +24,8 @@ fn read_statistics(device: &Device, pipeline: vk::Pipeline, entry: &EntryPoint) 
     let executables =
         unsafe { functions.get_pipeline_executable_properties(&vk::PipelineInfoKHR::default().pipeline(pipeline)) }?;
     // A driver may compile a stage at several SIMD widths. Only the narrowest is always there.
-    let (index, executable) = (0..)
-        .zip(&executables)
-        .filter(|(_, executable)| executable.stages.contains(entry.stage))
+    let of_stage = (0..).zip(&executables).filter(|(_, executable)| executable.stages.contains(entry.stage));
+    let (index, executable) = (of_stage.clone())
         .min_by_key(|(_, executable)| executable.subgroup_size)
         .ok_or_else(|| Error::Refused("it reports no code for this stage".into()))?;
     let which = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline).executable_index(index);
@@ -36,6 +35,7 @@ fn read_statistics(device: &Device, pipeline: vk::Pipeline, entry: &EntryPoint) 
         entry_point: entry.name.to_string_lossy().into_owned(),
         stage: format!("{:?}", entry.stage).to_lowercase(),
         width: executable.subgroup_size,
+        widest: of_stage.map(|(_, executable)| executable.subgroup_size).max().unwrap_or(0),
         statistics: statistics.iter().map(|statistic| (text(statistic.name_as_c_str()), value(statistic))).collect(),
     })
 }

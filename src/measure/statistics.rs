@@ -14,6 +14,8 @@ pub struct Measurement {
     pub stage: String,
     /// The invocations that run one instruction together.
     pub width: u32,
+    /// The same for the widest code that the driver made of the entry point besides.
+    pub widest: u32,
     /// Each statistic, under the driver's own name.
     pub statistics: IndexMap<String, f64>,
 }
@@ -58,11 +60,11 @@ impl Statistic {
     }
 }
 
-/// The names that Mesa's drivers use, the best first.
+/// The names that Mesa's drivers and NVIDIA's use, the best first.
 fn usual_names(objective: Objective) -> &'static [&'static str] {
     match objective {
         Objective::Instructions => &["Instructions", "Instruction Count"],
         Objective::Cycles => &["Cycle Count", "Cycles", "Static cycle count", "Inverse Throughput"],
-        Objective::Size => &["Code size"],
+        Objective::Size => &["Code size", "Binary Size"],
     }
 }

@@ -31,11 +31,15 @@ struct Tail {
     source: Tuple,
 }
 
-/// Moves common work below each phi whose operands are all among `slots` and whose result only they use.
-pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Slot]) {
+/// Moves common work below each phi whose operands are all among `slots` and whose result only they use. Returns
+/// whether any moved.
+pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Slot]) -> bool {
     let mut phis = phis_among(function, slots);
     phis.retain(|&(block, _)| cfg.loop_header(block) != Some(block));
-    for _ in 0..if phis.is_empty() { 0 } else { MAX_PASSES } {
+    if phis.is_empty() {
+        return false;
+    }
+    for pass in 0..MAX_PASSES {
         let roots = function.values(slots);
         let order = function.graph.reachable(roots.iter().copied());
         let uses = function.graph.use_counts(&order, &roots);
@@ -43,12 +47,13 @@ pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Sl
             phis.iter().filter_map(|&(block, phi)| find_tail(function, block, phi, &uses)).collect();
         postpone_dependent(function, &order, &mut tails);
         if tails.is_empty() {
-            return;
+            return pass > 0;
         }
         let moved: FxHashMap<Value, Value> = tails.iter().map(|tail| tail.apply(function)).collect();
         let roots = function.substitute(&function.values(slots), &moved);
         function.assign(slots, &roots);
     }
+    true
 }
 
 /// Walks down all arms in step, and keeps the deepest point at which they differ in one value.

@@ -21,9 +21,11 @@ pub(super) fn flatten_small_branches(function: &mut Function, cfg: &Cfg, slots: 
     let selects: FxHashMap<Value, Value> =
         of_blocks.filter_map(|phis| as_selects(function, cfg, phis)).flatten().collect();
     if !selects.is_empty() {
-        slots.retain(|&slot| !matches!(slot, Slot::Phi(block, phi, _) if selects.contains_key(&function[block].phis[phi as usize].result)));
-        let roots: Vec<Value> = slots.iter().map(|&slot| function[slot]).collect();
-        let renamed = function.graph.unfold(&roots, &selects);
+        slots.retain(|&slot| match slot {
+            Slot::Phi(block, phi, _) => !selects.contains_key(&function[block].phis[phi as usize].result),
+            _ => true,
+        });
+        let renamed = function.graph.unfold(&function.values(slots), &selects);
         function.rename(slots, &renamed);
     }
 }

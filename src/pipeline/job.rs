@@ -4,11 +4,12 @@
 //! shaders that share the expression still do afterwards. The rest comes last, and may use the values of both.
 
 use super::arms::share_common_tails;
-use super::stages::{Frozen, Stages};
+use super::hints::flatten_up_to;
+use super::stages::{Frozen, Stages, Start, computes_on_vectors};
 use super::unshare::unshare;
-use super::{Part, Pass, Reader, Variant};
+use super::{Options, Part, Pass, Reader, Scope, Variant};
 use crate::cost::{Cleaned, Estimate};
-use crate::ir::{Builder, Cfg, Function, Properties, Slot, Value};
+use crate::ir::{Cfg, Function, Properties, Slot, Value};
 use crate::safety::Partition;
 use crate::undef::{self, Policy};
 use crate::vectorize::{Goal, vectorize};
@@ -43,14 +44,14 @@ struct Decided {
 impl Job<'_, '_> {
     /// The cost of the arithmetic before, and after if it changed. `fixed` is the cost of the skeleton.
     pub fn optimize(mut self, parts: &Partition, fixed: &Estimate) -> (Estimate, Option<Estimate>) {
-        let model = self.stages.driver.model;
+        let (model, variant) = (self.stages.driver.model, self.stages.options.variant);
         let had_vectors = [&parts.position, &parts.rest].map(|slots| self.has_vector_arithmetic(slots));
         let baseline = self.baseline(&[&parts.invariant[..], &parts.position, &parts.rest].concat(), &[]);
         let before = baseline.estimate(model);
         let mut decided = self.decide_position(&parts.position);
         let position_changed = decided.changed;
         self.freeze(&parts.invariant, &mut decided);
-        if self.stages.options.variant == Variant::PositionOnly {
+        if variant.scope == Scope::PositionOnly {
             self.freeze(&parts.rest, &mut decided);
         } else {
             let noise = NOISE * (before.under(model.objective) + fixed.under(model.objective));
@@ -70,6 +71,13 @@ impl Job<'_, '_> {
             }
         }
         unshare(self.function, self.cfg, &[&parts.position[..], &parts.rest].concat());
+        if let Some(limit) = variant.flattens {
+            flatten_up_to(self.function, self.cfg, &parts.rest, limit);
+        }
+        // A driver may group a position's sums by the order in which it meets them.
+        if parts.position.is_empty() && parts.invariant.is_empty() {
+            self.function.order = variant.order;
+        }
         (before, Some(decided.cost))
     }
 
@@ -80,11 +88,12 @@ impl Job<'_, '_> {
         // Unrelated code can move a load out of a loop, so loops must not count here.
         let without_loops = self.stages.driver.surroundings.without_loops();
         let surroundings = std::mem::replace(&mut self.stages.driver.surroundings, without_loops);
-        let original = self.roots(slots);
+        let original = self.function.values(slots);
         let baseline = self.baseline(slots, &[]);
         let before = baseline.estimate(self.stages.driver.model);
         let undefs_chosen = self.choose_undefs(slots);
-        let (frozen, cost) = self.rewrite(slots, &Frozen::default(), Some(baseline), Variant::Best);
+        let (frozen, cost) =
+            self.rewrite(slots, &Frozen::default(), Start::Source(Some(baseline.into())), Variant::default());
         self.stages.driver.surroundings = surroundings;
 
         let least = if self.stages.driver.model.features.vec4 { 0.0 } else { LEAST_POSITION_GAIN };
@@ -93,7 +102,7 @@ impl Job<'_, '_> {
         if changed {
             return Decided { changed, frozen, cost };
         }
-        self.assign(slots, &original);
+        self.function.assign(slots, &original);
         Decided {
             changed,
             frozen: Frozen { vector_roots: original.clone(), roots: original, ..Frozen::default() },
@@ -105,39 +114,43 @@ impl Job<'_, '_> {
     fn freeze(&mut self, slots: &[Slot], decided: &mut Decided) {
         if !slots.is_empty() {
             decided.cost += &self.baseline(slots, &decided.frozen.roots).estimate(self.stages.driver.model);
-            decided.frozen.roots.extend(self.roots(slots));
-            decided.frozen.vector_roots.extend(self.roots(slots));
+            decided.frozen.roots.extend(self.function.values(slots));
+            decided.frozen.vector_roots.extend(self.function.values(slots));
         }
     }
 
     /// `baseline` is that of the whole function. If nothing has changed after this, the caller restores it.
     fn decide_rest(&mut self, slots: &[Slot], decided: &mut Decided, baseline: Cleaned, noise: f64) {
-        let options = self.stages.options;
+        let variant = self.stages.options.variant;
         let before = baseline.estimate(self.stages.driver.model);
         decided.changed |= self.choose_undefs(slots);
-        if options.variant != Variant::VectorsOnly && options.rewrite_limit != Some(0) {
-            share_common_tails(self.function, self.cfg, slots);
+        self.share_tails(slots);
+        let reusable = decided.frozen.roots.is_empty().then(|| baseline.into());
+        let mut cost = self.rewrite(slots, &decided.frozen, Start::Source(reusable), variant).1;
+        // Arms that were spelled differently may be alike now.
+        if self.share_tails(slots) || variant.repeated {
+            cost = self.rewrite(slots, &decided.frozen, Start::Result, variant).1;
         }
-        let reusable = decided.frozen.roots.is_empty().then_some(baseline);
-        decided.cost += &self.rewrite(slots, &decided.frozen, reusable, options.variant).1;
-        decided.changed |= options.variant == Variant::Eager
-            || self.is_gain(&before, &decided.cost, if options.variant == Variant::Best { noise } else { 0.0 });
+        decided.cost += &cost;
+        let least = if variant.scope == Scope::Gains { noise } else { 0.0 };
+        decided.changed |= variant.scope == Scope::Everything || self.is_gain(&before, &decided.cost, least);
         self.announce(Part::Rest, decided.changed);
     }
 
+    /// Whether any work moved below a phi.
+    fn share_tails(&mut self, slots: &[Slot]) -> bool {
+        let Options { variant, rewrite_limit, .. } = *self.stages.options;
+        let may_move = variant.scope != Scope::VectorsOnly && !variant.keeps_phis && rewrite_limit != Some(0);
+        may_move && share_common_tails(self.function, self.cfg, slots)
+    }
+
     /// Gives `slots` their cheapest form, packed where the target runs lanes together.
-    fn rewrite(
-        &mut self,
-        slots: &[Slot],
-        frozen: &Frozen,
-        baseline: Option<Cleaned>,
-        variant: Variant,
-    ) -> (Frozen, Estimate) {
-        let roots = self.roots(slots);
-        let (mut result, mut cost) = self.stages.optimize(self.function, (slots, &roots), frozen, baseline, variant);
-        self.assign(slots, &result.roots);
+    fn rewrite(&mut self, slots: &[Slot], frozen: &Frozen, start: Start, variant: Variant) -> (Frozen, Estimate) {
+        let roots = self.function.values(slots);
+        let (mut result, mut cost) = self.stages.optimize(self.function, (slots, &roots), frozen, start, variant);
+        self.function.assign(slots, &result.roots);
         if self.stages.options.runs(Pass::Vectorize) && self.pack(slots, Goal::Speed) {
-            result.roots = self.roots(slots);
+            result.roots = self.function.values(slots);
             cost = self.baseline(slots, &frozen.roots).estimate(self.stages.driver.model);
         }
         (result, cost)
@@ -160,7 +173,13 @@ impl Job<'_, '_> {
         let policy = if options.runs(Pass::Undef) { options.undef.unwrap_or(Policy::Zero) } else { Policy::Keep };
         let mut price = |function: &mut Function, roots: &[Value]| {
             let observer = self.stages.observer.take();
-            let (_, cost) = self.stages.optimize(function, (&[], roots), &Frozen::default(), None, Variant::Best);
+            let (_, cost) = self.stages.optimize(
+                function,
+                (&[], roots),
+                &Frozen::default(),
+                Start::Source(None),
+                Variant::default(),
+            );
             self.stages.observer = observer;
             cost.under(objective)
         };
@@ -174,22 +193,11 @@ impl Job<'_, '_> {
     }
 
     fn baseline(&mut self, slots: &[Slot], frozen: &[Value]) -> Cleaned {
-        let roots = self.roots(slots);
+        let roots = self.function.values(slots);
         self.stages.baseline(self.function, &roots, frozen)
     }
 
     fn has_vector_arithmetic(&self, slots: &[Slot]) -> bool {
-        let graph = &self.function.graph;
-        graph.reachable(self.roots(slots)).into_iter().map(|value| &graph[value]).any(|node| {
-            !node.op.has(Properties::STRUCTURE) && node.args().iter().any(|&arg| !graph.ty(arg).is_scalar())
-        })
-    }
-
-    fn roots(&self, slots: &[Slot]) -> Vec<Value> {
-        slots.iter().map(|&slot| self.function[slot]).collect()
-    }
-
-    fn assign(&mut self, slots: &[Slot], values: &[Value]) {
-        slots.iter().zip(values).for_each(|(&slot, &value)| self.function[slot] = value);
+        computes_on_vectors(&self.function.graph, &self.function.values(slots), |op| !op.has(Properties::STRUCTURE))
     }
 }

@@ -2,14 +2,17 @@
 
 mod arms;
 mod flatten;
+mod hints;
 mod job;
 mod observer;
 mod options;
 mod stages;
 mod unshare;
+mod variant;
 
 pub use observer::{Observer, Part, StageRecord};
-pub use options::{Effort, FloatMode, Options, Pass, Reader, Variant};
+pub use options::{Effort, FloatMode, Options, Pass, Reader};
+pub use variant::{Scope, Variant};
 
 use crate::cost::{Driver, Estimate, count_skeleton};
 use crate::extract::Optimality;
@@ -28,13 +31,14 @@ pub struct Outcome {
     pub after: Estimate,
     /// For each function, whether it gained. One that did not should be written back as it came.
     pub changed: Vec<bool>,
-    /// Functions that were left unchanged because their result failed a check.
+    /// What was left as it came, and why.
     pub warnings: Vec<String>,
     /// How many rewrites were applied.
     pub rewrites: usize,
     /// The rule of the last one.
     pub last_rule: Option<String>,
     /// At high effort, how local search compared with the optimum.
+    #[doc(hidden)]
     pub optimality: Optimality,
 }
 
@@ -73,7 +77,9 @@ fn run(shader: &mut Shader, options: &Options, mut observer: Option<&mut dyn Obs
             optimality: &mut outcome.optimality,
             observer: observer.as_deref_mut(),
         };
-        flatten::flatten_small_branches(function, &cfg, &mut parts.rest);
+        if !options.variant.keeps_phis {
+            flatten::flatten_small_branches(function, &cfg, &mut parts.rest);
+        }
         let fixed = count_skeleton(function, &cfg, &function.live_slots(&function.definitions()).1, model, number == 0);
         let (before, mut after) = Job { stages, function, cfg: &cfg, number, nan_allowed }.optimize(parts, &fixed);
         if let Some(problem) = after.as_ref().and_then(|_| verify(function).err()) {

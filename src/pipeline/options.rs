@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Variant;
 use crate::rules::{Rule, RuleSet};
 use crate::target::Target;
 use crate::undef::{Hashes, Policy};
@@ -29,10 +30,13 @@ pub struct Options {
     /// Stops after this many rewrites, for bisecting them.
     pub rewrite_limit: Option<usize>,
     /// Who reads the result.
+    #[doc(hidden)]
     pub reader: Reader,
     /// Which of several good programs to make.
+    #[doc(hidden)]
     pub variant: Variant,
     /// Extracts a seeded random member of each class instead of the cheapest, to test the rules.
+    #[doc(hidden)]
     pub chaos: Option<u64>,
 }
 
@@ -66,9 +70,9 @@ impl Options {
         !self.disabled.contains(&pass)
     }
 
-    /// A pass that is made of rules takes along the files that end in its name.
+    /// Whether a rule belongs to no pass that is off.
     pub(crate) fn allows(&self, rule: &Rule) -> bool {
-        !self.disabled.iter().any(|pass| rule.file.ends_with(pass.name()))
+        !self.disabled.iter().any(|pass| pass.rule_files().contains(&&*rule.file))
     }
 }
 
@@ -122,6 +126,15 @@ impl Pass {
     pub fn name(self) -> &'static str {
         ["saturate", "extracts", "undef", "vectorize", "coalesce", "coalesce-dots"][self as usize]
     }
+
+    fn rule_files(self) -> &'static [&'static str] {
+        match self {
+            Self::Saturate => &["saturate", "cleanup-saturate"],
+            Self::Extracts => &["cleanup-extracts"],
+            Self::Undef => &["undef"],
+            Self::Vectorize | Self::Coalesce | Self::CoalesceDots => &[],
+        }
+    }
 }
 
 /// Who reads the result, which decides how much of the driver's work is spelled out.
@@ -134,25 +147,4 @@ pub enum Reader {
     Person,
     /// The listing. The same, with every operation at the machine's width.
     Listing,
-}
-
-/// Programs worth trying on a real driver. All have the same code for `Position`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Variant {
-    /// The one that the cost model expects to be best.
-    #[default]
-    Best,
-    /// Everything but the position as it came.
-    PositionOnly,
-    /// Rewritten even if the model sees no gain.
-    Eager,
-    /// Only matrix and vector algebra.
-    VectorsOnly,
-    /// With fused forms spelled out, so that the driver has no choice.
-    Fused,
-}
-
-impl Variant {
-    /// Every variant, the default first.
-    pub const ALL: [Self; 5] = [Self::Best, Self::PositionOnly, Self::Eager, Self::VectorsOnly, Self::Fused];
 }

@@ -4,11 +4,14 @@
 use rustc_hash::FxHashMap;
 
 use super::observer::{Observer, StageRecord};
-use super::{Effort, Options, Reader, Variant};
+use super::{Effort, Options, Reader, Scope, Variant};
 use crate::cost::{Cleaned, Driver, Estimate, Level, lower};
 use crate::extract::{Optimality, Solver, extract};
-use crate::ir::{Builder, Function, Properties, Slot, Value};
+use crate::ir::{Builder, Function, Graph, Op, Properties, Slot, Value};
 use crate::saturate::{Budget, Phase, Regrouping, RewriteCount};
+
+/// Fusing must finish, however far the algebra has grown the e-graph.
+const FUSING_GROWTH: usize = 255;
 
 impl Effort {
     fn budget(self, level: Level) -> Budget {
@@ -43,6 +46,14 @@ pub(super) struct Frozen {
     pub successors: FxHashMap<Value, Value>,
 }
 
+/// What the expressions at hand are.
+pub(super) enum Start {
+    /// The source's, perhaps with an e-graph to go on in, if that holds the same expressions.
+    Source(Option<Box<Cleaned>>),
+    /// An earlier result. Multiplying it out again would undo a grouping that the author chose.
+    Result,
+}
+
 /// The stages, set up for one function.
 pub(super) struct Stages<'a, 'o> {
     pub driver: Driver<'a>,
@@ -59,13 +70,13 @@ impl Stages<'_, '_> {
         self.driver.clean_up(function, lowered, frozen, self.count)
     }
 
-    /// The cheapest form found of `roots`. Goes on in the `baseline`'s e-graph if that holds the same expressions.
+    /// The cheapest form found of `roots`.
     pub fn optimize(
         &mut self,
         function: &mut Function,
         (slots, roots): (&[Slot], &[Value]),
         frozen: &Frozen,
-        baseline: Option<Cleaned>,
+        start: Start,
         variant: Variant,
     ) -> (Frozen, Estimate) {
         let model = self.driver.model;
@@ -74,15 +85,23 @@ impl Stages<'_, '_> {
         if !frozen.successors.is_empty() {
             lowered = function.substitute(&lowered, &frozen.successors);
         }
-        let mut cleaned = match baseline.filter(|baseline| baseline.roots == lowered) {
-            Some(baseline) => baseline,
-            None => self.driver.clean_up(function, lowered, &frozen.roots, self.count),
+        let multiplies_out = matches!(start, Start::Source(_));
+        let mut cleaned = match start {
+            Start::Source(Some(baseline)) if baseline.roots == lowered => *baseline,
+            _ => self.driver.clean_up(function, lowered, &frozen.roots, self.count),
         };
-        if variant != Variant::VectorsOnly {
-            self.improve(&mut cleaned, Level::Machine);
+        if variant.scope != Scope::VectorsOnly {
+            self.improve(&mut cleaned, Level::Machine, multiplies_out);
         }
-        if self.options.reader != Reader::Driver || variant == Variant::Fused {
-            self.fuse(&mut cleaned);
+        let spells_fused = self.options.reader != Reader::Driver || variant.fused;
+        if spells_fused {
+            let budget = Budget { growth: FUSING_GROWTH, ..self.options.effort.budget(Level::Machine) };
+            cleaned.saturation.run(self.driver.index, &[Phase::Fused], budget, self.count);
+        }
+        if spells_fused || variant.jitter.is_some() {
+            let solver = variant.jitter.map_or(self.solver(), Solver::Jittered);
+            let found = extract(&cleaned.saturation, &cleaned.classes, model, solver, !spells_fused);
+            cleaned.extraction = found.unwrap_or(cleaned.extraction);
         }
         let cost = cleaned.estimate(model);
         let (roots, successors) = self.build("lanes", function, slots, cleaned);
@@ -96,18 +115,13 @@ impl Stages<'_, '_> {
         roots: &[Value],
         frozen: &Frozen,
     ) -> Vec<Value> {
-        let graph = &function.graph;
-        let is_vector_algebra = |&value: &Value| {
-            let node = &graph[value];
-            node.op.has(Properties::MODE) && node.args().iter().any(|&arg| !graph.ty(arg).is_scalar())
-        };
-        if !graph.reachable(roots.iter().copied()).iter().any(is_vector_algebra) {
+        if !computes_on_vectors(&function.graph, roots, |op| op.has(Properties::MODE)) {
             return roots.to_vec();
         }
         let lowered = lower(function, roots, &frozen.roots, self.driver.model, Level::Vectors);
         let budget = self.options.effort.budget(Level::Vectors);
         let mut cleaned = self.driver.clean_up_within(function, lowered, &frozen.vector_roots, budget, self.count);
-        if self.improve(&mut cleaned, Level::Vectors) {
+        if self.improve(&mut cleaned, Level::Vectors, false) {
             self.build("vectors", function, slots, cleaned).0
         } else {
             self.observer.iter_mut().for_each(|observer| observer.fruitless(&cleaned.saturation));
@@ -116,10 +130,10 @@ impl Stages<'_, '_> {
     }
 
     /// Regroups, saturates and extracts, for as long as that pays. Returns whether it did.
-    fn improve(&mut self, cleaned: &mut Cleaned, level: Level) -> bool {
+    fn improve(&mut self, cleaned: &mut Cleaned, level: Level, multiplies_out: bool) -> bool {
         let (model, index, budget) = (self.driver.model, self.driver.index, self.options.effort.budget(level));
         let mut settings = Regrouping {
-            multiplies_out: level == Level::Machine,
+            multiplies_out,
             uniforms_are_cheap: model.features.preamble,
             uniforms_need_moves: !model.features.three_source_uniforms,
             vectors_only: budget.vectors_only,
@@ -141,14 +155,6 @@ impl Stages<'_, '_> {
             }
         }
         improved
-    }
-
-    fn fuse(&mut self, cleaned: &mut Cleaned) {
-        let budget = Budget { growth: usize::from(u8::MAX), ..self.options.effort.budget(Level::Machine) };
-        cleaned.saturation.run(self.driver.index, &[Phase::Fused], budget, self.count);
-        if let Some(fused) = extract(&cleaned.saturation, &cleaned.classes, self.driver.model, self.solver(), false) {
-            cleaned.extraction = fused;
-        }
     }
 
     fn solver(&self) -> Solver {
@@ -185,4 +191,10 @@ impl Stages<'_, '_> {
         }
         (after, successors)
     }
+}
+
+/// Whether `roots` need an operation that is `wanted`, with a vector or a matrix as an operand.
+pub(super) fn computes_on_vectors(graph: &Graph, roots: &[Value], wanted: fn(Op) -> bool) -> bool {
+    let mut nodes = graph.reachable(roots.iter().copied()).into_iter().map(|value| &graph[value]);
+    nodes.any(|node| wanted(node.op) && node.args().iter().any(|&arg| !graph.ty(arg).is_scalar()))
 }

@@ -22,7 +22,7 @@ pub(super) fn unshare(function: &mut Function, cfg: &Cfg, slots: &[Slot]) {
     if cfg.order.len() < 3 {
         return;
     }
-    let order = function.graph.reachable(slots.iter().map(|&slot| function[slot]));
+    let order = function.graph.reachable(function.values(slots));
     let homes = choose_homes(function, cfg, slots, &order);
     if homes.iter().all(|homes| homes.len() < 2) {
         return;

@@ -4,9 +4,12 @@
 //! 2. Each real shader is optimized into a few forms, which are counted and measured: a [`Sample`].
 //! 3. [`fit`] finds the prices that explain the samples, and above all the differences between forms.
 //! 4. [`Accuracy`] says how well that does on shaders that the fit has not seen.
+//!
+//! [`choose`] tunes one shader instead: the driver picks among its variants.
 
 mod accuracy;
 mod average;
+mod choose;
 mod features;
 mod fit;
 mod page;
@@ -16,6 +19,7 @@ mod sample;
 
 pub use accuracy::{Accuracy, Prediction};
 pub use average::average;
+pub use choose::{Figures, choose};
 pub use features::{Readings, all_probes};
 pub use fit::fit;
 pub use page::page;

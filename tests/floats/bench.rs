@@ -46,8 +46,8 @@ impl Bench {
         let mut after: Vec<(String, Vec<u32>)> = Vec::new();
         for (words, target) in modules.iter().flat_map(|words| TARGETS.map(|target| (words, target))) {
             let base = Options { float, ..Options::new(Target::load(target).unwrap(), RuleSet::builtin()) };
-            let random = (0..CHAOS_SEEDS).map(|seed| (Variant::Fused, Some(seed)));
-            for (variant, chaos) in random.chain([(Variant::Best, None)]) {
+            let random = (0..CHAOS_SEEDS).map(|seed| (Variant { fused: true, ..Variant::default() }, Some(seed)));
+            for (variant, chaos) in random.chain([(Variant::default(), None)]) {
                 let written = optimize(words, &Options { variant, chaos, ..base.clone() });
                 if written != *words && after.iter().all(|known| known.1 != written) {
                     after.push((format!("{target}, {variant:?}, chaos {chaos:?}"), written));

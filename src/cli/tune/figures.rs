@@ -5,7 +5,8 @@ use std::path::Path;
 
 use super::shaders::Module;
 use crate::cli::measure::DeviceArgs;
-use crate::cli::{Error, Result, table};
+use crate::cli::table::Table;
+use crate::cli::{Error, Result};
 use crate::diagnostic::read_text;
 use crate::measure::{Pool, Statistic};
 use crate::target::Objective;
@@ -61,18 +62,14 @@ impl Figures {
 
 /// Each shader's figure in one column, summed over its entry points. An empty cell is no figure.
 fn read_table(text: &str, column: &str) -> Result<HashMap<String, f64>, Box<dyn std::error::Error>> {
-    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
-    let header: Vec<String> = reader.headers()?.iter().map(String::from).collect();
-    let find = |wanted: &str| {
-        let loosely = || header.iter().position(|name| name.eq_ignore_ascii_case(wanted));
-        let missing = || format!("no column `{wanted}` among the comma-separated `{}`", header.join("`, `"));
-        header.iter().position(|name| name == wanted).or_else(loosely).ok_or_else(missing)
-    };
-    let (shader, figure, part) = (find("shader")?, find(column)?, [find("entry_point").ok(), find("stage").ok()]);
+    let table = Table::parse(text.as_bytes())?;
+    let missing = |name| format!("no column `{name}` among the comma-separated `{}`", table.header.join("`, `"));
+    let find = |name| table.column(name).ok_or_else(|| missing(name));
+    let (shader, figure, part) =
+        (find("shader")?, find(column)?, ["entry_point", "stage"].map(|name| table.column(name)));
     let (mut figures, mut seen) = (HashMap::new(), HashSet::new());
-    for row in reader.records() {
-        let row = row?;
-        let (line, name) = (row.position().map_or(0, csv::Position::line), table::unescape(&row[shader]));
+    for (line, row) in &table.rows {
+        let name = &row[shader];
         if !seen.insert((name.to_owned(), part.map(|at| at.map(|at| row[at].to_owned())))) {
             return Err(format!("line {line}: a second row for `{name}`").into());
         }

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::cli::measure::module;
 use crate::cli::{Input, Result, inputs};
-use crate::pipeline::{Options, Variant};
+use crate::pipeline::{Options, Scope};
 use crate::tune::Probe;
 
 /// `a.spv.form-x.spv` is another form of `a.spv`.
@@ -16,7 +16,7 @@ const FORM_MARK: &str = ".form-";
 const PROBES: &str = "eggshade-probes/";
 
 /// The forms to learn differences from: all that the optimizer can find, and its first stage alone.
-const VARIANTS: [Variant; 2] = [Variant::Eager, Variant::VectorsOnly];
+const SCOPES: [Scope; 2] = [Scope::Everything, Scope::VectorsOnly];
 
 /// SPIR-V, under the name that a CSV knows it by.
 pub struct Module {
@@ -59,8 +59,8 @@ impl Group {
 /// The distinct modules that the optimizer makes of one.
 fn optimized(input: &Module, options: &Options) -> Result<Vec<Module>, crate::Error> {
     let mut distinct = IndexSet::new();
-    for variant in VARIANTS {
-        let (words, outcome) = crate::optimize(&input.words, &Options { variant, ..options.clone() })?;
+    for scope in SCOPES {
+        let (words, outcome) = crate::optimize(&input.words, &Options { variant: scope.into(), ..options.clone() })?;
         distinct.extend(outcome.changed.contains(&true).then_some(words));
     }
     Ok((1..)

@@ -1,6 +1,6 @@
 //! Writing one function from its schedule.
 
-use ::spirv::Op as Spv;
+use ::spirv::{Op as Spv, SelectionControl};
 use rustc_hash::FxHashMap;
 
 use super::Additions;
@@ -143,7 +143,10 @@ impl Writer<'_> {
         if let Some(merge) = source.merge {
             let op = if matches!(merge, Merge::Selection(_)) { Spv::SelectionMerge } else { Spv::LoopMerge };
             let ends = source.merge_block().into_iter().chain(source.latch()).map(|block| self.label(block));
-            let operands: Words = ends.chain(source.hints.iter().copied()).collect();
+            // The author's own hint comes first.
+            let flattens = self.function[self.block].flatten && source.hints[..] == [SelectionControl::NONE.bits()];
+            let hints = if flattens { &[SelectionControl::FLATTEN.bits()] } else { &source.hints[..] };
+            let operands: Words = ends.chain(hints.iter().copied()).collect();
             encode(&mut self.words, op, 0, 0, &operands);
         }
         let labels: Words = source.targets.iter().map(|&target| self.label(target)).collect();
