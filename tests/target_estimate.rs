@@ -8,7 +8,8 @@ use eggshade::target::{CostKey, Target};
 /// The sines, branches and loops of a fragment shader that changes `x`.
 fn counts(declarations: &str, body: &str) -> Option<[f64; 3]> {
     let source = format!(
-        "#version 450\nlayout(location=0) in float i; layout(location=1) flat in int n; layout(location=0) out float o;
+        "#version 450\n#extension GL_EXT_control_flow_attributes : require
+         layout(location=0) in float i; layout(location=1) flat in int n; layout(location=0) out float o;
          {declarations} void main() {{ float x = i; {body} o = x; }}"
     );
     let cost = eggshade::Program::from_words(&common::glsl("frag", &source)?).unwrap().cost(&Target::default());
@@ -17,7 +18,7 @@ fn counts(declarations: &str, body: &str) -> Option<[f64; 3]> {
 }
 
 #[test]
-fn only_short_constant_loops_are_unrolled() {
+fn constant_loops_are_unrolled_if_short_or_asked_to_be() {
     for (body, expected) in [
         ("for (int k = 0; k < 5; k++) x = sin(x);", [5, 0, 0]),
         ("for (int k = 0; k < 0; k++) x = sin(x);", [0, 0, 0]),
@@ -26,6 +27,9 @@ fn only_short_constant_loops_are_unrolled() {
         ("for (int k = 0; k < 6; k++) { if (k % 3 == 0) continue; x = sin(x); }", [4, 0, 0]),
         ("for (int k = 0; k < 3; k++) { x = sin(x); if (x < 0.0) break; }", [3, 3, 0]),
         ("for (int k = 0; k < 100; k++) x = sin(x);", [1, 1, 1]),
+        ("[[unroll]] for (int k = 0; k < 100; k++) x = sin(x);", [100, 0, 0]),
+        ("[[dont_unroll]] for (int k = 0; k < 5; k++) x = sin(x);", [1, 1, 1]),
+        ("[[unroll]] for (int k = 0; k < n; k++) x = sin(x);", [1, 1, 1]),
         ("for (int k = 0; k < n; k++) x = sin(x);", [1, 1, 1]),
         ("for (int k = 0; k < n; k++) for (int l = 0; l < 3; l++) x = sin(x);", [3, 1, 1]),
         ("if (n > 0) x = sin(float(int(x) / n));", [1, 1, 0]),

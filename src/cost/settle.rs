@@ -14,8 +14,8 @@ use smallvec::SmallVec;
 
 use super::Estimate;
 use crate::ir::{
-    Block, BlockId, Builder, Cfg, Exit, Function, Inst, InstKind, Lanes, Merge, Node, Op, Phi, Properties, Terminator,
-    Value, evaluate,
+    Block, BlockId, Builder, Cfg, Exit, Function, Hint, Inst, InstKind, Lanes, Merge, Node, Op, Phi, Properties,
+    Terminator, Value, evaluate,
 };
 use crate::target::{CostKey, Model};
 
@@ -23,6 +23,8 @@ use crate::target::{CostKey, Model};
 const MAX_TRIPS: usize = 32;
 /// ...whose copies come to at most this many instructions.
 const MAX_UNROLLED_SIZE: usize = 32 * 26;
+/// A loop that asks for it is unrolled whatever its size, and is counted so up to this many trips.
+const MAX_HINTED_TRIPS: usize = 1024;
 /// Loops are followed by recursion, so a function with deeper ones is counted as it stands.
 const MAX_LOOP_DEPTH: usize = 16;
 /// Unrolling stops being tried after this many steps for each of the function's nodes and instructions, which keeps
@@ -149,8 +151,14 @@ impl Walk<'_> {
         let lengths = [phis.len(), insts.len(), conditions.len(), shared.len(), control_flow.len()];
         let (waiting, first_node) = (edges.clone(), self.new.graph.len());
         let mut edges = entries.to_vec();
-        for _ in 0..=MAX_TRIPS {
-            if self.steps_left == 0 || self.size_since(first_node) > MAX_UNROLLED_SIZE {
+        let hint = self.old[header].hint;
+        let attempts = match hint {
+            None => MAX_TRIPS + 1,
+            Some(Hint::Dissolve) => MAX_HINTED_TRIPS + 1,
+            Some(Hint::Keep) => 0,
+        };
+        for _ in 0..attempts {
+            if self.steps_left == 0 || hint.is_none() && self.size_since(first_node) > MAX_UNROLLED_SIZE {
                 break;
             }
             edges = self.one_trip(header, &edges, false);
@@ -235,6 +243,7 @@ impl Walk<'_> {
             (Terminator::Switch { cases, default, .. }, Some(bits)) => {
                 return vec![cases.iter().find(|case| case.0 == bits).map_or(*default, |case| case.1)];
             }
+            (Terminator::Exit(Exit::Kill, _), _) => self.made.control_flow.push((CostKey::Other, 1)),
             _ => self.made.conditions.extend(args),
         }
         let mut targets = terminator.successors();

@@ -1,7 +1,7 @@
 //! The cost of loads, stores, textures and control flow.
 
 use super::Estimate;
-use crate::ir::{Builder, Cfg, Function, Graph, InstKind, Op, Terminator, Type, Value};
+use crate::ir::{Builder, Cfg, Exit, Function, Graph, InstKind, Op, Terminator, Type, Value};
 use crate::target::{CostKey, Model};
 
 /// Drivers expand these into long polynomials.
@@ -28,6 +28,7 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
         match &block.terminator {
             Terminator::Branch { .. } => count(CostKey::Branch, 1),
             Terminator::Switch { cases, .. } => count(CostKey::Branch, cases.len()),
+            Terminator::Exit(Exit::Kill, _) => count(CostKey::Other, 1),
             Terminator::Jump(_) | Terminator::Exit(..) => {}
         }
         for inst in block.insts.iter().filter(|inst| !inst.removable || inst.result.is_some_and(is_live)) {

@@ -160,8 +160,7 @@ impl<'a> Formulation<'a> {
     }
 
     fn offer_all(&mut self, class: Id, form: Form) {
-        let egraph = self.hardware.egraph;
-        let data = &egraph[class].data;
+        let data = self.hardware.data(class);
         let no_cost = Charges::new();
         if matches!(form, Form::Source | Form::Field) {
             self.offer(class, Recipe::Forward, Source::Input, &[(class, Form::Register)], &no_cost);
@@ -178,18 +177,18 @@ impl<'a> Formulation<'a> {
             let charges = smallvec![(CostKey::Move, moves as f32)];
             return self.offer(class, Recipe::Forward, Source::Input, &[(class, Form::Immediate)], &charges);
         }
-        for node in &egraph[class].nodes {
+        for node in &self.hardware.classes.get(class).nodes {
             let Some((node, source)) = self.admit(class, data, node) else { continue };
             let all_in = |form: Form| node.args().iter().map(|&arg| (arg, form)).collect::<SmallVec<[_; 4]>>();
             match form {
-                Form::Immediate if node.args().iter().all(|&arg| egraph[arg].data.specialized) => {
+                Form::Immediate if node.args().iter().all(|&arg| self.hardware.data(arg).specialized) => {
                     self.offer(class, Recipe::Node(node), source, &all_in(Form::Immediate), &no_cost);
                 }
                 Form::Source if self.is_modifier(&node) => {
                     let needs = [(node.args()[0], self.source_form(node.args()[0]))];
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
-                Form::Field if node.op.extracted_bits().is_some() && egraph[node.args()[1]].data.specialized => {
+                Form::Field if node.op.extracted_bits().is_some() && self.hardware.data(node.args()[1]).specialized => {
                     let needs = [(node.args()[0], Form::Register), (node.args()[1], Form::Immediate)];
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
@@ -211,7 +210,7 @@ impl<'a> Formulation<'a> {
     fn admit(&self, class: Id, data: &ClassData, node: &Node) -> Option<(Node, Source)> {
         let egraph = self.hardware.egraph;
         let input = self.inputs[usize::from(class)];
-        let operands = node.args().iter().map(|&arg| egraph[arg].data.moment);
+        let operands = node.args().iter().map(|&arg| self.hardware.data(arg).moment);
         if *node != sorted(egraph, *node) || egraph.analysis.moment(node, operands) != data.moment {
             return None;
         }
@@ -292,13 +291,8 @@ impl<'a> Formulation<'a> {
     }
 
     fn is_modifier(&self, node: &Node) -> bool {
-        let features = &self.hardware.model.features;
-        match node.op {
-            Op::Fneg | Op::Fabs => features.source_modifiers,
-            Op::Ineg | Op::Inot => features.integer_modifiers,
-            Op::Swizzle => features.vec4,
-            _ => false,
-        }
+        let model = self.hardware.model;
+        model.is_modifier(node.op) || node.op == Op::Swizzle && model.features.vec4
     }
 
     fn source_form(&self, class: Id) -> Form {

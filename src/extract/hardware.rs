@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::demand::{self, Demand};
 use crate::ir::{Builder, Graph, Node, Op, Properties, Type, Value, expand};
-use crate::saturate::{ClassData, EGraph, is_row_major, is_uniform_register};
+use crate::saturate::{ClassData, Classes, EGraph, is_row_major, is_uniform_register};
 use crate::target::{CostKey, Model};
 
 /// No GPU divides 64-bit integers. Mesa unrolls a long division, which has this many wide steps.
@@ -18,17 +18,18 @@ pub(super) type Charges = SmallVec<[(CostKey, f32); 4]>;
 /// Prices nodes.
 pub(super) struct Hardware<'a> {
     pub egraph: &'a EGraph,
+    pub classes: Classes<'a>,
     pub model: &'a Model,
     expansions: FxHashMap<(Op, SmallVec<[Type; 3]>), Charges>,
 }
 
 impl<'a> Hardware<'a> {
     pub fn new(egraph: &'a EGraph, model: &'a Model) -> Self {
-        Self { egraph, model, expansions: FxHashMap::default() }
+        Self { egraph, classes: Classes::new(egraph), model, expansions: FxHashMap::default() }
     }
 
     pub fn data(&self, class: Id) -> &'a ClassData {
-        &self.egraph[class].data
+        &self.classes.get(class).data
     }
 
     /// Whether the driver or a preamble computes the class, so that no invocation does.

@@ -114,8 +114,17 @@ pub struct Block {
     pub terminator: Terminator,
     /// The structured construct that it heads.
     pub merge: Option<Merge>,
-    /// Whether to ask the driver to run all arms of the selection that it heads.
-    pub flatten: bool,
+    /// What the driver is asked to do with that construct.
+    pub hint: Option<Hint>,
+}
+
+/// A request to the driver, which changes no result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// Remove the construct: run all arms of a selection, or unroll a loop.
+    Dissolve,
+    /// Keep it as control flow.
+    Keep,
 }
 
 /// A value chosen by the predecessor.

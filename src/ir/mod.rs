@@ -28,8 +28,8 @@ pub use compound::{expand, scalarize};
 pub use eval::{Lanes, evaluate, evaluate_lane};
 pub(crate) use eval::{evaluate_rest, evaluate_splats};
 pub use function::{
-    Block, BlockId, Definition, Exit, Function, Inst, InstKind, Leaf, Memory, Merge, Origin, Phi, Shader, Slot, Stage,
-    Terminator,
+    Block, BlockId, Definition, Exit, Function, Hint, Inst, InstKind, Leaf, Memory, Merge, Origin, Phi, Shader, Slot,
+    Stage, Terminator,
 };
 pub use graph::Graph;
 pub use mode::{Freedoms, Mode};

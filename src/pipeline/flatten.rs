@@ -9,7 +9,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{BlockId, Builder, Cfg, Function, Merge, Mode, Op, Properties, Slot, Terminator, Value};
+use crate::ir::{BlockId, Builder, Cfg, Function, Hint, Merge, Mode, Op, Properties, Slot, Terminator, Value};
 
 /// Mesa flattens a branch whose arms have at most this many instructions between them.
 const MAX_ARM_INSTRUCTIONS: usize = 8;
@@ -55,7 +55,7 @@ fn as_selects(function: &mut Function, cfg: &Cfg, phis: &[(BlockId, u32)]) -> Op
                 && block.insts.is_empty()
                 && matches!(block.terminator, Terminator::Jump(to) if to == merge)
     };
-    if !targets.iter().all(is_bare) || targets[0] == targets[1] {
+    if !targets.iter().all(is_bare) || targets[0] == targets[1] || function[header].hint == Some(Hint::Keep) {
         return None;
     }
     let edges = targets.map(|arm| if arm == merge { header } else { arm });

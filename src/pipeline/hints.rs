@@ -9,14 +9,15 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{BlockId, Cfg, Function, InstKind, Merge, Properties, Schedule, Slot, Step};
+use crate::ir::{BlockId, Cfg, Function, Hint, InstKind, Merge, Properties, Schedule, Slot, Step};
 
 /// A load from memory, or arithmetic that the operation table lacks, counts as this many instructions.
 const SLOW: usize = 8;
 /// A loop or an image instruction is worth skipping, however few instructions it is.
 const NEVER: usize = u16::MAX as usize;
 
-/// Marks each branch whose condition is among `slots`, and whose arms have at most `limit` instructions.
+/// Marks each branch whose condition is among `slots`, and whose arms have at most `limit` instructions. The
+/// author's own hint stays.
 pub(super) fn flatten_up_to(function: &mut Function, cfg: &Cfg, slots: &[Slot], limit: usize) {
     let schedule = Schedule::new(function, cfg);
     // By block, the size of all that it dominates, without and with itself.
@@ -33,7 +34,9 @@ pub(super) fn flatten_up_to(function: &mut Function, cfg: &Cfg, slots: &[Slot], 
     for &header in cfg.order.iter().filter(|&&header| slots.contains(&Slot::Terminator(header, 0))) {
         if let Some(Merge::Selection(merge)) = function[header].merge {
             let after = if cfg.dominator(merge) == Some(header) { whole[merge.index()] } else { 0 };
-            function[header].flatten = below[header.index()] - after <= limit;
+            if below[header.index()] - after <= limit {
+                function[header].hint.get_or_insert(Hint::Dissolve);
+            }
         }
     }
 }

@@ -20,7 +20,7 @@ impl Effort {
             Self::Normal => (4, 4, 400),
             Self::High => (8, 8, 2000),
         };
-        // A matrix chain unwinds by one link a round.
+        // A matrix chain takes a round for each of its first links.
         let vectors_only = level == Level::Vectors;
         Budget { rounds: if vectors_only { 64 * rounds } else { rounds }, growth, slack, vectors_only }
     }

@@ -27,6 +27,7 @@ use rustc_hash::FxBuildHasher;
 pub use analysis::{Analyses, ClassData, Moment, Surroundings};
 pub(crate) use analysis::{is_row_major, is_uniform_register};
 pub(crate) use builder::sorted;
+pub(crate) use classes::Classes;
 pub use index::{Phase, RuleIndex};
 pub use regroup::Regrouping;
 pub use runner::Budget;

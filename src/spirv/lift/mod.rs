@@ -8,12 +8,12 @@ mod memory;
 mod numbering;
 mod skeleton;
 
-use ::spirv::Op as Spv;
+use ::spirv::{LoopControl, Op as Spv};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::floats::Controls;
 use super::{Error, MAX_NESTING, Module, Passes, bytes_of};
-use crate::ir::{self, BlockId, Builder, Exit, Function, Leaf, Memory, Origin, Shader, Terminator, Type, Value};
+use crate::ir::{self, BlockId, Builder, Exit, Function, Hint, Leaf, Memory, Origin, Shader, Terminator, Type, Value};
 use crate::prepare::{Block, Body, Id, Inst, Marks, Symbols, prepare};
 use context::Context;
 use numbering::Numbering;
@@ -151,6 +151,7 @@ impl<'a> Lifter<'a> {
             self.here.tag += 1;
         }
         self.function[block].merge = source.merge;
+        self.function[block].hint = source.hints.first().and_then(|&control| hint(control));
         self.function[block].terminator = self.terminator(source)?;
         Ok(())
     }
@@ -227,4 +228,10 @@ impl<'a> Lifter<'a> {
         }
         self.uniform[usize::from(value)]
     }
+}
+
+/// The hint in a loop's control mask. `Flatten` and `DontFlatten` are the same two bits of a selection's.
+fn hint(control: u32) -> Option<Hint> {
+    let hints = [(LoopControl::UNROLL, Hint::Dissolve), (LoopControl::DONT_UNROLL, Hint::Keep)];
+    hints.into_iter().find(|(bit, _)| control & bit.bits() != 0).map(|(_, hint)| hint)
 }

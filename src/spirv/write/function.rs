@@ -9,7 +9,7 @@ use super::legalize::legalize;
 use super::phis::Phis;
 use super::plan::{Literal, Plan, is_written, source_operands};
 use super::select::{Arg, Form};
-use crate::ir::{BlockId, Builder, Cfg, Function, Merge, Node, Op, Scalar, Schedule, Step, Type, Value};
+use crate::ir::{BlockId, Builder, Cfg, Function, Hint, Merge, Node, Op, Scalar, Schedule, Step, Type, Value};
 use crate::prepare::{Id, Inst, Place, Symbols, Words, encode};
 use crate::spirv::lift::Lifted;
 use crate::spirv::table::{Code, is_in_vulkan};
@@ -143,8 +143,7 @@ impl Writer<'_> {
         if let Some(merge) = source.merge {
             let op = if matches!(merge, Merge::Selection(_)) { Spv::SelectionMerge } else { Spv::LoopMerge };
             let ends = source.merge_block().into_iter().chain(source.latch()).map(|block| self.label(block));
-            // The author's own hint comes first.
-            let flattens = self.function[self.block].flatten && source.hints[..] == [SelectionControl::NONE.bits()];
+            let flattens = op == Spv::SelectionMerge && self.function[self.block].hint == Some(Hint::Dissolve);
             let hints = if flattens { &[SelectionControl::FLATTEN.bits()] } else { &source.hints[..] };
             let operands: Words = ends.chain(hints.iter().copied()).collect();
             encode(&mut self.words, op, 0, 0, &operands);
