@@ -15,6 +15,9 @@ const BASE_STACK_BYTES: usize = 8 << 20;
 /// naga recurses once for each term of `a + b + ...`, on under half of this. Stack that is not touched costs nothing.
 const STACK_BYTES_PER_OPERATOR: usize = 2 << 10;
 
+/// A major and a minor version of SPIR-V.
+type Version = (u8, u8);
+
 /// Compiles every entry point into one module, as naga's own command does. An `override` takes its default.
 pub(super) fn compile(source: &str) -> Result<Vec<u32>, Error> {
     if source.len() > MAX_SOURCE_BYTES {
@@ -52,7 +55,7 @@ fn run_naga(source: &str) -> Result<Vec<u32>, Error> {
 
 /// Also finds the oldest version of SPIR-V that can hold the module. naga writes the one that it is told, even where
 /// that is invalid.
-fn validate(module: &naga::Module) -> Result<((u8, u8), ModuleInfo), Box<naga::WithSpan<ValidationError>>> {
+fn validate(module: &naga::Module) -> Result<(Version, ModuleInfo), Box<naga::WithSpan<ValidationError>>> {
     let from_1_4 = Capabilities::MESH_SHADER | Capabilities::RAY_TRACING_PIPELINE;
     let from_1_3 = Capabilities::SUBGROUP
         | Capabilities::SUBGROUP_BARRIER
