@@ -316,3 +316,10 @@ fn a_word_that_touches_an_operands_constant_is_refused() {
     let error = nir::parse("@store_output (%4 (0x0)oops)").unwrap_err();
     assert!(error.message().contains("a space or a comma"), "{error}");
 }
+
+#[test]
+fn a_second_swizzle_is_refused() {
+    for text in ["@t %15 .wzma .wrma", "32 %2 = fneg %1.x .y", "32 %2 = fneg %1.x (1.0, 2.0).y"] {
+        assert!(nir::parse(text).unwrap_err().message().contains("one swizzle at most"), "{text}");
+    }
+}

@@ -247,8 +247,11 @@ impl<'t> Cursor<'t> {
                 source.literals = self.literals().unwrap_or_default();
             }
         }
-        if self.0.starts_with('.') {
+        if source.tail.is_empty() && self.0.starts_with('.') {
             source.tail = self.take(|c| is_word(c) || c == '.');
+        }
+        if self.0.starts_with('.') {
+            return Err(self.expected("one swizzle at most"));
         }
         source.text = self.since(start);
         // Written back without its constant, the operand would run into that word.
