@@ -61,7 +61,7 @@ impl Accuracy {
         let origins = origins(shaders);
         let fold_of = |number: usize| match origins.len() {
             1 => number % FOLDS,
-            _ => origins.get_index_of(origin(&shaders[number])).unwrap_or(0) % FOLDS,
+            _ => origins.get_index_of(shaders[number].origin()).unwrap_or(0) % FOLDS,
         };
         let mut predictions = Vec::new();
         for fold in 0..FOLDS {
@@ -118,10 +118,6 @@ impl std::fmt::Display for Accuracy {
     }
 }
 
-fn origin(shader: &Sample) -> &str {
-    shader.name.split_once('/').map_or("", |(folder, _)| folder)
-}
-
 fn origins(shaders: &[Sample]) -> IndexSet<&str> {
-    shaders.iter().map(origin).collect()
+    shaders.iter().map(Sample::origin).collect()
 }

@@ -5,7 +5,7 @@
 //! weighs by how closely it can be met, and differences can be met far more closely than totals, because whatever the
 //! counts leave out cancels.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::probe::EXTRA_STEPS;
 use super::regression::{Equation, median, solve};
@@ -17,6 +17,8 @@ use crate::target::{CostKey, Objective, Price, STAGES, Target};
 const ARITHMETIC_SPREAD: f64 = 0.25;
 /// The same for loads, stores and control flow, which differ greatly between drivers.
 const SKELETON_SPREAD: f64 = 1.0;
+/// The same for what a shader pays once. A prologue can be any length.
+const ONCE_SPREAD: f64 = 10.0;
 /// How far real shaders may then move an operation from where the probes put it. A driver finds part of any saving by
 /// itself, so left free the differences would make every operation look cheaper than it is.
 const PROBED_SPREAD: f64 = 0.02;
@@ -64,14 +66,24 @@ pub fn fit(base: &Target, objective: Objective, shaders: &[&Sample], probes: &[S
     if !probes.is_empty() {
         firm.extend(system.held(&prices, scale));
     }
+    let shares = origin_shares(shaders);
     for round in 0..ROUNDS {
         if round == ROUNDS - 1 && objective == Objective::Instructions {
             firm.extend(system.snapped(&prices));
         }
-        let weighed = weigh(&totals, &prices).chain(weigh(&differences, &prices));
+        let totals = weigh(&totals, &prices).zip(&shares).map(|((equation, weight), share)| (equation, weight * share));
+        let weighed = totals.chain(weigh(&differences, &prices));
         prices = solve(prices.len(), firm.iter().map(|equation| (equation, 1.0)).chain(weighed));
     }
     system.priced(&prices)
+}
+
+/// Shaders of one origin are much alike, so together they weigh as those of any other origin do. The mean share is 1.
+fn origin_shares(shaders: &[&Sample]) -> Vec<f64> {
+    let mut sizes = IndexMap::<&str, f64>::new();
+    shaders.iter().for_each(|shader| *sizes.entry(shader.origin()).or_default() += 1.0);
+    let mean_size = shaders.len() as f64 / sizes.len() as f64;
+    shaders.iter().map(|shader| mean_size / sizes[shader.origin()]).collect()
 }
 
 /// Each equation with its weight: by how well its kind is met, and less for an outlier.
@@ -112,13 +124,15 @@ impl System<'_> {
     }
 
     fn difference(&mut self, from: &Form, to: &Form, spread: f64) -> Equation {
-        let mut terms = indexmap::IndexMap::<usize, f64>::new();
+        let mut terms = IndexMap::<usize, f64>::new();
         for (form, sign) in [(from, -1.0), (to, 1.0)] {
             self.terms(form)
                 .into_iter()
                 .for_each(|(unknown, count)| *terms.entry(unknown).or_default() += sign * count);
         }
-        let terms = terms.into_iter().filter(|term| term.1 != 0.0).collect();
+        // A driver tidies both skeletons into the same one, so what they differ by says nothing of its prices.
+        let counts = |&(unknown, count): &(usize, f64)| count != 0.0 && is_arithmetic(self.unknowns[unknown].1);
+        let terms = terms.into_iter().filter(counts).collect();
         Equation { terms, value: to.measured - from.measured, spread }
     }
 
@@ -126,7 +140,11 @@ impl System<'_> {
     fn prior(&self, unknown: usize, scale: f64) -> Equation {
         let (stage, key) = self.unknowns[unknown];
         let price = |key| self.base.model(stage).price(key).under(self.objective);
-        let share = if is_arithmetic(key) { ARITHMETIC_SPREAD } else { SKELETON_SPREAD };
+        let share = match key {
+            CostKey::Entry | CostKey::AnyUniform | CostKey::AnyTexture => ONCE_SPREAD,
+            _ if is_arithmetic(key) => ARITHMETIC_SPREAD,
+            _ => SKELETON_SPREAD,
+        };
         // No two spreads are quite the same, as the solver cannot have two unknowns reach zero at once.
         let size = price(key).max(price(CostKey::Op(Op::Fadd))).max(1.0) + unknown as f64 * 1e-6;
         Equation { terms: vec![(unknown, 1.0)], value: price(key), spread: share * size * scale }

@@ -14,6 +14,13 @@ pub struct Sample {
     pub forms: Vec<Form>,
 }
 
+impl Sample {
+    /// The project that it comes from.
+    pub(super) fn origin(&self) -> &str {
+        self.name.split_once('/').map_or("", |(folder, _)| folder)
+    }
+}
+
 /// One module.
 #[derive(Clone, Debug)]
 pub struct Form {
