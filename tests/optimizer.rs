@@ -72,6 +72,19 @@ fn targets_choose_different_programs() {
 }
 
 #[test]
+fn a_gain_below_the_model_s_margin_is_not_taken() {
+    let program = Program::parse(include_bytes!("../examples/shaders/light.frag.spv")).unwrap();
+    let gain = |margin: f64| {
+        let target = Target::parse("wary", &format!("extends = 'icl'\nmargin = {margin}")).unwrap();
+        let optimized = checked(&program, &Options::new(target, RuleSet::builtin()));
+        saved(&optimized) / optimized.outcome.before.instructions
+    };
+    let share = gain(0.0);
+    assert!(share > 0.02);
+    assert_eq!((gain(share - 0.01), gain(share + 0.01)), (share, 0.0));
+}
+
+#[test]
 fn regrouping_is_off_without_its_rule() {
     let mut rules = RuleSet::builtin();
     assert!(rules.disable("fmul-assoc"));

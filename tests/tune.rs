@@ -86,6 +86,20 @@ fn the_error_is_taken_on_origins_that_the_fit_did_not_see() {
 }
 
 #[test]
+fn the_margin_rises_until_few_shaders_are_hurt() {
+    // Of a hundred shaders that cost 100, this many grow where a saving of that size was predicted.
+    for (hurt, saving, margin) in [(4, 1.5, 0.01), (5, 1.5, 0.02), (5, 2.5, 0.03), (50, 0.5, 0.01), (50, 20.0, 0.05)] {
+        let prediction = |number| tune::Prediction {
+            name: String::new(),
+            predicted: 100.0,
+            measured: 100.0,
+            changes: vec![(0.0, 9.0), if number < hurt { (-saving, 1.0) } else { (-10.0, -10.0) }],
+        };
+        assert_eq!(tune::margin(&Accuracy { predictions: (0..100).map(prediction).collect() }, 0.01), margin);
+    }
+}
+
+#[test]
 fn probes_are_valid_and_have_names_of_their_own() {
     let probes = tune::all_probes();
     assert_eq!(probes.iter().map(|probe| probe.name()).collect::<BTreeSet<_>>().len(), probes.len());

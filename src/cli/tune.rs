@@ -83,6 +83,8 @@ pub fn run(args: Args) -> Result {
 
     let before = Accuracy::of(&start, objective, &shaders);
     let after = Accuracy::held_out(&start, objective, &shaders, &probes);
+    let margin = tune::margin(&after, start.fragment.margin);
+    STAGES.into_iter().for_each(|(stage, _)| fitted.model_mut(stage).margin = margin);
     let other_forms: usize = shaders.iter().map(|shader| shader.forms.len() - 1).sum();
     let summary = [
         format!("Fitted by `eggshade tune` from `{}`, to {}.", base.name, figures.source()),

@@ -14,9 +14,6 @@ use crate::safety::Partition;
 use crate::undef::{self, Policy};
 use crate::vectorize::{Goal, vectorize};
 
-/// A rewrite shifts the driver's scheduling and register allocation, which moves its count by about this share
-/// either way. A smaller gain is not worth the risk.
-const NOISE: f64 = 0.01;
 /// Less than this is no instruction saved.
 const LEAST_GAIN: f64 = 0.5;
 
@@ -54,8 +51,8 @@ impl Job<'_, '_> {
         if variant.scope == Scope::PositionOnly {
             self.freeze(&parts.rest, &mut decided);
         } else {
-            let noise = NOISE * (before.under(model.objective) + fixed.under(model.objective));
-            self.decide_rest(&parts.rest, &mut decided, baseline, noise);
+            let margin = model.margin * (before.under(model.objective) + fixed.under(model.objective));
+            self.decide_rest(&parts.rest, &mut decided, baseline, margin);
         }
         if !decided.changed {
             return (before, None);
@@ -120,7 +117,7 @@ impl Job<'_, '_> {
     }
 
     /// `baseline` is that of the whole function. If nothing has changed after this, the caller restores it.
-    fn decide_rest(&mut self, slots: &[Slot], decided: &mut Decided, baseline: Cleaned, noise: f64) {
+    fn decide_rest(&mut self, slots: &[Slot], decided: &mut Decided, baseline: Cleaned, margin: f64) {
         let variant = self.stages.options.variant;
         let before = baseline.estimate(self.stages.driver.model);
         decided.changed |= self.choose_undefs(slots);
@@ -132,7 +129,7 @@ impl Job<'_, '_> {
             cost = self.rewrite(slots, &decided.frozen, Start::Result, variant).1;
         }
         decided.cost += &cost;
-        let least = if variant.scope == Scope::Gains { noise } else { 0.0 };
+        let least = if variant.scope == Scope::Gains { margin } else { 0.0 };
         decided.changed |= variant.scope == Scope::Everything || self.is_gain(&before, &decided.cost, least);
         self.announce(Part::Rest, decided.changed);
     }
@@ -156,10 +153,10 @@ impl Job<'_, '_> {
         (result, cost)
     }
 
-    fn is_gain(&self, before: &Estimate, after: &Estimate, noise: f64) -> bool {
+    fn is_gain(&self, before: &Estimate, after: &Estimate, margin: f64) -> bool {
         let (options, objective) = (self.stages.options, self.stages.driver.model.objective);
         let gain = before.under(objective) - after.under(objective);
-        options.reader != Reader::Driver || options.chaos.is_some() || gain >= noise.max(LEAST_GAIN)
+        options.reader != Reader::Driver || options.chaos.is_some() || gain >= margin.max(LEAST_GAIN)
     }
 
     fn announce(&mut self, part: Part, kept: bool) {

@@ -14,11 +14,14 @@ use crate::ir::Op;
 /// The format that this release reads and writes.
 pub(super) const VERSION: i64 = 1;
 
+/// By about this share a rewrite moves the count of most drivers, either way.
+const USUAL_MARGIN: f64 = 0.01;
+
 /// Edits within which a known key is suggested. Past this it is another word.
 const MAX_TYPOS: usize = 3;
 
 /// The keys that the top level and a stage's table both take.
-const LAYER_KEYS: [&str; 6] = ["objective", "lacks", "features", "instructions", "cycles", "size"];
+const LAYER_KEYS: [&str; 7] = ["objective", "margin", "lacks", "features", "instructions", "cycles", "size"];
 
 /// The keys that only the top level takes.
 const TOP_KEYS: [&str; 6] = ["version", "description", "extends", "vertex", "fragment", "compute"];
@@ -37,6 +40,7 @@ pub(super) struct ModelFile {
 #[derive(Default)]
 pub(super) struct Layer {
     objective: Option<Objective>,
+    margin: Option<f64>,
     lacks: Option<Vec<Op>>,
     features: Vec<(String, toml::Value)>,
     /// In the order of [`Objective::ALL`].
@@ -68,6 +72,7 @@ pub(super) fn flatten(layers: &[&Layer]) -> Model {
     Model {
         objective: layers.iter().rev().find_map(|layer| layer.objective).unwrap_or_default(),
         features: Features::default().with(features).expect("each feature was checked as it was read"),
+        margin: layers.iter().rev().find_map(|layer| layer.margin).unwrap_or(USUAL_MARGIN),
         lacks: layers.iter().rev().find_map(|layer| layer.lacks.clone()).unwrap_or_default(),
         prices,
     }
@@ -117,6 +122,7 @@ impl<'t> Reader<'t> {
     fn setting(&self, layer: &mut Layer, key: &Key, item: Item<'t>, other_keys: &[&str]) -> Result<(), Diagnostic> {
         match key.get_ref().as_ref() {
             "objective" => layer.objective = Some(self.value(item)?),
+            "margin" => layer.margin = Some(self.number(item, "a margin", 1.0)?),
             "lacks" => layer.lacks = Some(self.operations(item)?),
             "features" => layer.features = self.features(item)?,
             name => {
@@ -176,12 +182,16 @@ impl<'t> Reader<'t> {
     }
 
     fn price(&self, item: Item<'t>) -> Result<f64, Diagnostic> {
+        self.number(item, "a cost", Price::MAX)
+    }
+
+    fn number(&self, item: Item<'t>, what: &str, max: f64) -> Result<f64, Diagnostic> {
         let span = item.span();
-        let price: f64 = self.value(item)?;
-        if (0.0..=Price::MAX).contains(&price) {
-            Ok(price.abs())
+        let number: f64 = self.value(item)?;
+        if (0.0..=max).contains(&number) {
+            Ok(number.abs())
         } else {
-            Err(self.error(format!("a cost must be a number from 0 to {}, not {price}", Price::MAX), span))
+            Err(self.error(format!("{what} must be a number from 0 to {max}, not {number}"), span))
         }
     }
 

@@ -197,6 +197,9 @@ pub struct Model {
     pub features: Features,
     /// Operations that it lacks. Extraction takes a lowered form instead.
     pub lacks: Vec<Op>,
+    /// The share of a function's cost that a rewrite must save to be taken. A smaller gain is lost in the driver's
+    /// scheduling and register allocation.
+    pub margin: f64,
     /// A price for each of [`CostKey::all`].
     pub prices: Vec<Price>,
 }

@@ -80,7 +80,11 @@ impl Model {
     /// Every setting, as its dotted name in a model file and its value.
     pub fn settings(&self) -> Vec<(String, toml::Value)> {
         let lacks: Vec<_> = self.lacks.iter().map(|op| op.name()).collect();
-        let mut settings = vec![("objective".into(), self.objective.name().into()), ("lacks".into(), lacks.into())];
+        let mut settings = vec![
+            ("objective".into(), self.objective.name().into()),
+            ("margin".into(), self.margin.into()),
+            ("lacks".into(), lacks.into()),
+        ];
         settings.extend(self.features.to_table().into_iter().map(|(name, value)| (format!("features.{name}"), value)));
         for objective in Objective::ALL {
             let setting = |key: CostKey| {
