@@ -71,6 +71,7 @@ fn mistakes_are_refused_with_their_line() {
         ("lacks = [\n'fsat',\n'fpoww']", 3, "`fpow`"),
         ("[cycles]\nfadd = -1", 2, "not -1"),
         ("[size]\nfadd = nan", 2, "not NaN"),
+        ("margin = 5", 1, "from 0 to 1,"),
         ("[instructions]\ndefault = inf", 2, "not inf"),
         ("[instructions]\nfadd = 'one'", 2, "invalid type"),
         ("[instructions]\nfnormalize = 7", 2, "no price of its own"),

@@ -3,9 +3,9 @@
 //! 1. [`Probe`]s, which are small shaders built here, settle the yes-or-no features and what each operation costs.
 //! 2. Each real shader is optimized into a few forms, which are counted and measured: a [`Sample`].
 //! 3. The fit finds the prices that explain the samples, and above all the differences between forms.
-//! 4. [`Accuracy`] says how well that does on shaders that the fit has not seen, and so which [`margin`] is safe.
+//! 4. [`Accuracy`] says how well that does on shaders that the fit has not seen, and so which [`margin()`] is safe.
 //!
-//! [`choose`] tunes one shader instead: the driver picks among its variants.
+//! [`choose()`] tunes one shader instead: the driver picks among its variants.
 
 mod accuracy;
 mod average;
