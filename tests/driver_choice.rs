@@ -35,7 +35,7 @@ fn driver(likes: &[&str], slow: &str) -> impl Fn(&[u8]) -> Result<Figures, Strin
     move |module| {
         let text = text(module);
         let cost = likes.iter().filter(|&like| !text.contains(like)).count() as f64;
-        Ok(Figures { cost, cycles: Some(if text.contains(slow) { 120.0 } else { 100.0 }), width: 8 })
+        Ok(Figures { cost, cycles: Some(if text.contains(slow) { 120.0 } else { 100.0 }), width: 8, widest: 16 })
     }
 }
 
@@ -55,8 +55,8 @@ fn changes_that_pay_add_up() {
 #[test]
 fn a_shorter_result_that_is_much_slower_or_narrower_is_passed_over() {
     let narrowing = |module: &[u8]| {
-        let width = if text(module).contains(" Flatten") { 8 } else { 16 };
-        Ok(Figures { width, ..driver(&[" Flatten", " Fma "], "nothing")(module)? })
+        let widest = if text(module).contains(" Flatten") { 8 } else { 16 };
+        Ok(Figures { widest, ..driver(&[" Flatten", " Fma "], "nothing")(module)? })
     };
     for result in [chosen(&driver(&[" Flatten", " Fma "], " Flatten")), chosen(&narrowing)] {
         let Some((_, result)) = result else { return };

@@ -50,7 +50,8 @@ impl Driver {
         Ok(Figures {
             cost: self.statistic.total(&measurements)?,
             cycles: Statistic::Usual(Objective::Cycles).total(&measurements).ok(),
-            width: measurements.iter().map(|measurement| measurement.widest).sum(),
+            width: measurements.iter().map(|measurement| measurement.width).sum(),
+            widest: measurements.iter().map(|measurement| measurement.widest).sum(),
         })
     }
 }

@@ -10,26 +10,42 @@ use ordered_float::OrderedFloat;
 use crate::pipeline::{Effort, Scope, Variant};
 use crate::{Emit, Error, Optimized, Options, Program};
 
-/// A shorter program can be a slower one: a loop no longer unrolled, or both arms of a branch run. One whose cycles
-/// rise by more than this factor, over both the input's and the cost model's choice, is passed over.
+/// A shorter program can be a slower one: a loop no longer unrolled, or both arms of a branch run. Drivers only guess
+/// at cycles, so a rise of up to this factor is let pass.
 const MAX_SLOWDOWN: f64 = 1.1;
 
-/// What a driver says of a module.
+/// What a driver says of a module, summed over its entry points.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Figures {
     /// The figure to make smallest.
     pub cost: f64,
     /// Its estimate of the time, if it gives one.
     pub cycles: Option<f64>,
-    /// The widest SIMD width that it compiled, summed over the entry points.
+    /// The SIMD width that those are for.
     pub width: u32,
+    /// The widest that it compiled besides.
+    pub widest: u32,
 }
 
-impl Figures {
-    /// Lower is better. Counts at different SIMD widths do not compare, and a driver narrows only when it has to.
-    fn rank(self, max_cycles: f64) -> impl Ord {
-        let cycles = self.cycles.unwrap_or(0.0);
-        (Reverse(self.width), cycles > max_cycles, OrderedFloat(self.cost), OrderedFloat(cycles))
+/// How bad a shorter variant may be in other ways: about as bad as the input or the cost model's choice.
+struct Limits {
+    cycles: f64,
+    widest: u32,
+}
+
+impl Limits {
+    fn set_by(known: &[Figures]) -> Option<Self> {
+        let cycles = MAX_SLOWDOWN * known.iter().filter_map(|figures| figures.cycles).fold(0.0, f64::max);
+        Some(Self { cycles, widest: known.iter().map(|figures| figures.widest).min()? })
+    }
+
+    /// Lower is better, and a refusal is last. Counts at different widths do not compare, and a driver narrows its
+    /// only code when it has to.
+    fn rank(&self, figures: Option<Figures>) -> Result<impl Ord + use<>, ()> {
+        let Figures { cost, cycles, width, widest } = figures.ok_or(())?;
+        let cycles = cycles.unwrap_or(0.0);
+        let is_past = cycles > self.cycles || widest < self.widest;
+        Ok((Reverse(width), is_past, OrderedFloat(cost), OrderedFloat(cycles)))
     }
 }
 
@@ -42,11 +58,9 @@ pub fn choose(
 ) -> Result<Optimized, Error> {
     let mut trials = Trials { program, options, compile, tried: IndexMap::new() };
     let known = [trials.run(Variant::default())?, trials.run(Scope::PositionOnly.into())?];
-    let max_cycles = MAX_SLOWDOWN * known.iter().filter_map(|figures| figures.as_ref()?.cycles).fold(0.0, f64::max);
-    // A refusal ranks last.
-    let rank = |figures: Option<Figures>| figures.map(|figures| figures.rank(max_cycles)).ok_or(());
-
-    if known.iter().any(Option::is_some) {
+    let limits = Limits::set_by(&known.into_iter().flatten().collect::<Vec<_>>());
+    let rank = |figures: Option<Figures>| limits.as_ref().map(|limits| limits.rank(figures));
+    if limits.is_some() {
         let mut variant = Variant::from(Scope::Everything);
         let mut best = rank(trials.run(variant)?);
         for change in &Variant::CHANGES[..changes_tried(options.effort)] {
