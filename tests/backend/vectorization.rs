@@ -37,10 +37,10 @@ fn vec4_packs_up_to_four_lanes() {
 
 #[test]
 fn packed_math_takes_exactly_two_16_bit_lanes() {
-    assert_ops(&listing(lanes(16, "fmul", 2), &target("rdna2")), &["fmul"]);
-    assert_ops(&listing(lanes(16, "iadd", 4), &target("rdna2")), &["iadd"; 2]);
-    assert_ops(&listing(lanes(16, "fmul", 3), &target("rdna2")), &["fmul"; 2]);
-    assert_ops(&listing(lanes(32, "fmul", 2), &target("rdna2")), &["fmul"; 2]);
+    assert_ops(&listing(lanes(16, "fmul", 2), &target("vega")), &["fmul"]);
+    assert_ops(&listing(lanes(16, "iadd", 4), &target("vega")), &["iadd"; 2]);
+    assert_ops(&listing(lanes(16, "fmul", 3), &target("vega")), &["fmul"; 2]);
+    assert_ops(&listing(lanes(32, "fmul", 2), &target("vega")), &["fmul"; 2]);
     assert_ops(&listing(lanes(16, "fmul", 2), &target("icl")), &["fmul"; 2]);
 }
 
