@@ -1,7 +1,7 @@
 //! What the optimizer finds, where it puts values, and how close extraction comes to the optimum.
 
 use eggshade::ir::{BlockId, Cfg, Function, Lanes, Op, Scalar, Schedule, Stage, Step, Type, evaluate};
-use eggshade::pipeline::{Effort, Options, Scope, optimize_shader};
+use eggshade::pipeline::{Effort, Options, Scope, Variant, optimize_shader};
 use eggshade::rules::RuleSet;
 use eggshade::target::Target;
 use eggshade::{Emit, FloatMode, Optimized, Program};
@@ -223,10 +223,13 @@ fn finite_results_survive_zeros_and_negative_values() {
 
 #[test]
 fn a_power_of_unknown_sign_is_left_to_the_driver() {
-    let powers = |text: &str| {
-        let mut shader = Program::expression(text, Stage::Fragment).unwrap().shader().clone();
-        optimize_shader(&mut shader, &Options { variant: Scope::Everything.into(), ..options("rdna2") });
-        places(&shader.functions[0], Op::Fpow).len()
-    };
-    assert_eq!((powers("(fpow a 0.45)"), powers("(fpow (fabs a) 0.45)")), (1, 0));
+    for fused in [false, true] {
+        let powers = |text: &str| {
+            let mut shader = Program::expression(text, Stage::Fragment).unwrap().shader().clone();
+            let variant = Variant { fused, ..Scope::Everything.into() };
+            optimize_shader(&mut shader, &Options { variant, ..options("rdna2") });
+            places(&shader.functions[0], Op::Fpow).len()
+        };
+        assert_eq!((powers("(fpow a 0.45)"), powers("(fpow (fabs a) 0.45)")), (1, 0));
+    }
 }

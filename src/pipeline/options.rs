@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Variant;
+use crate::ir::Freedoms;
 use crate::rules::{Rule, RuleSet};
 use crate::target::Target;
 use crate::undef::{Hashes, Policy};
@@ -70,9 +71,12 @@ impl Options {
         !self.disabled.contains(&pass)
     }
 
-    /// Whether a rule belongs to no pass that is off.
+    /// Whether a rule belongs to no pass that is off. A fused form that is more than fusing, such as a power spelled
+    /// as `exp2`, is only for people: where it is undefined, shaders are used to the driver's own answer.
     pub(crate) fn allows(&self, rule: &Rule) -> bool {
-        !self.disabled.iter().any(|pass| pass.rule_files().contains(&&*rule.file))
+        let is_for_people = rule.file.starts_with("fused-") && rule.needs.contains(Freedoms::REASSOC);
+        let is_off = self.disabled.iter().any(|pass| pass.rule_files().contains(&&*rule.file));
+        !(is_off || is_for_people && self.reader == Reader::Driver)
     }
 }
 
