@@ -29,7 +29,7 @@ fn mutate_module(words: &[u32], random: &mut Random) -> Option<Vec<u8>> {
     for inst in &mut list {
         inst[0] = inst[0] & 0xffff | (inst.len() as u32) << 16;
     }
-    Some(words[..HEADER_WORDS].iter().chain(list.iter().flatten()).flat_map(|word| word.to_le_bytes()).collect())
+    Some(spirv::bytes_of(&[&words[..HEADER_WORDS], &list.concat()].concat()))
 }
 
 fn mutate_text(text: &[u8], random: &mut Random) -> Option<Vec<u8>> {

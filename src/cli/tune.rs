@@ -12,6 +12,7 @@ use super::measure::DeviceArgs;
 use super::{Error, Result, output, parallel, table};
 use crate::pipeline::Options;
 use crate::rules::RuleSet;
+use crate::spirv;
 use crate::target::{Objective, STAGES, Target};
 use crate::tune::{self, Accuracy, Form, Readings, Sample};
 
@@ -144,7 +145,7 @@ fn export_to(directory: &Path, groups: &[Group], options: &Options) -> Result {
         let path = directory.join(&module.name);
         let folder = path.parent().unwrap_or(directory);
         std::fs::create_dir_all(folder).map_err(|error| Error::about(folder.display(), error))?;
-        output::write(&path, module.words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())?;
+        output::write(&path, spirv::bytes_of(&module.words))?;
     }
     Ok(())
 }

@@ -31,7 +31,7 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
             Terminator::Exit(Exit::Kill, _) => count(CostKey::Other, 1),
             Terminator::Jump(_) | Terminator::Exit(..) => {}
         }
-        for inst in block.insts.iter().filter(|inst| !inst.removable || inst.result.is_some_and(is_live)) {
+        for inst in block.insts.iter().filter(|inst| inst.is_needed(live)) {
             let result = inst.result.as_ref();
             match inst.kind {
                 InstKind::Free => {}

@@ -74,9 +74,7 @@ impl<'a> Hardware<'a> {
         let is_short =
             |at: usize| constant(at).facts.constant().is_some_and(|value| value.signed().unsigned_abs() < 1 << 16);
         match node.op {
-            Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod if constant(1).specialized => {
-                CostKey::DivideByConstant
-            }
+            op if op.divides_integers() && constant(1).specialized => CostKey::DivideByConstant,
             Op::Imul if is_short(0) || is_short(1) => CostKey::MultiplyByConstant,
             op => CostKey::Op(op),
         }
@@ -93,11 +91,7 @@ impl<'a> Hardware<'a> {
             demand.count_ones()
         } as f32;
         let mut charges: Charges = smallvec::smallvec![(key, count)];
-        let steps = if matches!(key, CostKey::Op(Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod)) {
-            WIDE_DIVISION_STEPS
-        } else {
-            1.0
-        };
+        let steps = if matches!(key, CostKey::Op(op) if op.divides_integers()) { WIDE_DIVISION_STEPS } else { 1.0 };
         charges.extend(sizes().any(|bits| bits == 64).then_some((CostKey::Wide, count * steps)));
         charges.extend(sizes().any(|bits| bits < 32).then_some((CostKey::Narrow, count)));
         charges

@@ -413,12 +413,20 @@ impl Function {
         renamed
     }
 
-    /// `roots`, with each value that has a replacement replaced. Origins are handed on, and the skeleton is left alone.
-    pub fn substitute(&mut self, roots: &[Value], replacements: &FxHashMap<Value, Value>) -> Vec<Value> {
-        let replace = |graph: &mut Graph, old, node| replacements.get(&old).copied().unwrap_or_else(|| graph.add(node));
-        let renamed = self.graph.rewrite(roots.iter().copied(), replace);
+    /// `roots`, rebuilt as [`Graph::rewrite`] does. Origins are handed on, and the skeleton is left alone.
+    pub fn rewrite_roots(
+        &mut self,
+        roots: &[Value],
+        rebuild: impl FnMut(&mut Graph, Value, Node) -> Value,
+    ) -> Vec<Value> {
+        let renamed = self.graph.rewrite(roots.iter().copied(), rebuild);
         self.rename(&[], &renamed);
         roots.iter().map(|&root| renamed[usize::from(root)]).collect()
+    }
+
+    /// [`Self::rewrite_roots`], with each value that has a replacement replaced.
+    pub fn substitute(&mut self, roots: &[Value], replacements: &FxHashMap<Value, Value>) -> Vec<Value> {
+        self.rewrite_roots(roots, |graph, old, node| replacements.get(&old).copied().unwrap_or_else(|| graph.add(node)))
     }
 
     /// Applies the result of [`Graph::rewrite`] to `slots`, and hands each origin on.

@@ -36,7 +36,7 @@ impl Function {
 
 impl Inst {
     /// Whether it has an effect, or a result that is `live`.
-    pub(super) fn is_needed(&self, live: &[bool]) -> bool {
+    pub(crate) fn is_needed(&self, live: &[bool]) -> bool {
         !self.removable || self.result.is_some_and(|result| live[usize::from(result)])
     }
 }

@@ -261,6 +261,11 @@ impl Op {
         matches!((self.signature().operands, self.signature().result), ([Operand::Int], Operand::Sized(_)))
     }
 
+    /// Whether it is an integer quotient or remainder.
+    pub fn divides_integers(self) -> bool {
+        matches!(self, Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod)
+    }
+
     /// The size of the byte or word that an `extract_*` takes.
     pub fn extracted_bits(self) -> Option<u8> {
         match self {

@@ -9,6 +9,7 @@ use std::sync::mpsc;
 use serde::Serialize;
 
 use super::{DeviceInfo, Error, Vulkan, compile};
+use crate::spirv;
 
 /// What an answer's line starts with.
 pub(super) const MARK: &str = "eggshade-answer ";
@@ -38,7 +39,7 @@ fn answer(result: &Result<impl Serialize, Error>) -> io::Result<()> {
 
 /// A module as the worker reads it.
 pub(super) fn request(words: &[u32]) -> Vec<u8> {
-    [words.len() as u32].iter().chain(words).flat_map(|word| word.to_le_bytes()).collect()
+    spirv::bytes_of(&[&[words.len() as u32], words].concat())
 }
 
 fn read_module(input: &mut impl Read) -> io::Result<Vec<u32>> {

@@ -175,12 +175,10 @@ fn choose_cheapest(
 fn substitute(function: &mut Function, roots: &[Value], choices: &[Choice]) -> Vec<Value> {
     let mut chosen = vec![None; function.graph.len()];
     choices.iter().for_each(|choice| chosen[usize::from(choice.undef)] = Some(choice.nan));
-    let renamed = function.graph.rewrite(roots.iter().copied(), |graph: &mut Graph, old, node| {
+    function.rewrite_roots(roots, |graph: &mut Graph, old, node| {
         let Some(nan) = chosen[usize::from(old)] else { return graph.add(node) };
         let bits = if nan { Scalar::from_float(Type::float(node.ty.bits), f64::NAN).bits } else { 0 };
         let lane = graph.constant(Scalar::new(node.ty, bits));
         graph.gather(node.ty, &vec![lane; node.ty.size()])
-    });
-    function.rename(&[], &renamed);
-    roots.iter().map(|&root| renamed[usize::from(root)]).collect()
+    })
 }

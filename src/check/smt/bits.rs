@@ -96,7 +96,7 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
         Op::Iand => binary("bvand"),
         Op::Ior => binary("bvor"),
         Op::Ixor => binary("bvxor"),
-        Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => return division(query, op, a, b, ty),
+        _ if op.divides_integers() => return division(query, op, a, b, ty),
         Op::Imin => pick("bvslt"),
         Op::Imax => pick("bvsgt"),
         Op::Umin => pick("bvult"),
