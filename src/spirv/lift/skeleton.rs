@@ -48,15 +48,13 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    /// Whether only the direction of an instruction's coordinate matters. Explicit gradients share its scale.
+    /// Whether only the direction of an instruction's coordinate matters. Gradients share its scale, be they given
+    /// or taken from the neighbours for an implicit level of detail.
     fn samples_cube(&self, source: &Inst) -> bool {
         let symbols = self.symbols;
         let options = match source.op {
-            Spv::ImageSampleImplicitLod | Spv::ImageSampleExplicitLod => source.args.get(2),
-            Spv::ImageSampleDrefImplicitLod
-            | Spv::ImageSampleDrefExplicitLod
-            | Spv::ImageGather
-            | Spv::ImageDrefGather => source.args.get(3),
+            Spv::ImageSampleExplicitLod => source.args.get(2),
+            Spv::ImageSampleDrefExplicitLod | Spv::ImageGather | Spv::ImageDrefGather => source.args.get(3),
             _ => return false,
         };
         let image =
