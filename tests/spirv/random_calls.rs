@@ -60,7 +60,7 @@ impl Generator {
         let inner = depth.saturating_sub(1);
         match self.random.below(if depth == 0 { 4 } else { 10 }) {
             0 | 1 => format!("{} = {};\n", self.place(), self.value()),
-            2 => format!("data.result = {};\n", self.value()),
+            2 => format!("data.result = {} + data.result * 31u;\n", self.value()),
             3 => self
                 .random
                 .pick(&["v = s.v.yx;", "s = S(x, v);", "t = u;", "u = t;", "w += v;", "n = N(s, u);", "s = n.inner;"])
@@ -84,7 +84,7 @@ fn program(seed: u64) -> String {
     let mut generator = Generator { random: Random::keyed(&[seed]), functions: 0, calls: 0 };
     let mut source = String::from(
         "#version 450
-        layout(binding = 0) buffer Data { uint first; uint result; } data;
+        layout(binding = 0) buffer Data { uint first; uint result; uvec2 results[8]; } data;
         struct S { uint a; uvec2 v; };
         struct N { S inner; uint list[2]; };
         uint g = 1u;\n",
@@ -101,7 +101,8 @@ fn program(seed: u64) -> String {
             }}\n",
             generator.value()
         );
-        calls += &format!("data.result = f{index}(data.first + {index}u, y); data.result = y + g;\n");
+        calls += &format!("data.results[{index}].x = f{index}(data.first + {index}u, y);\n");
+        calls += &format!("data.results[{index}].y = y + g;\n");
     }
     format!("{source} void main() {{ uint y = data.first * 7u; {calls} }}")
 }
@@ -110,9 +111,16 @@ fn program(seed: u64) -> String {
 fn assert_stores_the_same(input: &[u32], seed: u64) -> Vec<u32> {
     let output = rewrite(input);
     for first in 0..INPUTS {
-        let expected = machine::run(input, first);
-        assert!(expected.len() >= 2 * FUNCTIONS);
-        assert_eq!(machine::run(&output, first), expected, "seed {seed}, input {first}:\n{}", program(seed));
+        let contents = |_, index| if index == 0 { first } else { 0xdead_beef };
+        let buffers = machine::Buffers { memory_of: &|binding| binding, contents: &contents };
+        let (expected, steps) = machine::run(input, &buffers, usize::MAX);
+        assert!(expected.written.len() >= 2 * FUNCTIONS);
+        assert_eq!(
+            machine::run(&output, &buffers, 20 * steps).0,
+            expected,
+            "seed {seed}, input {first}:\n{}",
+            program(seed)
+        );
     }
     output
 }
