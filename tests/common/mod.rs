@@ -19,6 +19,17 @@ pub fn have(program: &str) -> bool {
     found
 }
 
+/// Whether the SPIRV-Tools on `PATH` know recent extensions and rules, as Debian 12's do not. If not, as [`have`].
+pub fn have_current_spirv_tools() -> bool {
+    const FIRST_YEAR: u32 = 2025;
+    let version = have("spirv-val").then(|| run(Command::new("spirv-val").arg("--version"), &[]).ok().text());
+    let year = version.and_then(|text| text.split(|c: char| !c.is_ascii_digit()).find_map(|word| word.parse().ok()));
+    if year.is_some_and(|year: u32| year < FIRST_YEAR) {
+        skip(&format!("`spirv-val` is older than {FIRST_YEAR}"));
+    }
+    year >= Some(FIRST_YEAR)
+}
+
 /// Says that the running test is skipped, and why. In CI it fails instead.
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "no test may be skipped in CI: {reason}");

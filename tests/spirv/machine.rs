@@ -5,6 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use spirv::{Decoration, GlslStd450Op, Op, StorageClass};
 
+/// The binding by which [`Buffers::contents`] is asked for the input variables.
+pub const INPUTS: u32 = u32::MAX;
+const RUNTIME_ARRAY_LENGTH: usize = 128;
+
 #[derive(Clone, Debug, PartialEq)]
 enum Data {
     Number(u32),
@@ -94,7 +98,8 @@ pub fn run(words: &[u32], buffers: &Buffers, limit: usize) -> (Effects, usize) {
         let (Op::Variable, &[ty, id, class, ..]) = (op, operands) else { continue };
         let decoration = |decoration: Decoration| decorations.get(&(id, decoration as u32)).copied();
         let cell = machine.memory.len() - 1;
-        if let Some(binding) = decoration(Decoration::Binding).map(buffers.memory_of) {
+        let input = (class == StorageClass::Input as u32).then_some(INPUTS);
+        if let Some(binding) = decoration(Decoration::Binding).map(buffers.memory_of).or(input) {
             let mut numbers = (0..).map(|index| Data::Number((buffers.contents)(binding, index)));
             let contents = machine.filled(machine.pointee(ty), &mut numbers);
             let cell = cells.entry(Visible::Binding(binding)).or_insert((cell, contents.leaves())).0;
@@ -130,6 +135,7 @@ impl Machine<'_> {
         let parts = match self.declaration(ty) {
             (Op::TypeVector, &[_, lane, count]) => vec![lane; count as usize],
             (Op::TypeArray, &[_, element, count]) => vec![element; self.values[count as usize].number() as usize],
+            (Op::TypeRuntimeArray, &[_, element]) => vec![element; RUNTIME_ARRAY_LENGTH],
             (Op::TypeStruct, [_, members @ ..]) => members.to_vec(),
             _ => return with.next().unwrap(),
         };
