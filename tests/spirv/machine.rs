@@ -281,6 +281,8 @@ fn core(op: Op, args: &[u32]) -> Option<u32> {
         Op::SNegate => a.wrapping_neg(),
         Op::UDiv => a / b,
         Op::UMod => a % b,
+        Op::SDiv => (signed_a / signed_b) as u32,
+        Op::SRem => (signed_a % signed_b) as u32,
         Op::Not => !a,
         Op::BitwiseAnd | Op::LogicalAnd => a & b,
         Op::BitwiseOr | Op::LogicalOr => a | b,
