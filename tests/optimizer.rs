@@ -230,6 +230,6 @@ fn a_power_of_unknown_sign_is_left_to_the_driver() {
             optimize_shader(&mut shader, &Options { variant, ..options("rdna2") });
             places(&shader.functions[0], Op::Fpow).len()
         };
-        assert_eq!((powers("(fpow a 0.45)"), powers("(fpow (fabs a) 0.45)")), (1, 0));
+        assert_eq!((powers("(fpow a 0.45)"), powers("(fpow (fmax a 0.01) 0.45)")), (1, 0));
     }
 }

@@ -311,6 +311,10 @@ fn from_floats(node: &Node, operands: &[(Type, &Facts)], p: &Precision) -> Range
         Op::Ffloor => rounding(f64::floor),
         Op::Fceil => rounding(f64::ceil),
         Op::Ftrunc => rounding(f64::trunc),
+        Op::FroundEven if node.leaves_ties_open() => {
+            let (down, up) = (rounding(f64::floor), rounding(f64::ceil));
+            Range { values: down.values.hull(up.values), ..down }
+        }
         Op::FroundEven => rounding(f64::round_ties_even),
         Op::Ffract => Range::new(Interval::UNIT, not_finite),
         Op::Fstep => Range::whole(Interval::UNIT),

@@ -17,6 +17,11 @@ impl Facts {
         if low <= high { (low, high) } else { (signed(self.ones | sign), signed(!self.zeros & !sign)) }
     }
 
+    /// Whether an integer, read as unsigned, is always less than `bound`.
+    pub fn is_below(&self, bound: u64) -> bool {
+        self.high < bound
+    }
+
     fn mask(&self) -> u64 {
         Scalar::mask(self.ty.bits)
     }

@@ -13,13 +13,16 @@ mod integer;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Node, Op, Scalar, Type, evaluate_splats};
+use crate::ir::{Graph, Node, Op, Scalar, Type, Value, evaluate_splats};
 pub use float::Interval;
 pub(crate) use float::least_normal;
 
 /// How often merging may narrow one value's range. An e-graph has cycles, around which a range could
 /// otherwise shrink by one step a turn; real chains of merges settle in two or three.
 const MAX_NARROWINGS: u8 = 8;
+
+/// How many operations deep [`Facts::nearby`] looks: enough for a masked, scaled and offset index.
+const NEARBY_DEPTH: u32 = 4;
 
 bitflags::bitflags! {
     /// Each is a claim, so merging equal values unites them and mixing lanes intersects them.
@@ -103,6 +106,20 @@ impl Facts {
             },
         };
         facts.with_uniform(facts.is_constant() || operands.iter().all(|(_, operand)| operand.is_uniform()))
+    }
+
+    /// What the last few operations of a value tell, in a time that does not grow with the graph.
+    pub fn nearby(graph: &Graph, value: Value) -> Self {
+        fn within(graph: &Graph, value: Value, depth: u32) -> Facts {
+            let node = &graph[value];
+            if depth == 0 && !node.op.is_leaf() {
+                return Facts::unknown(node.ty);
+            }
+            let known: SmallVec<[Facts; 4]> = node.args().iter().map(|&arg| within(graph, arg, depth - 1)).collect();
+            let operands: SmallVec<[_; 4]> = node.args().iter().map(|&arg| graph[arg].ty).zip(&known).collect();
+            Facts::of(node, &operands)
+        }
+        within(graph, value, NEARBY_DEPTH)
     }
 
     /// The same facts, for a value that is, or is not, the same in all invocations.
@@ -223,4 +240,11 @@ fn fold(node: &Node, operands: &[(Type, &Facts)]) -> Option<Scalar> {
         constants.push(facts.constant()?);
     }
     evaluate_splats(node, operands.iter().map(|(ty, _)| *ty), &constants)
+}
+
+/// Whether a node is a shift of SPIR-V whose count may reach the width, given the facts of any operand. Its
+/// result is then undefined, where rules take NIR's meaning, so no rule may match it: `(1 << n) * a` would become equal
+/// to `a << (n & 31)`, and could be chosen for it.
+pub fn may_overshift<'a>(node: &Node, facts_of: impl FnOnce(Value) -> &'a Facts) -> bool {
+    node.op.is_shift() && node.imm == Node::COUNT_IN_RANGE && !facts_of(node.args()[1]).is_below(node.ty.bits.into())
 }

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Mode, Node, Op, Scalar, Swizzle, Type, Value};
+use super::{Lanes, Mode, Node, Op, Properties, Scalar, Swizzle, Type, Value, eval};
 
 /// Something that holds nodes.
 pub trait Builder {
@@ -70,6 +70,20 @@ pub trait Builder {
             }
             _ => self.intern(node),
         }
+    }
+
+    /// The constant that arithmetic on constants gives. `None` for any other node, and where the result is undefined or
+    /// is the driver's to choose, as that of a `precise` multiply-add is.
+    fn constant_fold(&mut self, node: &Node) -> Option<Value> {
+        if node.op.has(Properties::STRUCTURE) {
+            return None;
+        }
+        let known = |&arg: &Value| Some((self.ty(arg), self.constants(arg)?.into_iter().map(Some).collect()));
+        let operands: SmallVec<[(Type, Lanes); 3]> = node.args().iter().map(known).collect::<Option<_>>()?;
+        let operands: SmallVec<[_; 3]> = operands.iter().map(|(ty, lanes)| (*ty, &lanes[..])).collect();
+        let lanes: SmallVec<[Value; 4]> =
+            eval::fold(node, &operands)?.into_iter().map(|lane| self.constant(lane)).collect();
+        Some(self.gather(node.ty, &lanes))
     }
 
     /// The scalar of a splat; any other value itself.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::op::Meaning;
-use super::{Builder, Graph, Node, Op, Scalar, Type, Value, expand};
+use super::{Builder, Freedoms, Graph, Node, Op, Properties, Scalar, Type, Value, expand};
 
 /// The scalars of a value, column by column. `None` is an undefined one.
 pub type Lanes = SmallVec<[Option<Scalar>; 4]>;
@@ -40,6 +40,53 @@ pub fn evaluate(node: &Node, args: &[(Type, &[Option<Scalar>])]) -> Lanes {
     }
 }
 
+/// Like [`evaluate`], for putting a constant in a node's place: `None` if a lane is undefined, or is the driver's to
+/// choose. A folded result must be the one that the same code gives on values that only the GPU sees.
+pub(super) fn fold(node: &Node, args: &[(Type, &[Option<Scalar>])]) -> Option<SmallVec<[Scalar; 4]>> {
+    let lanes = evaluate(node, args);
+    if depends_on_driver(node) {
+        let agrees = |(ours, other): (&Option<Scalar>, Option<f64>)| {
+            ours.zip(other).is_some_and(|(ours, other)| ours.float() == other)
+        };
+        lanes.iter().zip(other_answer(node, args)?).all(agrees).then_some(())?;
+    }
+    lanes.into_iter().collect()
+}
+
+/// Whether drivers differ on a node for some operands, in a way that its mode does not let eggshade settle.
+fn depends_on_driver(node: &Node) -> bool {
+    let is_strict = node.mode.usable.is_empty() || !node.mode.granted.contains(Freedoms::CONTRACT);
+    match node.op {
+        Op::Ffma | Op::Ffmaz => !node.mode.usable.contains(Freedoms::CONTRACT),
+        op => node.leaves_ties_open() || (is_strict && op.has(Properties::APPROXIMATE)),
+    }
+}
+
+/// What another driver could give: a multiply-add in two roundings, or an approximate result with more bits. There is
+/// no one answer for a half that is rounded, and none is known for approximate doubles.
+fn other_answer(node: &Node, args: &[(Type, &[Option<Scalar>])]) -> Option<Vec<Option<f64>>> {
+    let lane_by_lane = |answer: &dyn Fn(&[Scalar]) -> Option<f64>| {
+        let operands = |index: usize| args.iter().map(|arg| arg.1[index % arg.1.len()]).collect::<Option<Vec<_>>>();
+        Some((0..node.ty.size()).map(|index| answer(&operands(index)?)).collect())
+    };
+    match node.op {
+        Op::FroundEven => lane_by_lane(&|x| Some(x[0].float()).filter(|x| x.fract().abs() != 0.5).map(f64::round)),
+        Op::Ffma | Op::Ffmaz => lane_by_lane(&|x| {
+            let product = evaluate_lane(if node.op == Op::Ffma { Op::Fmul } else { Op::Fmulz }, node.ty, &x[..2])?;
+            Some(evaluate_lane(Op::Fadd, node.ty, &[product, x[2]])?.float())
+        }),
+        _ if node.ty.bits == 64 => None,
+        _ => {
+            let wide = |ty: Type| Type { bits: 64, ..ty };
+            let widened = |lane: &Option<Scalar>| lane.map(|lane| Scalar::from_float(wide(lane.ty), lane.float()));
+            let lanes: Vec<Lanes> = args.iter().map(|arg| arg.1.iter().map(widened).collect()).collect();
+            let args: Vec<_> = args.iter().zip(&lanes).map(|(arg, lanes)| (wide(arg.0), &lanes[..])).collect();
+            let node = Node::new(node.op, wide(node.ty), node.args(), node.mode, 0);
+            Some(evaluate(&node, &args).into_iter().map(|lane| lane.map(Scalar::float)).collect())
+        }
+    }
+}
+
 fn evaluate_compound(node: &Node, args: &[(Type, &[Option<Scalar>])]) -> Lanes {
     let mut graph = Graph::default();
     let inputs: Vec<Value> = args.iter().enumerate().map(|(index, (ty, _))| graph.input(*ty, index)).collect();
@@ -58,13 +105,13 @@ pub(crate) fn evaluate_rest(graph: &Graph, values: &mut Vec<Lanes>) {
     }
 }
 
-/// The one value in all lanes of a node's result, given each operand's type and the one value in all its lanes.
+/// The one value that all lanes of a node [`fold`] to, given each operand's type and the one value in all its lanes.
 pub(crate) fn evaluate_splats(node: &Node, types: impl Iterator<Item = Type>, args: &[Scalar]) -> Option<Scalar> {
-    if !node.op.is_compound() {
+    if !node.op.is_compound() && !depends_on_driver(node) {
         return evaluate_lane(node.op, node.ty, args);
     }
     let splats: Vec<(Type, Lanes)> =
         types.zip(args).map(|(ty, &lane)| (ty, Lanes::from_elem(Some(lane), ty.size()))).collect();
-    let result = evaluate(node, &splats.iter().map(|(ty, lanes)| (*ty, &lanes[..])).collect::<Vec<_>>());
-    result[0].filter(|_| result.iter().all(|&lane| lane == result[0]))
+    let result = fold(node, &splats.iter().map(|(ty, lanes)| (*ty, &lanes[..])).collect::<Vec<_>>())?;
+    result.iter().all(|&lane| lane == result[0]).then_some(result[0])
 }

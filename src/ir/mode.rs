@@ -17,6 +17,11 @@ bitflags::bitflags! {
     }
 }
 
+impl Freedoms {
+    /// The freedoms about signed zeros, infinities and NaN, which `SignedZeroInfNanPreserve` takes away.
+    pub const SPECIAL_VALUES: Self = Self::NSZ.union(Self::NNAN).union(Self::NINF);
+}
+
 /// The float mode of one operation. It is part of a node's identity, and a rule matches only nodes of one
 /// mode, so a loose form never stands in for a strict one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,5 +46,16 @@ impl Mode {
     /// The same mode, with these freedoms left unused.
     pub fn withholding(self, freedoms: Freedoms) -> Self {
         Self { usable: self.usable - freedoms, ..self }
+    }
+
+    /// The same mode, with these freedoms taken from the driver too.
+    pub fn revoking(self, freedoms: Freedoms) -> Self {
+        Self { granted: self.granted - freedoms, ..self.withholding(freedoms) }
+    }
+
+    /// Whether it is the mode that `SignedZeroInfNanPreserve` leaves. Vulkan holds a driver to that in a plain add or
+    /// multiply, and not in a mix, a dot product, a multiply-add or a matrix product.
+    pub fn preserves_special_values(self) -> bool {
+        self.granted == !Freedoms::SPECIAL_VALUES
     }
 }

@@ -15,7 +15,7 @@ pub struct Node {
     /// [`Mode::FREE`] unless the operation has [`Properties::MODE`].
     pub mode: Mode,
     /// A constant's bits, a leaf's or undef's number, a packed [`Swizzle`], a column's index, a guard (see
-    /// [`Node::guard`]), or [`Node::COUNT_IN_RANGE`]. Otherwise 0.
+    /// [`Node::guard`]), [`Node::COUNT_IN_RANGE`] or [`Node::TIES_EITHER_WAY`]. Otherwise 0.
     pub imm: u64,
     /// Tells apart copies of one expression that are to be computed in different branches.
     pub copy: u16,
@@ -30,6 +30,9 @@ impl Node {
     /// In `imm` of a shift by a variable: the source promised a count below the width, as SPIR-V does, so
     /// writing it back needs no mask.
     pub const COUNT_IN_RANGE: u64 = 1;
+
+    /// In `imm` of a `fround_even`: the source is SPIR-V's `Round`, which lets the driver round a half either way.
+    pub const TIES_EITHER_WAY: u64 = 1;
 
     /// A node as given, unchecked. [`Builder`](super::Builder) is the usual way to make one.
     pub fn new(op: Op, ty: Type, args: &[Value], mode: Mode, imm: u64) -> Self {
@@ -58,6 +61,11 @@ impl Node {
     /// The value of a constant node.
     pub fn constant(&self) -> Option<Scalar> {
         (self.op == Op::Const).then_some(Scalar { ty: self.ty, bits: self.imm })
+    }
+
+    /// Whether it rounds a half whichever way the driver likes.
+    pub fn leaves_ties_open(&self) -> bool {
+        (self.op, self.imm) == (Op::FroundEven, Self::TIES_EITHER_WAY)
     }
 
     /// The lanes that a swizzle node picks.

@@ -18,6 +18,8 @@ bitflags::bitflags! {
         const STEPPED = 1 << 3;
         /// It only names or moves values.
         const STRUCTURE = 1 << 4;
+        /// Vulkan lets the result be off by more than a rounding, so GPUs differ in its last bits.
+        const APPROXIMATE = 1 << 5;
     }
 }
 
@@ -120,15 +122,15 @@ operations! {
     Fmulz "fmulz" Lanewise(F32, F32) -> F32 [MODE COMMUTATIVE] Real(|a, b| if a == 0.0 || b == 0.0 { 0.0 } else { a * b });
     Ffma "ffma" Lanewise(F, F, F) -> F [MODE COMMUTATIVE] Bits(|x| Some(fused(x[0], x[1], x[2])));
     Ffmaz "ffmaz" Lanewise(F32, F32, F32) -> F32 [MODE COMMUTATIVE] Bits(|x| Some(fused_zero_wins(x)));
-    Fdiv "fdiv" Lanewise(F, F) -> F [MODE] Real(|a, b| a / b);
-    Frcp "frcp" Lanewise(F) -> F [MODE] Real(|a, _| 1.0 / a);
-    Fsqrt "fsqrt" Lanewise(F) -> F [MODE] Real(|a, _| a.sqrt());
-    Frsq "frsq" Lanewise(F) -> F [MODE] Real(|a, _| 1.0 / a.sqrt());
-    Fexp2 "fexp2" Lanewise(F) -> F [MODE] Real(|a, _| libm::exp2(a));
-    Flog2 "flog2" Lanewise(F) -> F [MODE] Real(|a, _| libm::log2(a));
-    Fpow "fpow" Lanewise(F, F) -> F [MODE] Bits(|x| power(x[0], x[1]));
-    Fsin "fsin" Lanewise(F) -> F [MODE] Real(|a, _| libm::sin(a));
-    Fcos "fcos" Lanewise(F) -> F [MODE] Real(|a, _| libm::cos(a));
+    Fdiv "fdiv" Lanewise(F, F) -> F [MODE APPROXIMATE] Real(|a, b| a / b);
+    Frcp "frcp" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| 1.0 / a);
+    Fsqrt "fsqrt" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| a.sqrt());
+    Frsq "frsq" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| 1.0 / a.sqrt());
+    Fexp2 "fexp2" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::exp2(a));
+    Flog2 "flog2" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::log2(a));
+    Fpow "fpow" Lanewise(F, F) -> F [MODE APPROXIMATE] Bits(|x| power(x[0], x[1]));
+    Fsin "fsin" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::sin(a));
+    Fcos "fcos" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::cos(a));
     Fmin "fmin" Lanewise(F, F) -> F [MODE COMMUTATIVE] Real(minimum);
     Fmax "fmax" Lanewise(F, F) -> F [MODE COMMUTATIVE] Real(|a, b| -minimum(-a, -b));
     Ffloor "ffloor" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a.floor());
@@ -141,24 +143,24 @@ operations! {
     Feq "feq" Lanewise(F, F) -> B [MODE COMMUTATIVE] Bits(|x| truth(x[0].float() == x[1].float()));
     Fneu "fneu" Lanewise(F, F) -> B [MODE COMMUTATIVE] Bits(|x| truth(x[0].float() != x[1].float()));
 
-    Fmod "fmod" Lanewise(F, F) -> F [MODE STEPPED] Compound(compound::modulo);
-    Flrp "flrp" Lanewise(F, F, F) -> F [MODE] Compound(compound::mix);
-    Fexp "fexp" Lanewise(F) -> F [MODE] Compound(compound::exp);
-    Flog "flog" Lanewise(F) -> F [MODE] Compound(compound::log);
+    Fmod "fmod" Lanewise(F, F) -> F [MODE STEPPED APPROXIMATE] Compound(compound::modulo);
+    Flrp "flrp" Lanewise(F, F, F) -> F [MODE APPROXIMATE] Compound(compound::mix);
+    Fexp "fexp" Lanewise(F) -> F [MODE APPROXIMATE] Compound(compound::exp);
+    Flog "flog" Lanewise(F) -> F [MODE APPROXIMATE] Compound(compound::log);
     Fstep "fstep" Lanewise(F, F) -> F [MODE] Compound(compound::step);
-    Fsmoothstep "fsmoothstep" Lanewise(F, F, F) -> F [MODE] Compound(compound::smoothstep);
-    Fdot "fdot" Reduce(F, F) -> F [MODE COMMUTATIVE] Compound(compound::dot);
-    Flength "flength" Reduce(F) -> F [MODE] Compound(compound::length);
-    Fdistance "fdistance" Reduce(F, F) -> F [MODE] Compound(compound::distance);
-    Fnormalize "fnormalize" Whole(F) -> F [MODE] Compound(compound::normalize);
-    Fcross "fcross" Whole(F, F) -> F [MODE] Compound(compound::cross);
-    Freflect "freflect" Whole(F, F) -> F [MODE] Compound(compound::reflect);
+    Fsmoothstep "fsmoothstep" Lanewise(F, F, F) -> F [MODE APPROXIMATE] Compound(compound::smoothstep);
+    Fdot "fdot" Reduce(F, F) -> F [MODE COMMUTATIVE APPROXIMATE] Compound(compound::dot);
+    Flength "flength" Reduce(F) -> F [MODE APPROXIMATE] Compound(compound::length);
+    Fdistance "fdistance" Reduce(F, F) -> F [MODE APPROXIMATE] Compound(compound::distance);
+    Fnormalize "fnormalize" Whole(F) -> F [MODE APPROXIMATE] Compound(compound::normalize);
+    Fcross "fcross" Whole(F, F) -> F [MODE APPROXIMATE] Compound(compound::cross);
+    Freflect "freflect" Whole(F, F) -> F [MODE APPROXIMATE] Compound(compound::reflect);
     // A cube map's coordinate, scaled onto the cube. The sampler does this itself, so it costs nothing.
-    Fdirection "fdirection" Whole(F) -> F [MODE] Compound(compound::direction);
-    Fmatmul "fmatmul" Special(F, F) -> F [MODE] Compound(compound::matrix_product);
+    Fdirection "fdirection" Whole(F) -> F [MODE APPROXIMATE] Compound(compound::direction);
+    Fmatmul "fmatmul" Special(F, F) -> F [MODE APPROXIMATE] Compound(compound::matrix_product);
     Ftranspose "ftranspose" Special(F) -> F [] Compound(compound::transpose);
-    Fdeterminant "fdeterminant" Special(F) -> F [MODE] Compound(compound::determinant);
-    Finverse "finverse" Special(F) -> F [MODE] Compound(compound::inverse);
+    Fdeterminant "fdeterminant" Special(F) -> F [MODE APPROXIMATE] Compound(compound::determinant);
+    Finverse "finverse" Special(F) -> F [MODE APPROXIMATE] Compound(compound::inverse);
 
     Ineg "ineg" Lanewise(I) -> I [] Bits(|x| Some(x[0].bits.wrapping_neg()));
     Iabs "iabs" Lanewise(I) -> I [] Bits(|x| Some(x[0].signed().unsigned_abs()));
@@ -259,6 +261,11 @@ impl Op {
     /// Whether it turns an integer into a float, or into an integer of a given size.
     pub fn converts_integer(self) -> bool {
         matches!((self.signature().operands, self.signature().result), ([Operand::Int], Operand::Sized(_)))
+    }
+
+    /// Whether it is a shift.
+    pub fn is_shift(self) -> bool {
+        matches!(self, Op::Ishl | Op::Ishr | Op::Ushr)
     }
 
     /// Whether it is an integer quotient or remainder.

@@ -36,11 +36,13 @@ pub struct Controls {
     granted: [Freedoms; 3],
     /// Denormals or rounding are not as the IR's operations have them.
     special: [bool; 3],
+    /// The freedoms about special values that every `FPFastMathMode` of the module grants.
+    strictest: Freedoms,
 }
 
 impl Default for Controls {
     fn default() -> Self {
-        Self { granted: [Freedoms::all(); 3], special: [false; 3] }
+        Self { granted: [Freedoms::all(); 3], special: [false; 3], strictest: Freedoms::all() }
     }
 }
 
@@ -55,7 +57,7 @@ impl Controls {
         match (Mode::from_u32(mode[0]), &mode[1..]) {
             (Some(Mode::ContractionOff), _) => self.granted = [Freedoms::empty(); 3],
             (Some(Mode::SignedZeroInfNanPreserve), &[bits]) => {
-                self.granted[size_index(bits)] -= Freedoms::NSZ | Freedoms::NNAN | Freedoms::NINF;
+                self.granted[size_index(bits)] -= Freedoms::SPECIAL_VALUES;
             }
             (Some(Mode::DenormPreserve | Mode::DenormFlushToZero), &[bits])
             | (Some(Mode::RoundingModeRTE | Mode::RoundingModeRTZ), &[bits]) => self.special[size_index(bits)] = true,
@@ -74,7 +76,8 @@ impl Controls {
     pub fn new(modes: &[Instruction<'_>], module: &Module) -> Self {
         let (mut controls, mut defaults) = (Self::default(), None);
         modes.iter().for_each(|mode| controls.apply(&mode.operands()[1..], &mut defaults, module));
-        controls.and(Self { granted: defaults.unwrap_or(controls.granted), ..controls })
+        let strictest = module.strictest_fast_math_mode() | !Freedoms::SPECIAL_VALUES;
+        controls.and(Self { granted: defaults.unwrap_or(controls.granted), strictest, ..controls })
     }
 
     /// The controls of a function that runs under both.
@@ -82,6 +85,7 @@ impl Controls {
         Self {
             granted: std::array::from_fn(|index| self.granted[index] & other.granted[index]),
             special: std::array::from_fn(|index| self.special[index] || other.special[index]),
+            strictest: self.strictest & other.strictest,
         }
     }
 
@@ -91,6 +95,12 @@ impl Controls {
         floats.fold(Freedoms::all(), |granted, ty| granted & self.granted[size_index(ty.bits.into())])
     }
 
+    /// The mode to write on a negation, an absolute value or a select, whose nodes have none. One of them can stand for
+    /// strict arithmetic, as `-x` does for `x * -1.0`, so it keeps the special values that any instruction keeps.
+    pub fn mode_without_rounding(&self, ty: Type) -> Option<Mode> {
+        (ty.is_float() && !self.strictest.is_all()).then(|| Mode::granting(self.granted([ty]) & self.strictest))
+    }
+
     /// Whether arithmetic on this type must stay as it is.
     pub fn is_special(&self, ty: Type) -> bool {
         ty.is_float() && self.special[size_index(ty.bits.into())]
@@ -98,6 +108,21 @@ impl Controls {
 }
 
 impl Module {
+    /// The freedoms that all `FPFastMathMode` decorations grant.
+    fn strictest_fast_math_mode(&self) -> Freedoms {
+        let decorated = self.annotations.iter().take_while(|_| self.has_fast_math_modes);
+        let flags = decorated.filter_map(|&(id, _)| self.decoration(id, Decoration::FPFastMathMode));
+        flags.fold(Freedoms::all(), |granted, flags| granted & freedoms_of(flags))
+    }
+
+    /// Whether an instruction's `FPFastMathMode` takes away one of the `default` freedoms.
+    pub(super) fn is_stricter_than(&self, id: Id, default: Freedoms) -> bool {
+        self.has_fast_math_modes
+            && self
+                .decoration(id, Decoration::FPFastMathMode)
+                .is_some_and(|flags| !freedoms_of(flags).contains(default))
+    }
+
     /// The mode of an instruction that would otherwise be granted `default`.
     pub(super) fn mode(&self, id: Id, default: Freedoms) -> Mode {
         let marks = self.symbols[id].marks;

@@ -16,6 +16,8 @@ pub enum Recipe {
     Copy,
     MoveLanes,
     Plain(Op),
+    /// To the nearest whole number, with halves left to the driver.
+    Round,
     /// The negation of this comparison.
     Unordered(Op),
     /// The first operation, with the second operand; then the other, with the third.
@@ -26,12 +28,23 @@ pub enum Recipe {
     OuterProduct,
 }
 
+impl Recipe {
+    /// Whether its nodes can say which float freedoms the instruction had.
+    fn has_mode(self) -> bool {
+        match self {
+            Self::Copy | Self::MoveLanes | Self::Across(_) => false,
+            Self::Plain(op) => op.has(Properties::MODE),
+            _ => true,
+        }
+    }
+}
+
 /// `types` are those of the result and of the first operand.
 pub fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
     let core = match code {
         _ if let Some(op) = code.operation() => return is_in_vulkan(op, result).then_some(Recipe::Plain(op)),
         Code::Core(core) => core,
-        Code::Glsl(Glsl::Round) => return Some(Recipe::Plain(Op::FroundEven)),
+        Code::Glsl(Glsl::Round) => return Some(Recipe::Round),
         Code::Glsl(Glsl::Radians) => return Some(Recipe::Scale(PI / 180.0)),
         Code::Glsl(Glsl::Degrees) => return Some(Recipe::Scale(180.0 / PI)),
         Code::Glsl(glsl) => return CLAMPS.iter().find(|row| row.0 == glsl).map(|row| Recipe::Clamp(row.1, row.2)),
@@ -79,15 +92,19 @@ impl Lifter<'_> {
         }
         let types: SmallVec<[Type; 5]> = [ty].into_iter().chain(ids.iter().map(|&id| symbols.numeric(id))).collect();
         let Some(recipe) = types.first_chunk().and_then(|&types| recipe(code, types)) else { return Ok(None) };
-        let rounds = !matches!(recipe, Recipe::Copy | Recipe::MoveLanes);
+        let rounds = !matches!(recipe, Recipe::Copy | Recipe::MoveLanes | Recipe::Plain(Op::Bcsel));
         let selects_matrix = inst.op == Spv::Select && ty.is_matrix();
         if selects_matrix || types.iter().any(|&ty| ty == Type::OPAQUE || (rounds && self.controls.is_special(ty))) {
             return Ok(None);
         }
+        let default = self.controls.granted(types);
+        if !recipe.has_mode() && self.module.is_stricter_than(inst.result, default) {
+            return Ok(None);
+        }
         let args: SmallVec<[Value; 4]> = ids.iter().map(|&id| self.value(id)).collect::<Result<_, _>>()?;
-        let mut mode = if rounds { self.module.mode(inst.result, self.controls.granted(types)) } else { Mode::FREE };
+        let mut mode = if rounds { self.module.mode(inst.result, default) } else { Mode::FREE };
         if minds_nan || matches!(recipe, Recipe::Unordered(_)) {
-            mode = Mode { granted: mode.granted - Freedoms::NNAN, ..mode.withholding(Freedoms::NNAN) };
+            mode = mode.revoking(Freedoms::NNAN);
         }
         self.follow(recipe, inst, &args, mode).map(Some).ok_or_else(|| self.ill_typed(inst.result))
     }
@@ -99,6 +116,7 @@ impl Lifter<'_> {
             Recipe::Copy => Some(args[0]),
             Recipe::MoveLanes => self.move_lanes(inst, args, ty),
             Recipe::Plain(op) => self.operation(op, args, mode),
+            Recipe::Round => graph.try_op(Op::FroundEven, args, mode, Node::TIES_EITHER_WAY),
             Recipe::Unordered(op) => {
                 let ordered = graph.try_op(op, args, mode, 0)?;
                 graph.try_op(Op::Inot, &[ordered], mode, 0)
@@ -127,8 +145,7 @@ impl Lifter<'_> {
 
     fn operation(&mut self, op: Op, args: &[Value], mode: Mode) -> Option<Value> {
         let mut args: SmallVec<[Value; 4]> = args.into();
-        let is_shift = matches!(op, Op::Ishl | Op::Ishr | Op::Ushr);
-        if is_shift || matches!(op, Op::UbitfieldExtract | Op::IbitfieldExtract) {
+        if op.is_shift() || op.extracts_field() {
             for count in &mut args[1..] {
                 *count = self.as_32_bits(*count)?;
             }
@@ -137,7 +154,7 @@ impl Lifter<'_> {
         let types: SmallVec<[Type; 4]> = args.iter().map(|&arg| graph.ty(arg)).collect();
         let mut node = Node::new(op, op.result_type(&types)?, &args, mode, 0);
         let by_constants = || graph.constants(*args.get(1)?);
-        if is_shift && by_constants().is_none() {
+        if op.is_shift() && by_constants().is_none() {
             node.imm = Node::COUNT_IN_RANGE;
         }
         let is_safe =

@@ -12,7 +12,7 @@ use crate::spirv::words::string_length;
 impl Writer<'_> {
     /// Says of a result what its mode has other than the function's default.
     pub(super) fn spell_mode(&mut self, id: Id, form: &Form, ty: Type) {
-        let Some(mode) = form.mode else { return };
+        let Some(mode) = form.mode.or_else(|| self.lifted.controls.mode_without_rounding(ty)) else { return };
         let types = form.args.iter().filter_map(|arg| Some(self.function.graph.ty(arg.value()?))).chain([ty]);
         let said = if form.minds_nan() { Freedoms::NNAN } else { Freedoms::empty() };
         let (granted, default) = (mode.granted | said, self.lifted.controls.granted(types) | said);

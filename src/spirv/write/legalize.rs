@@ -7,6 +7,7 @@
 
 use std::borrow::Cow;
 
+use crate::facts::Facts;
 use crate::ir::{Builder, Function, Graph, InstKind, Mode, Node, Op, Operand, Scalar, Type, Value, expand, scalarize};
 
 /// The function with only nodes that have an instruction.
@@ -36,7 +37,7 @@ fn is_legal(graph: &Graph, node: &Node) -> bool {
         Op::ExtractU8 | Op::ExtractI8 | Op::ExtractU16 | Op::ExtractI16 => false,
         Op::Ishl | Op::Ishr | Op::Ushr => match graph.constants(args[1]) {
             Some(counts) => counts.iter().all(|count| count.bits < node.ty.bits.into()),
-            None => node.imm == Node::COUNT_IN_RANGE,
+            None => node.imm == Node::COUNT_IN_RANGE || Facts::nearby(graph, args[1]).is_below(node.ty.bits.into()),
         },
         Op::UbitfieldExtract | Op::IbitfieldExtract => args[1..].iter().all(is_scalar),
         op if op.is_lanewise() && node.ty.is_matrix() => op == Op::Fmul && args.iter().any(is_scalar),
@@ -92,16 +93,9 @@ impl Builder for Legal<'_> {
 impl Legal<'_> {
     /// An integer operation, folded if its operands are constants.
     fn integer(&mut self, op: Op, args: &[Value]) -> Value {
-        let value = self.op(op, args, Mode::FREE);
-        let ty = self.ty(value);
-        let operands: Option<Vec<_>> = args.iter().map(|&arg| self.constants(arg)).collect();
-        let lane = |index: usize| {
-            let scalars: Vec<Scalar> = operands.as_ref()?.iter().map(|lanes| lanes[index % lanes.len()]).collect();
-            crate::ir::evaluate_lane(op, ty, &scalars)
-        };
-        let Some(lanes) = (0..ty.size()).map(lane).collect::<Option<Vec<_>>>() else { return value };
-        let lanes: Vec<Value> = lanes.into_iter().map(|lane| self.constant(lane)).collect();
-        self.vec(&lanes)
+        let ty = self.result_type(op, args).expect("an integer operation on integers");
+        let node = Node::new(op, ty, args, Mode::FREE, 0);
+        self.constant_fold(&node).unwrap_or_else(|| self.add(node))
     }
 
     fn with_number(&mut self, op: Op, value: Value, number: u64) -> Value {

@@ -104,7 +104,11 @@ impl Selector<'_> {
                 let (inner, other) = either(negate, &|_| true)?;
                 (Code::Core(code), smallvec![other, inner.args()[0]])
             }
-            Op::Fmul if self.makes_divisions && node.mode.usable.contains(Freedoms::REASSOC) => {
+            Op::Fmul
+                if self.makes_divisions
+                    && node.mode.usable.contains(Freedoms::REASSOC)
+                    && !node.mode.preserves_special_values() =>
+            {
                 let (inner, other) = either(Op::Frcp, &merges)?;
                 (Code::Core(Spv::FDiv), smallvec![other, inner.args()[0]])
             }
@@ -144,6 +148,8 @@ impl Selector<'_> {
             Op::Bitcast => core(Spv::Bitcast),
             Op::Fsat => (Code::Glsl(Glsl::FClamp), smallvec![Whole(args[0]), Number(0.0), Number(1.0)]),
             Op::Frcp => (Code::Core(Spv::FDiv), smallvec![Number(1.0), Whole(args[0])]),
+            Op::FroundEven if node.leaves_ties_open() => (Code::Glsl(Glsl::Round), plain()),
+            Op::Fmul if node.mode.preserves_special_values() && !node.ty.is_matrix() => core(Spv::FMul),
             Op::Fmul if ty(0).is_scalar() != ty(1).is_scalar() => {
                 let code = if node.ty.is_matrix() { Spv::MatrixTimesScalar } else { Spv::VectorTimesScalar };
                 let scalar = usize::from(ty(1).is_scalar());
