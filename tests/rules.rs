@@ -2,7 +2,7 @@
 
 use eggshade::facts::Facts;
 use eggshade::ir::{Builder, Graph, Mode, Scalar, Type, Value};
-use eggshade::rules::{Rule, RuleSet, parse_expression, print_expression};
+use eggshade::rules::{Rule, RuleSet, Timing, parse_expression, print_expression, upgrade_hints};
 
 fn read(text: &str) -> Vec<Rule> {
     RuleSet::default().add_text("test.rules", text).unwrap_or_else(|mistake| panic!("{mistake}")).to_vec()
@@ -50,6 +50,9 @@ fn a_mistake_is_shown_at_its_spot() {
         ("(rule r (fneg ?a) ^undef)", "not made"),
         ("(rule ^\"r\" (fneg ?a) ?a)", "quoted"),
         ("(rule r ^() ?a)", "missing"),
+        ("(rule r (fneg ?a) ?a :cleanup ^:fused)", "only one of"),
+        ("(rule r (fneg ?a) ?a :pass ^vectorise)", "unknown pass"),
+        ("(rule r (fneg ?a) ^(fabs ?a) :two-way :subsume)", "cannot `:subsume`"),
     ] {
         let (before, mut set) = (text.split('^').next().unwrap(), RuleSet::default());
         let mistake = set.add_text("my.rules", &text.replace('^', "")).expect_err(text);
@@ -105,6 +108,7 @@ fn every_builtin_rule_prints_as_text_that_reads_back() {
         let again = &read(&rule.to_string())[0];
         assert_eq!(again.to_string(), rule.to_string());
         assert_eq!((again.needs, again.chain, again.variables.len()), (rule.needs, rule.chain, rule.variables.len()));
+        assert_eq!((again.timing, again.subsumes, again.pass), (rule.timing, rule.subsumes, rule.pass));
     }
 }
 
@@ -121,6 +125,44 @@ fn a_rule_or_a_file_can_be_disabled() {
         assert_eq!(set.disable(name), name != "x");
         assert_eq!(set.rules().iter().map(|rule| &*rule.name).collect::<Vec<_>>().join(" "), left);
     }
+}
+
+#[test]
+fn a_file_of_0_2_0_loads_whole_and_its_name_only_earns_a_hint() {
+    let text = "(rule a (fneg (fneg ?a)) ?a) (rule b (iadd (iadd ?a ?b) ?c) (iadd ?a (iadd ?b ?c)) :chain)";
+    for (file, options) in [
+        ("mine", &[][..]),
+        ("undef", &[]),
+        ("lowering-mine", &["`:lowering`"]),
+        ("cleanup-cancellations", &["`:cleanup`", "`:subsume`"]),
+    ] {
+        let rules = RuleSet::default().add_text(file, text).unwrap().to_vec();
+        let read: Vec<_> = rules.iter().map(|rule| (rule.timing, rule.subsumes, rule.pass, rule.chain)).collect();
+        assert_eq!(read, [(Timing::Algebra, false, None, false), (Timing::Algebra, false, None, true)]);
+        let hints = upgrade_hints(&rules);
+        assert_eq!(hints.len(), options.len(), "{hints:?}");
+        assert!(hints.iter().zip(options).all(|(hint, option)| hint.contains(option)), "{hints:?}");
+    }
+    let upgraded = "(rule a (fneg (fneg ?a)) ?a :cleanup :subsume) (rule b (fabs (fabs ?a)) (fabs ?a))";
+    assert!(upgrade_hints(RuleSet::default().add_text("cleanup-cancellations", upgraded).unwrap()).is_empty());
+}
+
+#[test]
+fn only_a_rule_whose_sides_are_a_law_regroups_chains() {
+    for (sides, is_law) in [
+        ("(fmul (fmul ?a ?b) ?c) (fmul ?a (fmul ?b ?c))", true),
+        ("(imin ?x (imin ?y ?z)) (imin (imin ?z ?x) ?y)", true),
+        ("(iadd (imul ?k ?a) (imul ?b ?k)) (imul ?k (iadd ?b ?a))", true),
+        ("(fmul (fmul ?a ?b) ?c) (fmul ?c (fmul ?b ?a))", false),
+        ("(fmul (fmul ?a ?a) ?c) (fmul ?a (fmul ?a ?c))", false),
+        ("(fmul (fmul ?a@64 ?b) ?c) (fmul ?a (fmul ?b ?c))", false),
+        ("(fmul (fmul ?a ?b) ?c) (fmul ?a (fmul ?b ?c)) :when (power-of-two ?b)", false),
+        ("(fadd (fmul ?a ?c) (fmul ?b ?c)) (fadd (fmul ?b ?c) (fmul ?a ?c))", false),
+    ] {
+        assert_eq!(read(&format!("(rule r {sides} :chain)"))[0].chain, is_law, "{sides}");
+    }
+    let laws = RuleSet::builtin().rules().iter().filter(|rule| rule.file.ends_with("-chains")).all(|rule| rule.chain);
+    assert!(laws);
 }
 
 #[test]

@@ -68,6 +68,9 @@ impl OptimizerArgs {
         for path in &self.rules {
             added.extend_from_slice(all.add_path(path)?);
         }
+        crate::rules::upgrade_hints(&added)
+            .iter()
+            .for_each(|hint| super::output::note(format_args!("warning: {hint}")));
         let (mut rules, mut passes) = (all.clone(), Vec::new());
         for name in &self.disable {
             let pass = Pass::ALL.into_iter().find(|pass| pass.name() == name);

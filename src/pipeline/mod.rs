@@ -63,7 +63,7 @@ fn run(shader: &mut Shader, options: &Options, mut observer: Option<&mut dyn Obs
         shader.functions.iter_mut().zip(&mut partitions).zip(skeletons).enumerate()
     {
         let (model, cfg) = (options.target.model(function.stage), Cfg::of(function));
-        let index = RuleIndex::new(&options.rules, model, |rule| options.allows(rule));
+        let index = RuleIndex::new(&options.rules, model, options.allows_in(function));
         let driver = Driver {
             model,
             index: &index,

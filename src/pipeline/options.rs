@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Variant;
-use crate::ir::Freedoms;
-use crate::rules::{Rule, RuleSet};
+use crate::ir::{Freedoms, Function};
+use crate::rules::{Repertoire, Rule, RuleSet, Timing};
 use crate::target::Target;
 use crate::undef::{Hashes, Policy};
 use crate::vectorize::Filter;
@@ -74,9 +74,20 @@ impl Options {
     /// Whether a rule belongs to no pass that is off. A fused form that is more than fusing, such as a power spelled
     /// as `exp2`, is only for people: where it is undefined, shaders are used to the driver's own answer.
     pub(crate) fn allows(&self, rule: &Rule) -> bool {
-        let is_for_people = rule.file.starts_with("fused-") && rule.needs.contains(Freedoms::REASSOC);
-        let is_off = self.disabled.iter().any(|pass| pass.rule_files().contains(&&*rule.file));
+        let is_for_people = rule.timing == Timing::Fused && rule.needs.contains(Freedoms::REASSOC);
+        let is_off = self.disabled.iter().any(|pass| rule.pass == Some(pass.name()));
         !(is_off || is_for_people && self.reader == Reader::Driver)
+    }
+
+    /// Whether the result must translate to other shading languages wherever the input did: no GPU is named.
+    pub(crate) fn is_portable(&self) -> bool {
+        self.reader == Reader::Driver && self.target.name == "generic"
+    }
+
+    /// The test for the rules that may run on a function.
+    pub(crate) fn allows_in(&self, function: &Function) -> impl Fn(&Rule) -> bool + use<'_> {
+        let repertoire = (self.reader == Reader::Driver).then(|| Repertoire::of(function, self.is_portable()));
+        move |rule| self.allows(rule) && repertoire.is_none_or(|repertoire| repertoire.admits(rule))
     }
 }
 
@@ -129,15 +140,6 @@ impl Pass {
     /// Its name for `--disable`.
     pub fn name(self) -> &'static str {
         ["saturate", "extracts", "undef", "vectorize", "coalesce", "coalesce-dots"][self as usize]
-    }
-
-    fn rule_files(self) -> &'static [&'static str] {
-        match self {
-            Self::Saturate => &["saturate", "cleanup-saturate"],
-            Self::Extracts => &["cleanup-extracts"],
-            Self::Undef => &["undef"],
-            Self::Vectorize | Self::Coalesce | Self::CoalesceDots => &[],
-        }
     }
 }
 

@@ -2,9 +2,11 @@
 //! `rules/README.md` describes the syntax.
 
 mod builtin;
+mod dialect;
 mod expression;
 mod guard;
 mod instantiate;
+mod law;
 mod parse;
 mod part;
 mod pattern;
@@ -13,11 +15,14 @@ mod rule;
 mod set;
 mod syntax;
 mod typing;
+mod upgrade;
 
+pub use dialect::{Dialect, Repertoire};
 pub use expression::{Expression, parse_expression, print_expression};
 pub use guard::{Bindings, Comparison, Guard, Property, Sort};
 pub(crate) use instantiate::Instance;
 pub use pattern::{Computed, Helper, Literal, Pattern, VarId};
-pub use rule::{Rule, Variable, freedom_names};
+pub use rule::{Rule, Timing, Variable, freedom_names};
 pub use set::{LoadError, RuleSet};
 pub(crate) use typing::{Class, Types, Typing};
+pub use upgrade::upgrade_hints;

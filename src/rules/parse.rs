@@ -4,17 +4,22 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::dialect::Dialect;
 use super::guard::{Comparison, Guard, Property, Sort};
+use super::law::is_chain_law;
 use super::part::Part;
 use super::pattern::{Computed, Helper, Pattern};
 use super::reader::Mistake;
-use super::rule::{Rule, freedom_names};
+use super::rule::{Rule, Timing, freedom_names};
 use super::syntax::{self, Names, Typed, conflict_at, split_limits};
 use super::typing::{Class, Types, Typing};
 use crate::ir::{Freedoms, Op, Operand, Type};
 
-/// Matching and checking take time exponential in a side's size; the largest useful rules have about 40 words and lists.
-const MAX_PARTS: usize = 128;
+/// Matching and checking take time exponential in a side's size; the largest of Mesa's rules need this many.
+const MAX_PARTS: usize = 512;
+
+/// The passes that consist of rules, wholly or in part.
+const PASSES: [&str; 3] = ["saturate", "extracts", "undef"];
 
 const TWO_WAY: &str = ":two-way";
 
@@ -31,6 +36,8 @@ enum Place {
 struct Parser {
     names: Names,
     typing: Typing,
+    /// Each operation of the two sides, with the class of its result.
+    operations: Vec<(Place, Op, Class)>,
 }
 
 /// The side that each of the [`rules`] of a well-formed form matches, without parsing either.
@@ -57,18 +64,26 @@ pub(super) fn rules(form: Part<'_>, file: &Arc<str>, line: usize) -> Result<Smal
     parser.typing.unite(right_class, left_class).map_err(conflict_at(right))?;
     check_matchable(&lhs, left)?;
     let options = parser.options(parts)?;
+    let [left_dialect, right_dialect] = [Place::Left, Place::Right].map(|place| parser.dialect(place));
+    let is_unconditional = options.guard.is_none()
+        && parser.names.variables.iter().all(|variable| variable.bits.is_none() && variable.shape.is_none());
     let rule = Rule {
         name: name.into(),
         file: Arc::clone(file),
         line,
+        chain: options.chain && is_unconditional && is_chain_law(&lhs, &rhs),
         lhs,
         rhs,
         variables: parser.names.variables,
         needs: options.needs,
         guard: options.guard.unwrap_or(Guard::ALWAYS),
-        chain: options.chain,
+        timing: options.timing.unwrap_or_default(),
+        subsumes: options.subsumes,
+        pass: options.pass,
+        dialect: right_dialect.beyond(left_dialect),
     };
     let reverse = options.two_way.then(|| reversed(&rule, right)).transpose()?;
+    let reverse = reverse.map(|rule| Rule { dialect: left_dialect.beyond(right_dialect), ..rule });
     Ok(std::iter::once(rule).chain(reverse).collect())
 }
 
@@ -81,13 +96,23 @@ fn check_matchable(pattern: &Pattern, at: Part<'_>) -> Result<(), Mistake> {
 
 fn reversed(rule: &Rule, right: Part<'_>) -> Result<Rule, Mistake> {
     check_matchable(&rule.rhs, right)?;
+    if rule.subsumes {
+        return right.wrong("a two-way rule cannot `:subsume`: each way would take out what the other adds");
+    }
     if rule.rhs.parts().any(|part| matches!(part, Pattern::Computed(_))) || rule.lhs.ops().any(|op| op == Op::Undef) {
         return right.wrong("a two-way rule can have neither computed constants nor `undef`");
     }
     if let Some(lost) = rule.lhs.variables().find(|&id| rule.rhs.variables().all(|other| other != id)) {
         return right.wrong(format!("`?{}` is unbound in the reverse of this rule", rule.variables[lost].name));
     }
-    Ok(Rule { name: format!("{}-rev", rule.name), lhs: rule.rhs.clone(), rhs: rule.lhs.clone(), ..rule.clone() })
+    let (lhs, rhs) = (rule.rhs.clone(), rule.lhs.clone());
+    Ok(Rule {
+        name: format!("{}-rev", rule.name),
+        chain: rule.chain && is_chain_law(&lhs, &rhs),
+        lhs,
+        rhs,
+        ..rule.clone()
+    })
 }
 
 #[derive(Default)]
@@ -96,6 +121,9 @@ struct Options {
     guard: Option<Guard>,
     chain: bool,
     two_way: bool,
+    timing: Option<Timing>,
+    subsumes: bool,
+    pass: Option<&'static str>,
 }
 
 fn named<T: Copy>(names: &[(&str, T)], name: &str) -> Option<T> {
@@ -112,6 +140,11 @@ fn freedoms(list: Part<'_>) -> Result<Freedoms, Mistake> {
             None => name.wrong(format!("unknown freedom; there are {}", freedom_names(Freedoms::all()).join(", "))),
         }
     })
+}
+
+fn pass(name: Part<'_>) -> Result<&'static str, Mistake> {
+    let known = PASSES.into_iter().find(|&pass| pass == name.word());
+    known.map_or_else(|| name.wrong(format!("unknown pass; there are {}", PASSES.join(", "))), Ok)
 }
 
 /// The `N` operands of a list.
@@ -135,7 +168,19 @@ impl Parser {
                 ":when" => options.guard = Some(self.guard(value()?)?),
                 ":chain" => options.chain = true,
                 TWO_WAY => options.two_way = true,
-                _ => return key.wrong("expected `:needs`, `:when`, `:two-way`, `:chain` or the end of the rule"),
+                ":subsume" => options.subsumes = true,
+                ":pass" => options.pass = Some(pass(value()?)?),
+                word if let Some(timing) = named(&Timing::NAMES, word) => {
+                    if options.timing.replace(timing).is_some() {
+                        return key.wrong("a rule has only one of `:cleanup`, `:lowering`, `:preamble` and `:fused`");
+                    }
+                }
+                _ => {
+                    return key.wrong(
+                        "expected `:needs`, `:when`, `:two-way`, `:subsume`, `:chain`, `:cleanup`, `:lowering`, \
+                         `:preamble`, `:fused`, `:pass` or the end of the rule",
+                    );
+                }
             }
         }
         for part in options.guard.iter().flat_map(Guard::conjuncts) {
@@ -167,7 +212,16 @@ impl Parser {
             operands.push(operand);
             classes.push(class);
         }
-        syntax::apply(op, operands, &classes, part, &mut self.typing)
+        let (pattern, class) = syntax::apply(op, operands, &classes, part, &mut self.typing)?;
+        self.operations.push((place, op, class));
+        Ok((pattern, class))
+    }
+
+    /// What a shading language must have for one side, at the types that ask the least.
+    fn dialect(&self, side: Place) -> Dialect {
+        let least = |op: Op, class: Class| self.typing.types(class).iter().map(|ty| Dialect::with(op, ty)).min();
+        let operations = self.operations.iter().filter(|operation| operation.0 == side);
+        operations.filter_map(|&(_, op, class)| least(op, class)).max().unwrap_or_default()
     }
 
     fn leaf(&mut self, part: Part<'_>, place: Place) -> Result<Typed, Mistake> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::dialect::Dialect;
 use super::guard::{Bindings, Comparison, Guard, Property, Sort};
 use super::instantiate::Instance;
 use super::pattern::{Helper, Pattern};
@@ -27,8 +28,41 @@ pub struct Rule {
     pub needs: Freedoms,
     /// What must be known of the variables.
     pub guard: Guard,
-    /// A law of associativity or distributivity, applied to whole chains and not match by match.
+    /// Its sides are a law of associativity or distributivity, to apply to whole chains and not match by match.
     pub chain: bool,
+    /// When it runs.
+    pub timing: Timing,
+    /// Whether it takes what it matched out of the e-graph, so that only the right side can be chosen.
+    pub subsumes: bool,
+    /// The name of the pass that it is switched off with.
+    pub pass: Option<&'static str>,
+    /// What a shading language must have for the right side, where that is more than it must for the left.
+    pub dialect: Dialect,
+}
+
+/// When a rule runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timing {
+    /// `:cleanup`: first, as something that every driver does. A gain is counted from the cost after these.
+    Cleanup,
+    /// `:lowering`: with those, but only where the target lacks the operation at the root of the left side.
+    Lowering,
+    /// Within the effort's budget.
+    #[default]
+    Algebra,
+    /// `:preamble`: the same, but only where the target computes on uniforms once a draw.
+    Preamble,
+    /// `:fused`: last, for output that spells fused forms out.
+    Fused,
+}
+
+impl Timing {
+    pub(super) const NAMES: [(&str, Self); 4] = [
+        (":cleanup", Self::Cleanup),
+        (":lowering", Self::Lowering),
+        (":preamble", Self::Preamble),
+        (":fused", Self::Fused),
+    ];
 }
 
 /// A name in a rule, and the limits on what it matches.
@@ -72,8 +106,16 @@ impl Rule {
     /// Builds the right side, for a match of type `root`. `None` means that the rule does not apply: the
     /// result would be ill typed, or a computed constant is undefined or out of range.
     pub fn instantiate(&self, builder: &mut dyn Builder, bindings: &[Value], root: Type, mode: Mode) -> Option<Value> {
+        let mode = if self.counts_on_ignored_nan() { mode.revoking(Freedoms::NNAN) } else { mode };
         Instance { builder, bindings, mode, compute: &|instance, computed, ty| instance.fold(computed, ty) }
             .build_as(&self.rhs, root)
+    }
+
+    /// Whether it brings in a minimum, a maximum or a saturate that may meet a NaN. NIR's ignore one, but SPIR-V's do
+    /// only if their mode says that there can be one.
+    fn counts_on_ignored_nan(&self) -> bool {
+        let ignores_nan = |op| matches!(op, Op::Fmin | Op::Fmax | Op::Fsat);
+        !self.needs.contains(Freedoms::NNAN) && self.rhs.ops().any(ignores_nan) && !self.lhs.ops().any(ignores_nan)
     }
 
     /// A pattern of this rule as text.
@@ -137,6 +179,13 @@ impl fmt::Display for Rule {
         if !self.needs.is_empty() {
             write!(f, " :needs ({})", freedom_names(self.needs).join(" "))?;
         }
-        write!(f, "{})", if self.chain { " :chain" } else { "" })
+        let flags = [
+            name_in(&Timing::NAMES, self.timing),
+            if self.subsumes { ":subsume" } else { "" },
+            if self.chain { ":chain" } else { "" },
+        ];
+        flags.iter().filter(|flag| !flag.is_empty()).try_for_each(|flag| write!(f, " {flag}"))?;
+        self.pass.iter().try_for_each(|pass| write!(f, " :pass {pass}"))?;
+        write!(f, ")")
     }
 }

@@ -1,0 +1,90 @@
+//! Which operations a rule may bring into a shader that did not have them.
+//!
+//! Engines send SPIR-V through SPIRV-Cross to languages that lack some of its operations. `(v >> 4) & 31` compiles as
+//! GLSL ES 3.00 and `bitfieldExtract(v, 4, 5)` does not, so a portable result uses no more than its input shows it may.
+
+use super::Rule;
+use crate::ir::{Function, Op, Properties, Stage, Type};
+
+/// How much a shading language has. Each has all of the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dialect {
+    /// Floats, booleans, and sums, products, quotients and comparisons of signed integers: GLSL ES 1.00.
+    #[default]
+    Basic,
+    /// Unsigned integers, bitwise operations, shifts and more ways to round: GLSL ES 3.00 and GLSL 3.30.
+    Integers,
+    /// Bit fields and all else: GLSL ES 3.10 and GLSL 4.00.
+    Full,
+}
+
+impl Dialect {
+    /// The least that has an operation with a result of this type.
+    pub fn with(op: Op, ty: Type) -> Self {
+        use Op::*;
+        match op {
+            Ubfe | Ibfe | UbitfieldExtract | IbitfieldExtract => Self::Full,
+            Inot | Iand | Ior | Ixor if ty.is_bool() => Self::Basic,
+            Inot | Iand | Ior | Ixor | Ishl | Ishr | Ushr | ExtractU8 | ExtractI8 | ExtractU16 | ExtractI16 => {
+                Self::Integers
+            }
+            Udiv | Umod | Umin | Umax | Ult | Uge | U2f32 | F2u32 => Self::Integers,
+            Irem | Imod | Imin | Imax | Iabs | Isign | Ftrunc | FroundEven | Bitcast => Self::Integers,
+            _ => Self::Basic,
+        }
+    }
+
+    /// This one if it is more than `other`, and else the least.
+    pub(super) fn beyond(self, other: Self) -> Self {
+        if self > other { self } else { Self::Basic }
+    }
+
+    /// What a function shows of the languages that it is translated to.
+    fn shown_by(function: &Function) -> Self {
+        // SPIRV-Cross spells these out for a language that lacks them, so they show nothing.
+        let is_emulated =
+            |op| matches!(op, Op::Imod | Op::Imin | Op::Imax | Op::Iabs | Op::Isign | Op::Ftrunc | Op::FroundEven);
+        let nodes = (0..function.graph.len()).map(|index| &function.graph[index.into()]);
+        match function.stage {
+            Stage::Compute => Self::Full,
+            Stage::Fragment => nodes
+                .filter(|node| !is_emulated(node.op))
+                .map(|node| Self::with(node.op, node.ty))
+                .max()
+                .unwrap_or_default(),
+            // A position must not depend on the rest of its shader, so here only what a rule matches counts.
+            Stage::Vertex | Stage::Other => Self::Basic,
+        }
+    }
+}
+
+/// The operations that the SPIR-V of one function may gain.
+#[derive(Clone, Copy, Debug)]
+pub struct Repertoire {
+    dialect: Dialect,
+    preserves_special_values: bool,
+}
+
+impl Repertoire {
+    /// That of a function as it was read. With `portable`, the result must translate wherever the input did.
+    pub fn of(function: &Function, portable: bool) -> Self {
+        let mut modes = (0..function.graph.len()).map(|index| function.graph[index.into()].mode);
+        Self {
+            dialect: if portable { Dialect::shown_by(function) } else { Dialect::Full },
+            preserves_special_values: modes.any(|mode| mode.preserves_special_values()),
+        }
+    }
+
+    /// Whether a rule stays within it.
+    pub fn admits(self, rule: &Rule) -> bool {
+        let loses_special_values =
+            || rule.lhs.ops().all(is_held_to_preserve) && !rule.rhs.ops().all(is_held_to_preserve);
+        rule.dialect <= self.dialect && !(self.preserves_special_values && loses_special_values())
+    }
+}
+
+/// Whether Vulkan makes an operation obey `SignedZeroInfNanPreserve`, or it computes no float.
+fn is_held_to_preserve(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Fadd | Fmul | F2f16 | F2f32 | F2f64) || !(op.has(Properties::MODE) || op == Fabs)
+}
