@@ -57,7 +57,8 @@ pub(super) fn fold(node: &Node, args: &[(Type, &[Option<Scalar>])]) -> Option<Sm
 fn depends_on_driver(node: &Node) -> bool {
     let is_strict = node.mode.usable.is_empty() || !node.mode.granted.contains(Freedoms::CONTRACT);
     match node.op {
-        Op::Ffma | Op::Ffmaz => !node.mode.usable.contains(Freedoms::CONTRACT),
+        // Whatever the mode, since glslang leaves the mark off a `precise` one.
+        Op::Ffma | Op::Ffmaz => true,
         op => node.leaves_ties_open() || (is_strict && op.has(Properties::APPROXIMATE)),
     }
 }
