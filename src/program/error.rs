@@ -28,6 +28,9 @@ pub enum Error {
     /// It is SPIR-V, but damaged or past a limit.
     #[error(transparent)]
     Spirv(#[from] crate::spirv::Error),
+    /// The values given for its specialization constants do not fit it.
+    #[error(transparent)]
+    Specialize(#[from] crate::spirv::SpecializeError),
     /// It is a text with a mistake at a known place.
     #[error(transparent)]
     Syntax(#[from] Diagnostic),

@@ -8,6 +8,7 @@ mod floats;
 mod grammar;
 mod lift;
 mod parse;
+mod specialize;
 mod table;
 mod unknown;
 mod words;
@@ -19,6 +20,7 @@ use ::spirv::{Decoration, ExecutionModel};
 
 pub use crate::prepare::{MAX_INLINED_SIZE, Passes};
 pub use error::{Error, Unwritable};
+pub use specialize::{Setting, Specialization, SpecializeError, Specialized};
 pub use words::{Instruction, bytes_of, instructions, is_spirv, string, words_of};
 pub use write::{Refusal, WriteOptions, Written};
 
