@@ -33,6 +33,8 @@ pub mod listing;
 #[cfg_attr(doc, doc(hidden))]
 pub mod pipeline;
 #[cfg_attr(doc, doc(hidden))]
+pub mod preshader;
+#[cfg_attr(doc, doc(hidden))]
 pub mod safety;
 #[cfg_attr(doc, doc(hidden))]
 pub mod saturate;
@@ -72,9 +74,13 @@ pub use crate::{
     diagnostic::Diagnostic,
     ir::{Node, Op, Stage},
     pipeline::{Effort, FloatMode, Options, Outcome, Pass},
+    preshader::{
+        Block as UniformBlock, Input as PreshaderInput, Member as PreshaderValue, Output as PreshaderOutput, Preshader,
+        PreshaderError,
+    },
     program::{Emit, Error, Foreign, Format, MAX_INPUT_BYTES, Mismatch, Optimized, Program, optimize},
     rules::{LoadError, RuleSet},
-    spirv::{WriteOptions, is_spirv, words_of},
+    spirv::{Setting, Specialization, SpecializeError, Specialized, WriteOptions, is_spirv, words_of},
     target::Target,
     undef::{Hashes, Policy},
     vectorize::Filter,
