@@ -21,6 +21,9 @@ fn glsl(op: Op) -> &'static str {
     use Op::*;
     match op {
         Const | Input | Undef | Vec | Swizzle | Mat | Column | Fsub | Isub => "",
+        // GLSL has no word for these. The test of the SPIR-V writer compares them with their spellings.
+        Fltu | Fgeu | Fequ | Fneo | F2f16Rtz | Bfi | BitfieldInsert | Urol | Uror => "",
+        UaddSat | UsubSat | IaddSat | IsubSat => "",
         Bitcast => "recast(a)",
         Bcsel => "a ? b : c",
         Fneg | Ineg => "-a",
@@ -41,6 +44,40 @@ fn glsl(op: Op) -> &'static str {
         Fpow => "pow(a, b)",
         Fsin => "sin(a)",
         Fcos => "cos(a)",
+        Ftan => "tan(a)",
+        Fasin => "asin(a)",
+        Facos => "acos(a)",
+        Fatan => "atan(a)",
+        Fatan2 => "atan(a, b)",
+        Fsinh => "sinh(a)",
+        Fcosh => "cosh(a)",
+        Ftanh => "tanh(a)",
+        Fasinh => "asinh(a)",
+        Facosh => "acosh(a)",
+        Fatanh => "atanh(a)",
+        Ldexp => "ldexp(a, int(b))",
+        Fmodf => "modf(a, a)",
+        Frem => "a - b * trunc(a / b)",
+        Frefract => "refract(a, b, c)",
+        Ffaceforward => "faceforward(a, b, c)",
+        BitfieldReverse => "bitfieldReverse(uint(a))",
+        BitCount => "bitCount(uint(a))",
+        FindLsb => "findLSB(uint(a))",
+        UfindMsb => "findMSB(uint(a))",
+        IfindMsb => "findMSB(int(a))",
+        UaddCarry => "(uint64_t(a) + b) >> 32",
+        UsubBorrow => "a < b",
+        UmulHigh => "(uint64_t(a) * b) >> 32",
+        ImulHigh => "(int64_t(S(a)) * S(b)) >> 32",
+        PackHalf2x16Split => "packHalf2x16(vec2(a, b))",
+        PackHalf2x16 => "packHalf2x16(a)",
+        UnpackHalf2x16SplitX => "unpackHalf2x16(a).x",
+        UnpackHalf2x16SplitY => "unpackHalf2x16(a).y",
+        UnpackHalf2x16 => "unpackHalf2x16(a)",
+        UnpackUnorm4x8 => "unpackUnorm4x8(a)",
+        UnpackUnorm2x16 => "unpackUnorm2x16(a)",
+        UnpackSnorm4x8 => "unpackSnorm4x8(a)",
+        UnpackSnorm2x16 => "unpackSnorm2x16(a)",
         Fmin => "nmin(a, b)",
         Umin => "min(a, b)",
         Fmax => "nmax(a, b)",
@@ -107,9 +144,7 @@ fn glsl(op: Op) -> &'static str {
 
 /// Whether Vulkan lets the result be some way off. These get ordinary inputs and a tolerance.
 fn is_approximate(op: Op) -> bool {
-    use Op::*;
-    (op.is_compound() && op != Fstep)
-        || matches!(op, Ffma | Ffmaz | Fdiv | Frcp | Fsqrt | Frsq | Fexp2 | Flog2 | Fpow | Fsin | Fcos)
+    op.has(Properties::APPROXIMATE) || matches!(op, Op::Ffma | Op::Ffmaz | Op::Ffaceforward)
 }
 
 /// An operation at one type.
@@ -130,9 +165,18 @@ fn trials() -> Vec<Trial> {
             _ => scalar.with_lanes(3),
         };
         let fitting = |wanted: &Operand| if let Operand::Sized(ty) = wanted { *ty } else { shaped };
-        let operands: Vec<Type> = op.signature().operands.iter().map(fitting).collect();
+        let mut operands: Vec<Type> = op.signature().operands.iter().map(fitting).collect();
+        match op {
+            Op::Frefract => operands[2] = scalar,
+            Op::PackHalf2x16 => operands[0].lanes = 2,
+            _ => {}
+        }
         // GLSL has these at 32 bits only, or with too little precision to compare at 16.
-        let only_32 = is_approximate(op) || matches!(op, Op::UbitfieldExtract | Op::IbitfieldExtract);
+        let only_32 = is_approximate(op)
+            || op == Op::Ftranspose
+            || op.extracts_field()
+            || op.counts_bits()
+            || matches!(op, Op::Ldexp | Op::UaddCarry | Op::UmulHigh | Op::ImulHigh);
         let is_new = !trials.iter().any(|known| known.node.op == op && known.operands == operands);
         if let Some(ty) = op.result_type(&operands).filter(|_| is_new && (!only_32 || scalar.bits == 32)) {
             let args: Vec<Value> = (0..operands.len()).map(Value::from).collect();
@@ -145,7 +189,7 @@ fn trials() -> Vec<Trial> {
 fn type_name(ty: Type) -> String {
     match (ty.size(), ty.is_float()) {
         (9, _) => "mat3".into(),
-        (3, _) => "vec3".into(),
+        (lanes @ 2.., _) => format!("vec{lanes}"),
         _ if ty.is_bool() => "bool".into(),
         (_, float) => format!("{}{}_t", if float { "float" } else { "uint" }, ty.bits),
     }
@@ -195,7 +239,7 @@ fn source(trials: &[Trial]) -> String {
         for lane in 0..node.ty.size() {
             let part = match node.ty.size() {
                 9 => format!("r[{}][{}]", lane / 3, lane % 3),
-                3 => format!("r[{lane}]"),
+                2.. => format!("r[{lane}]"),
                 _ => "r".into(),
             };
             text +=
@@ -272,8 +316,20 @@ fn dispatch(device: &Device, code: &[u32], words: &mut [u64]) -> Result<(), vk::
 
 /// Operands for which the table defines a result, and that result.
 fn draw(Trial { node, operands }: &Trial, edges: &mut Edges) -> Option<(Vec<Lanes>, Vec<Scalar>)> {
-    let mut lane =
-        |ty: Type| Some(if is_approximate(node.op) { edges.everyday_float(ty, true) } else { edges.scalar(ty) });
+    // Vulkan leaves open a large exponent, the rounding of a packed half, and unpacked halves that are denormal.
+    let mut lane = |ty: Type| {
+        Some(match node.op {
+            Op::Ldexp if !ty.is_float() => Scalar::new(ty, edges.below(41).wrapping_sub(20)),
+            Op::PackHalf2x16 | Op::PackHalf2x16Split => {
+                Scalar::from_float(ty, edges.everyday_float(Type::float(16), true).float())
+            }
+            Op::UnpackHalf2x16 | Op::UnpackHalf2x16SplitX | Op::UnpackHalf2x16SplitY => {
+                Scalar::new(ty, edges.scalar(ty).bits | 0x0400_0400)
+            }
+            op if ty.is_float() && (is_approximate(op) || op == Op::Ldexp) => edges.everyday_float(ty, true),
+            _ => edges.scalar(ty),
+        })
+    };
     let values: Vec<Lanes> = operands.iter().map(|ty| (0..ty.size()).map(|_| lane(ty.scalar())).collect()).collect();
     let args: Vec<_> = operands.iter().zip(&values).map(|(ty, lanes)| (*ty, &lanes[..])).collect();
     let result: Vec<Scalar> = evaluate(node, &args).into_iter().collect::<Option<_>>()?;

@@ -3,7 +3,7 @@
 //! Bounds are rounded outward, so they hold whether or not a multiply is fused into an add, and whether or
 //! not denormals are flushed. Those of operations that hardware only approximates are wider still.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f64::consts::{FRAC_PI_2, LN_2, LOG2_E, PI};
 
 use super::{Claims, Facts};
 use crate::ir::{Node, Op, Scalar, Type};
@@ -225,8 +225,17 @@ impl Precision {
     }
 
     fn log2(&self, a: Range) -> Range {
-        let Interval { low, high } = a.values.map(|bound| libm::log2(bound.max(0.0)));
-        self.approximate(Interval::new(low - self.error(), high + self.error()), a.nan || a.values.low < 0.0)
+        self.roughly(a.values.map(|bound| libm::log2(bound.max(0.0))), a.nan || a.values.low < 0.0)
+    }
+
+    /// Widens by an absolute error too, for results that are found as a difference.
+    fn roughly(&self, values: Interval, nan: bool) -> Range {
+        self.approximate(Interval::new(values.low - self.error(), values.high + self.error()), nan)
+    }
+
+    fn arc_sine(&self, a: Range) -> Range {
+        let values = a.values.map(|bound| libm::asin(bound.clamp(-1.0, 1.0)));
+        self.roughly(values, a.nan || a.values.magnitude().high > 1.0)
     }
 
     fn power(&self, base: Range, exponent: Range) -> Range {
@@ -243,12 +252,16 @@ impl Precision {
 pub(super) fn result(node: &Node, operands: &[(Type, &Facts)]) -> Facts {
     let (ty, first) = operands[0];
     let precision = Precision(if node.mode.relaxed { Type::float(16) } else { node.ty.scalar() });
-    let range = if !ty.is_float() {
+    let range = if let Op::UnpackUnorm4x8 | Op::UnpackUnorm2x16 = node.op {
+        precision.approximate(Interval::UNIT, false)
+    } else if let Op::UnpackSnorm4x8 | Op::UnpackSnorm2x16 = node.op {
+        precision.approximate(Interval::new(-1.0, 1.0), false)
+    } else if !ty.is_float() {
         from_integer(node.op, first).map_or(Range::UNKNOWN, |values| precision.rounded(Range::whole(values)))
     } else if operands.iter().any(|(_, facts)| facts.is_nan()) {
         match node.op {
             Op::Fsat | Op::Fmin | Op::Fmax | Op::Fstep | Op::Fsmoothstep => from_floats(node, operands, &precision),
-            Op::Fsign | Op::Fmulz | Op::Fpow => Range::UNKNOWN,
+            Op::Fsign | Op::Fmulz | Op::Fpow | Op::Frefract | Op::Ffaceforward => Range::UNKNOWN,
             Op::Ffmaz if !operands[2].1.is_nan() => Range::UNKNOWN,
             _ => Range::new(Interval::EMPTY, true),
         }
@@ -267,7 +280,7 @@ pub(super) fn result(node: &Node, operands: &[(Type, &Facts)]) -> Facts {
 
 fn from_integer(op: Op, facts: &Facts) -> Option<Interval> {
     match op {
-        Op::Bitcast => None,
+        Op::Bitcast | Op::UnpackHalf2x16 | Op::UnpackHalf2x16SplitX | Op::UnpackHalf2x16SplitY => None,
         Op::I2f16 | Op::I2f32 | Op::I2f64 => {
             let (low, high) = facts.signed_range();
             Some(Interval::new(low as f64, high as f64))
@@ -306,6 +319,14 @@ fn from_floats(node: &Node, operands: &[(Type, &Facts)], p: &Precision) -> Range
         Op::Flog => p.product(p.log2(a), p.rounded(Range::number(LN_2))),
         Op::Fpow => p.power(a, b),
         Op::Fsin | Op::Fcos => p.approximate(Interval::new(-1.0, 1.0), not_finite),
+        Op::Fasin => p.arc_sine(a),
+        Op::Facos => p.sum(p.roughly(Interval::point(FRAC_PI_2), false), p.arc_sine(a).negated()),
+        Op::Fatan => p.roughly(a.values.map(libm::atan), not_finite),
+        // These are found as quotients, which can be 0/0 or infinity over infinity.
+        Op::Fatan2 => p.roughly(Interval::new(-PI, PI), true),
+        Op::Ftanh => p.roughly(a.values.map(libm::tanh), true),
+        Op::Fcosh => p.approximate(Interval::new(1.0, INFINITY), a.nan),
+        Op::Fmodf => Range::new(a.values.map(|bound| bound.signum()).hull(Interval::new(-0.0, 0.0)), a.nan),
         Op::Fmax => a.maximum(b),
         Op::Fmin => a.negated().maximum(b.negated()).negated(),
         Op::Ffloor => rounding(f64::floor),
@@ -328,12 +349,17 @@ fn from_floats(node: &Node, operands: &[(Type, &Facts)], p: &Precision) -> Range
 /// The outcome of a float comparison, if it is known.
 pub(super) fn compare(op: Op, a: &Facts, b: &Facts, same: bool) -> Option<bool> {
     let (x, y) = (a.interval(), b.interval());
-    let (always, never) = match op {
+    let plain = op.plain_comparison()?;
+    let (always, never) = match plain {
         Op::Flt => (x.high < y.low, same || x.low >= y.high),
         Op::Fge => (same || x.low >= y.high, x.high < y.low),
         _ => (same || (x.low >= y.high && y.low >= x.high), x.high < y.low || y.high < x.low),
     };
     let ordered = !a.may_be_nan() && !b.may_be_nan();
-    let outcome = if never || a.is_nan() || b.is_nan() { Some(false) } else { (always && ordered).then_some(true) };
-    outcome.map(|holds| holds != (op == Op::Fneu))
+    let for_nan = matches!(op, Op::Fneu | Op::Fltu | Op::Fgeu | Op::Fequ);
+    if a.is_nan() || b.is_nan() {
+        return Some(for_nan);
+    }
+    let for_numbers = (always || never).then_some(never == (plain == Op::Fneu));
+    for_numbers.filter(|&holds| ordered || holds == for_nan)
 }

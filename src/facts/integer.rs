@@ -1,7 +1,7 @@
 //! Known bits and unsigned ranges of integers and booleans. Each sharpens the other.
 
 use super::{Claims, Facts, float};
-use crate::ir::{Node, Op, Operand, Scalar, Type};
+use crate::ir::{Node, Op, Operand, Properties, Scalar, Type};
 
 /// All bits from the highest set one down.
 fn smear(bits: u64) -> u64 {
@@ -130,7 +130,7 @@ pub(super) fn result(node: &Node, operands: &[(Type, &Facts)]) -> Facts {
 fn truncated(node: &Node, a: &Facts) -> Option<Facts> {
     let values = a.interval();
     let fits = values.low > -1.0 && values.high < (1u64 << (node.ty.bits - 1)) as f64;
-    (node.op != Op::Bitcast && fits && !a.may_be_nan())
+    (node.op.has(Properties::GUARDED) && fits && !a.may_be_nan())
         .then(|| Facts::unknown(node.ty).within(values.low as i128, values.high as i128))
 }
 
@@ -188,6 +188,11 @@ fn arithmetic(op: Op, any: Facts, a: &Facts, b: &Facts, c: &Facts) -> Option<Fac
         Op::ExtractU16 | Op::ExtractI16 => element(16, op == Op::ExtractI16)?,
         Op::Ubfe | Op::Ibfe if c.high < 32 => a.field(number(b)?, number(c)?, op == Op::Ibfe)?,
         Op::UbitfieldExtract | Op::IbitfieldExtract => a.field(number(b)?, number(c)?, op == Op::IbitfieldExtract)?,
+        Op::BitCount => any.within(a.ones.count_ones().into(), (!a.zeros & a.mask()).count_ones().into()),
+        Op::FindLsb | Op::UfindMsb if a.low > 0 => any.at_most(a.high.ilog2().into()),
+        Op::UaddCarry | Op::UsubBorrow => any.at_most(1),
+        Op::UsubSat => any.at_most(a.high),
+        Op::UmulHigh => any.at_most(((u128::from(a.high) * u128::from(b.high)) >> a.ty.bits) as u64),
         Op::I2i8 | Op::I2i16 | Op::I2i32 | Op::I2i64 => a.resized(a.ty.bits, any.ty, true),
         Op::U2u8 | Op::U2u16 | Op::U2u32 | Op::U2u64 | Op::B2i8 | Op::B2i16 | Op::B2i32 | Op::B2i64 => {
             a.resized(a.ty.bits, any.ty, false)

@@ -1,11 +1,15 @@
 //! Compound operations spelled in simpler ones. These spellings are their meaning.
 
+mod bits;
+mod fallback;
+
 use std::f64::consts::{LN_2, LOG2_E};
 
 use smallvec::SmallVec;
 
 use super::op::Meaning;
-use super::{Builder, Function, Graph, Mode, Node, Op, Value};
+use super::{Builder, Function, Graph, Mode, Node, Op, Scalar, Value};
+pub(super) use bits::{insert_field, pack_halves, unpack_halves, unpack_snorm, unpack_unorm};
 
 pub(super) type Expansion = fn(&mut Speller<'_>, &[Value]) -> Value;
 
@@ -95,6 +99,17 @@ impl Speller<'_> {
         self.builder.float(self.builder.ty(like), number)
     }
 
+    /// An integer of the size of `like`'s lanes.
+    fn integer_like(&mut self, like: Value, bits: u64) -> Value {
+        self.builder.constant(Scalar::new(self.builder.ty(like), bits))
+    }
+
+    /// `op(value, number)`, on integers of one size.
+    fn with(&mut self, op: Op, value: Value, number: u64) -> Value {
+        let number = self.integer_like(value, number);
+        self.op(op, [value, number])
+    }
+
     fn scaled(&mut self, value: Value, factor: f64) -> Value {
         let factor = self.float_like(value, factor);
         self.op(Op::Fmul, [value, factor])
@@ -142,8 +157,16 @@ impl Speller<'_> {
 }
 
 pub(super) fn modulo(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    rest_after(s, Op::Ffloor, args)
+}
+
+pub(super) fn remainder(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    rest_after(s, Op::Ftrunc, args)
+}
+
+fn rest_after(s: &mut Speller<'_>, rounding: Op, args: &[Value]) -> Value {
     let quotient = s.op(Op::Fdiv, [args[0], args[1]]);
-    let whole = s.op(Op::Ffloor, [quotient]);
+    let whole = s.op(rounding, [quotient]);
     let multiple = s.op(Op::Fmul, [args[1], whole]);
     s.op(Op::Fsub, [args[0], multiple])
 }
@@ -214,6 +237,26 @@ pub(super) fn reflect(s: &mut Speller<'_>, args: &[Value]) -> Value {
     let twice = s.scaled(along, -2.0);
     let offset = s.op(Op::Fmul, [args[1], twice]);
     s.op(Op::Fadd, [offset, args[0]])
+}
+
+pub(super) fn refract(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let (incident, normal, ratio) = (args[0], args[1], args[2]);
+    let (zero, one, cosine) = (s.float_like(ratio, 0.0), s.float_like(ratio, 1.0), s.op(Op::Fdot, [normal, incident]));
+    let [cosine_squared, ratio_squared] = [cosine, ratio].map(|value| s.op(Op::Fmul, [value, value]));
+    let sine_squared = s.op(Op::Fsub, [one, cosine_squared]);
+    let bent = s.op(Op::Fmul, [ratio_squared, sine_squared]);
+    let rest = s.op(Op::Fsub, [one, bent]);
+    let terms = [s.op(Op::Fmul, [ratio, cosine]), s.op(Op::Fsqrt, [rest])];
+    let depth = s.op(Op::Fadd, terms);
+    let parts = [s.op(Op::Fmul, [incident, ratio]), s.op(Op::Fmul, [normal, depth])];
+    let (refracted, reflects) = (s.op(Op::Fsub, parts), s.op(Op::Flt, [rest, zero]));
+    s.op(Op::Bcsel, [reflects, zero, refracted])
+}
+
+pub(super) fn face_forward(s: &mut Speller<'_>, args: &[Value]) -> Value {
+    let (along, zero) = (s.op(Op::Fdot, [args[2], args[1]]), s.float_like(args[0], 0.0));
+    let (faces, flipped) = (s.op(Op::Flt, [along, zero]), s.op(Op::Fneg, [args[0]]));
+    s.op(Op::Bcsel, [faces, args[0], flipped])
 }
 
 pub(super) fn direction(s: &mut Speller<'_>, args: &[Value]) -> Value {

@@ -64,7 +64,7 @@ fn depends_on_driver(node: &Node) -> bool {
 }
 
 /// What another driver could give: a multiply-add in two roundings, or an approximate result with more bits. There is
-/// no one answer for a half that is rounded, and none is known for approximate doubles.
+/// no one answer for a half that is rounded, and none is known for approximate doubles or unpacked numbers.
 fn other_answer(node: &Node, args: &[(Type, &[Option<Scalar>])]) -> Option<Vec<Option<f64>>> {
     let lane_by_lane = |answer: &dyn Fn(&[Scalar]) -> Option<f64>| {
         let operands = |index: usize| args.iter().map(|arg| arg.1[index % arg.1.len()]).collect::<Option<Vec<_>>>();
@@ -76,7 +76,7 @@ fn other_answer(node: &Node, args: &[(Type, &[Option<Scalar>])]) -> Option<Vec<O
             let product = evaluate_lane(if node.op == Op::Ffma { Op::Fmul } else { Op::Fmulz }, node.ty, &x[..2])?;
             Some(evaluate_lane(Op::Fadd, node.ty, &[product, x[2]])?.float())
         }),
-        _ if node.ty.bits == 64 => None,
+        _ if node.ty.bits == 64 || !args[0].0.is_float() => None,
         _ => {
             let wide = |ty: Type| Type { bits: 64, ..ty };
             let widened = |lane: &Option<Scalar>| lane.map(|lane| Scalar::from_float(wide(lane.ty), lane.float()));

@@ -1,8 +1,13 @@
 //! The operation table: each operation's name, types, properties and meaning. Names and meanings are NIR's;
 //! those that NIR lacks (matrices, and GLSL's geometric functions) follow GLSL.std.450.
 
+mod lane;
+
+use std::cmp::Ordering;
+
 use super::compound::{self, Expansion};
 use super::{Operand, Scalar, Shape, Signature, Type};
+use lane::*;
 
 bitflags::bitflags! {
     /// What passes need to know about an operation, besides its meaning.
@@ -131,6 +136,18 @@ operations! {
     Fpow "fpow" Lanewise(F, F) -> F [MODE APPROXIMATE] Bits(|x| power(x[0], x[1]));
     Fsin "fsin" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::sin(a));
     Fcos "fcos" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::cos(a));
+    Ftan "ftan" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::tan(a));
+    Fasin "fasin" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::asin(a));
+    Facos "facos" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::acos(a));
+    Fatan "fatan" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::atan(a));
+    Fatan2 "fatan2" Lanewise(F, F) -> F [MODE APPROXIMATE] Real(libm::atan2);
+    Fsinh "fsinh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::sinh(a));
+    Fcosh "fcosh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::cosh(a));
+    Ftanh "ftanh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::tanh(a));
+    Fasinh "fasinh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::asinh(a));
+    Facosh "facosh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::acosh(a));
+    Fatanh "fatanh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::atanh(a));
+    Ldexp "ldexp" Lanewise(F, I32) -> F [MODE] Bits(times_power_of_two);
     Fmin "fmin" Lanewise(F, F) -> F [MODE COMMUTATIVE] Real(minimum);
     Fmax "fmax" Lanewise(F, F) -> F [MODE COMMUTATIVE] Real(|a, b| -minimum(-a, -b));
     Ffloor "ffloor" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a.floor());
@@ -138,12 +155,18 @@ operations! {
     Ftrunc "ftrunc" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a.trunc());
     FroundEven "fround_even" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a.round_ties_even());
     Ffract "ffract" Lanewise(F) -> F [MODE STEPPED] Real(|a, _| a - a.floor());
+    Fmodf "fmodf" Lanewise(F) -> F [MODE] Real(fraction);
     Flt "flt" Lanewise(F, F) -> B [MODE] Bits(|x| truth(x[0].float() < x[1].float()));
     Fge "fge" Lanewise(F, F) -> B [MODE] Bits(|x| truth(x[0].float() >= x[1].float()));
     Feq "feq" Lanewise(F, F) -> B [MODE COMMUTATIVE] Bits(|x| truth(x[0].float() == x[1].float()));
     Fneu "fneu" Lanewise(F, F) -> B [MODE COMMUTATIVE] Bits(|x| truth(x[0].float() != x[1].float()));
+    Fltu "fltu" Lanewise(F, F) -> B [MODE] Bits(|x| truth(order(x).is_none_or(Ordering::is_lt)));
+    Fgeu "fgeu" Lanewise(F, F) -> B [MODE] Bits(|x| truth(order(x).is_none_or(Ordering::is_ge)));
+    Fequ "fequ" Lanewise(F, F) -> B [MODE COMMUTATIVE] Bits(|x| truth(order(x).is_none_or(Ordering::is_eq)));
+    Fneo "fneo" Lanewise(F, F) -> B [MODE COMMUTATIVE] Bits(|x| truth(order(x).is_some_and(Ordering::is_ne)));
 
     Fmod "fmod" Lanewise(F, F) -> F [MODE STEPPED APPROXIMATE] Compound(compound::modulo);
+    Frem "frem" Lanewise(F, F) -> F [MODE APPROXIMATE] Compound(compound::remainder);
     Flrp "flrp" Lanewise(F, F, F) -> F [MODE APPROXIMATE] Compound(compound::mix);
     Fexp "fexp" Lanewise(F) -> F [MODE APPROXIMATE] Compound(compound::exp);
     Flog "flog" Lanewise(F) -> F [MODE APPROXIMATE] Compound(compound::log);
@@ -155,6 +178,9 @@ operations! {
     Fnormalize "fnormalize" Whole(F) -> F [MODE APPROXIMATE] Compound(compound::normalize);
     Fcross "fcross" Whole(F, F) -> F [MODE APPROXIMATE] Compound(compound::cross);
     Freflect "freflect" Whole(F, F) -> F [MODE APPROXIMATE] Compound(compound::reflect);
+    // The third operand, the ratio of the indices of refraction, is a scalar.
+    Frefract "frefract" Whole(F, F, F) -> F [MODE APPROXIMATE] Compound(compound::refract);
+    Ffaceforward "ffaceforward" Whole(F, F, F) -> F [MODE] Compound(compound::face_forward);
     // A cube map's coordinate, scaled onto the cube. The sampler does this itself, so it costs nothing.
     Fdirection "fdirection" Whole(F) -> F [MODE APPROXIMATE] Compound(compound::direction);
     Fmatmul "fmatmul" Special(F, F) -> F [MODE APPROXIMATE] Compound(compound::matrix_product);
@@ -198,10 +224,28 @@ operations! {
     Ibfe "ibfe" Lanewise(I32, I32, I32) -> I32 [] Bits(|x| masked_field(x, true));
     UbitfieldExtract "ubitfield_extract" Lanewise(I, I32, I32) -> I [] Bits(|x| field(x[0], x[1].bits, x[2].bits, false));
     IbitfieldExtract "ibitfield_extract" Lanewise(I, I32, I32) -> I [] Bits(|x| field(x[0], x[1].bits, x[2].bits, true));
+    Bfi "bfi" Lanewise(I32, I32, I32) -> I32 [] Bits(insert_under_mask);
+    BitfieldInsert "bitfield_insert" Lanewise(I32, I32, I32, I32) -> I32 [] Compound(compound::insert_field);
+    BitfieldReverse "bitfield_reverse" Lanewise(I32) -> I32 [] Bits(|x| Some(x[0].bits.reverse_bits() >> 32));
+    BitCount "bit_count" Lanewise(I) -> I32 [] Bits(|x| Some(x[0].bits.count_ones().into()));
+    FindLsb "find_lsb" Lanewise(I) -> I32 [] Bits(|x| highest_bit(x[0].bits & x[0].bits.wrapping_neg()));
+    UfindMsb "ufind_msb" Lanewise(I) -> I32 [] Bits(|x| highest_bit(x[0].bits));
+    IfindMsb "ifind_msb" Lanewise(I32) -> I32 [] Bits(|x| highest_bit(x[0].signed().max(!x[0].signed()) as u64));
+    Urol "urol" Lanewise(I, I32) -> I [] Bits(|x| rotate_left(x[0], x[1].bits));
+    Uror "uror" Lanewise(I, I32) -> I [] Bits(|x| rotate_left(x[0], x[1].bits.wrapping_neg()));
+    UaddCarry "uadd_carry" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(((unsigned(x[0]) + unsigned(x[1])) >> x[0].ty.bits) as u64));
+    UsubBorrow "usub_borrow" Lanewise(I, I) -> I [] Bits(|x| truth(x[0].bits < x[1].bits));
+    UaddSat "uadd_sat" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(x[0].bits.saturating_add(x[1].bits).min(Scalar::mask(x[0].ty.bits))));
+    UsubSat "usub_sat" Lanewise(I, I) -> I [] Bits(|x| Some(x[0].bits.saturating_sub(x[1].bits)));
+    IaddSat "iadd_sat" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| saturate_signed(x[0], signed(x[0]) + signed(x[1])));
+    IsubSat "isub_sat" Lanewise(I, I) -> I [] Bits(|x| saturate_signed(x[0], signed(x[0]) - signed(x[1])));
+    UmulHigh "umul_high" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(((unsigned(x[0]) * unsigned(x[1])) >> x[0].ty.bits) as u64));
+    ImulHigh "imul_high" Lanewise(I, I) -> I [COMMUTATIVE] Bits(|x| Some(((signed(x[0]) * signed(x[1])) >> x[0].ty.bits) as u64));
 
     F2f16 "f2f16" Lanewise(F) -> F16 [MODE] Real(|a, _| a);
     F2f32 "f2f32" Lanewise(F) -> F32 [MODE] Real(|a, _| a);
     F2f64 "f2f64" Lanewise(F) -> F64 [MODE] Real(|a, _| a);
+    F2f16Rtz "f2f16_rtz" Lanewise(F) -> F16 [MODE] Bits(half_toward_zero);
     F2i8 "f2i8" Lanewise(F) -> I8 [GUARDED STEPPED] Bits(|x| truncate(x[0], i8::MIN.into(), i8::MAX.into()));
     F2i16 "f2i16" Lanewise(F) -> I16 [GUARDED STEPPED] Bits(|x| truncate(x[0], i16::MIN.into(), i16::MAX.into()));
     F2i32 "f2i32" Lanewise(F) -> I32 [GUARDED STEPPED] Bits(|x| truncate(x[0], i32::MIN.into(), i32::MAX.into()));
@@ -231,6 +275,16 @@ operations! {
     B2i16 "b2i16" Lanewise(B) -> I16 [] Bits(zero_extend);
     B2i32 "b2i32" Lanewise(B) -> I32 [] Bits(zero_extend);
     B2i64 "b2i64" Lanewise(B) -> I64 [] Bits(zero_extend);
+
+    PackHalf2x16Split "pack_half_2x16_split" Lanewise(F32, F32) -> I32 [MODE] Bits(pack_halves);
+    UnpackHalf2x16SplitX "unpack_half_2x16_split_x" Lanewise(I32) -> F32 [] Bits(|x| widen_half(x[0].bits));
+    UnpackHalf2x16SplitY "unpack_half_2x16_split_y" Lanewise(I32) -> F32 [] Bits(|x| widen_half(x[0].bits >> 16));
+    PackHalf2x16 "pack_half_2x16" Special(F32) -> I32 [MODE] Compound(compound::pack_halves);
+    UnpackHalf2x16 "unpack_half_2x16" Special(I32) -> F32 [] Compound(compound::unpack_halves);
+    UnpackUnorm4x8 "unpack_unorm_4x8" Special(I32) -> F32 [MODE APPROXIMATE] Compound(compound::unpack_unorm::<4>);
+    UnpackUnorm2x16 "unpack_unorm_2x16" Special(I32) -> F32 [MODE APPROXIMATE] Compound(compound::unpack_unorm::<2>);
+    UnpackSnorm4x8 "unpack_snorm_4x8" Special(I32) -> F32 [MODE APPROXIMATE] Compound(compound::unpack_snorm::<4>);
+    UnpackSnorm2x16 "unpack_snorm_2x16" Special(I32) -> F32 [MODE APPROXIMATE] Compound(compound::unpack_snorm::<2>);
 }
 
 impl Op {
@@ -261,6 +315,23 @@ impl Op {
     /// Whether it turns an integer into a float, or into an integer of a given size.
     pub fn converts_integer(self) -> bool {
         matches!((self.signature().operands, self.signature().result), ([Operand::Int], Operand::Sized(_)))
+            && !self.counts_bits()
+    }
+
+    /// Whether it gives the number of an integer's set bits, or the place of one.
+    pub fn counts_bits(self) -> bool {
+        matches!(self, Op::BitCount | Op::FindLsb | Op::UfindMsb | Op::IfindMsb)
+    }
+
+    /// For a comparison of floats, the one of `flt`, `fge`, `feq` and `fneu` that differs from it at most for NaN.
+    pub fn plain_comparison(self) -> Option<Op> {
+        match self {
+            Op::Flt | Op::Fltu => Some(Op::Flt),
+            Op::Fge | Op::Fgeu => Some(Op::Fge),
+            Op::Feq | Op::Fequ => Some(Op::Feq),
+            Op::Fneu | Op::Fneo => Some(Op::Fneu),
+            _ => None,
+        }
     }
 
     /// Whether it is a shift.
@@ -298,80 +369,4 @@ impl std::fmt::Display for Op {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(self.name())
     }
-}
-
-fn truth(holds: bool) -> Option<u64> {
-    Some(holds.into())
-}
-
-/// Ignores a NaN, and puts -0 below +0.
-fn minimum(a: f64, b: f64) -> f64 {
-    if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_le()) { a } else { b }
-}
-
-fn fused(a: Scalar, b: Scalar, c: Scalar) -> u64 {
-    let result = match a.ty.bits {
-        32 => libm::fmaf(a.float() as f32, b.float() as f32, c.float() as f32).into(),
-        _ => libm::fma(a.float(), b.float(), c.float()),
-    };
-    Scalar::from_float(a.ty, result).bits
-}
-
-fn fused_zero_wins(x: &[Scalar]) -> u64 {
-    let zero = Scalar::new(x[0].ty, 0);
-    if x[0].float() == 0.0 || x[1].float() == 0.0 { fused(zero, zero, x[2]) } else { fused(x[0], x[1], x[2]) }
-}
-
-/// GLSL leaves a negative base undefined, and a zero one unless the exponent is positive.
-fn power(base: Scalar, exponent: Scalar) -> Option<u64> {
-    let (x, y) = (base.float(), exponent.float());
-    let undefined = x < 0.0 || (x == 0.0 && y <= 0.0);
-    (!undefined).then(|| Scalar::from_float(base.ty, libm::pow(x.abs(), y)).bits)
-}
-
-/// Undefined for a zero divisor, and where the quotient overflows.
-fn signed_division(x: &[Scalar], divide: fn(i128, i128) -> i128) -> Option<u64> {
-    let (a, b) = (i128::from(x[0].signed()), i128::from(x[1].signed()));
-    (b != 0 && a / b < 1 << (x[0].ty.bits - 1)).then(|| divide(a, b) as u64)
-}
-
-fn shift_count(x: &[Scalar]) -> u64 {
-    x[1].bits & u64::from(x[0].ty.bits - 1)
-}
-
-/// Undefined past the width.
-fn field(base: Scalar, offset: u64, count: u64, signed: bool) -> Option<u64> {
-    if offset.checked_add(count)? > base.ty.bits.into() {
-        return None;
-    }
-    if count == 0 {
-        return Some(0);
-    }
-    let field = Scalar::new(Type::int(count as u8), base.bits >> offset);
-    Some(if signed { field.signed() as u64 } else { field.bits })
-}
-
-/// Takes five bits of the offset and of the count, and stops at the top of the word.
-fn masked_field(x: &[Scalar], signed: bool) -> Option<u64> {
-    let offset = x[1].bits & 31;
-    field(x[0], offset, (x[2].bits & 31).min(32 - offset), signed)
-}
-
-/// Undefined for NaN and outside `min..=max`.
-fn truncate(x: Scalar, min: i128, max: i128) -> Option<u64> {
-    let whole = x.float() as i128;
-    (!x.is_nan() && (min..=max).contains(&whole)).then_some(whole as u64)
-}
-
-fn to_float(integer: i128, bits: u8) -> Option<u64> {
-    let rounded = if bits == 32 { f64::from(integer as f32) } else { integer as f64 };
-    Some(Scalar::from_float(Type::float(bits), rounded).bits)
-}
-
-fn sign_extend(x: &[Scalar]) -> Option<u64> {
-    Some(x[0].signed() as u64)
-}
-
-fn zero_extend(x: &[Scalar]) -> Option<u64> {
-    Some(x[0].bits)
 }

@@ -2,30 +2,30 @@
 
 use super::Op;
 
-const _: () = assert!(Op::ALL.len() <= u128::BITS as usize, "an OpSet has a bit for each operation");
+const WORDS: usize = Op::ALL.len().div_ceil(64);
 
 /// A set of operations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct OpSet(u128);
+pub(crate) struct OpSet([u64; WORDS]);
 
 impl OpSet {
     pub fn contains(self, op: Op) -> bool {
-        self.covers(op.into())
+        self.0[op as usize / 64] >> (op as usize % 64) & 1 == 1
     }
 
     /// Whether it has every operation of `other`.
     pub fn covers(self, other: Self) -> bool {
-        other.0 & !self.0 == 0
+        (0..WORDS).fold(0, |missing, at| missing | other.0[at] & !self.0[at]) == 0
     }
 
     pub fn union(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        Self(std::array::from_fn(|at| self.0[at] | other.0[at]))
     }
 }
 
 impl From<Op> for OpSet {
     fn from(op: Op) -> Self {
-        Self(1 << op as u32)
+        Self(std::array::from_fn(|at| u64::from(at == op as usize / 64) << (op as usize % 64)))
     }
 }
 

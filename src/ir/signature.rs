@@ -97,6 +97,7 @@ impl Op {
                 (fits && (linear || !widest.is_matrix())).then(|| shape(widest))
             }
             (Shape::Reduce, _) => vectors.then_some((1, 1)),
+            (_, Op::Frefract) => (!first.is_matrix() && args[1] == first && last.is_scalar()).then(|| shape(&first)),
             (Shape::Whole, _) => (vectors && (self != Op::Fcross || first.lanes == 3)).then(|| shape(&first)),
             (_, Op::Vec) => (alike && first.is_scalar()).then_some((args.len() as u8, 1)),
             (_, Op::Mat) => (vectors && first.lanes > 1).then_some((first.lanes, args.len() as u8)),
@@ -104,6 +105,9 @@ impl Op {
             (_, Op::Ftranspose) => first.is_matrix().then_some((first.columns, first.lanes)),
             (_, Op::Finverse) => square.then(|| shape(&first)),
             (_, Op::Fdeterminant) => square.then_some((1, 1)),
+            (_, Op::PackHalf2x16) => (shape(&first) == (2, 1)).then_some((1, 1)),
+            (_, Op::UnpackHalf2x16 | Op::UnpackUnorm2x16 | Op::UnpackSnorm2x16) => first.is_scalar().then_some((2, 1)),
+            (_, Op::UnpackUnorm4x8 | Op::UnpackSnorm4x8) => first.is_scalar().then_some((4, 1)),
             (_, Op::Fmatmul) if first.is_matrix() => {
                 (first.columns == last.lanes).then_some((first.lanes, last.columns))
             }

@@ -4,7 +4,7 @@
 //! GLSL ES 3.00 and `bitfieldExtract(v, 4, 5)` does not, so a portable result uses no more than its input shows it may.
 
 use super::Rule;
-use crate::ir::{Function, Op, Properties, Stage, Type};
+use crate::ir::{Function, Node, Op, Properties, Stage, Type};
 
 /// How much a shading language has. Each has all of the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +24,13 @@ impl Dialect {
         use Op::*;
         match op {
             Ubfe | Ibfe | UbitfieldExtract | IbitfieldExtract => Self::Full,
+            Bfi | BitfieldInsert | BitfieldReverse | BitCount | FindLsb | UfindMsb | IfindMsb | Ldexp => Self::Full,
+            UmulHigh | ImulHigh | UnpackUnorm4x8 | UnpackSnorm4x8 | UnpackUnorm2x16 | UnpackSnorm2x16 => Self::Full,
+            PackHalf2x16 | PackHalf2x16Split | UnpackHalf2x16 | UnpackHalf2x16SplitX | UnpackHalf2x16SplitY => {
+                Self::Full
+            }
+            Fsinh | Fcosh | Ftanh | Fasinh | Facosh | Fatanh | Fmodf | Frem | Urol | Uror => Self::Integers,
+            UaddCarry | UsubBorrow | UaddSat | UsubSat | IaddSat | IsubSat => Self::Integers,
             Inot | Iand | Ior | Ixor if ty.is_bool() => Self::Basic,
             Inot | Iand | Ior | Ixor | Ishl | Ishr | Ushr | ExtractU8 | ExtractI8 | ExtractU16 | ExtractI16 => {
                 Self::Integers
@@ -39,19 +46,25 @@ impl Dialect {
         if self > other { self } else { Self::Basic }
     }
 
+    /// Only bit fields and operations on bits show anything. SPIRV-Cross spells many others out for a language that
+    /// lacks them, and some are in one language of a tier and not in the other.
+    fn shown_by_node(node: &Node) -> Self {
+        use Op::*;
+        match node.op {
+            op if op.extracts_field() || op.counts_bits() || op == BitfieldInsert => Self::Full,
+            Inot | Iand | Ior | Ixor | Ishl | Ishr | Ushr | Udiv | Umod | Ult | Uge | U2f32 | F2u32 | Bitcast => {
+                Self::with(node.op, node.ty)
+            }
+            _ => Self::Basic,
+        }
+    }
+
     /// What a function shows of the languages that it is translated to.
     fn shown_by(function: &Function) -> Self {
-        // SPIRV-Cross spells these out for a language that lacks them, so they show nothing.
-        let is_emulated =
-            |op| matches!(op, Op::Imod | Op::Imin | Op::Imax | Op::Iabs | Op::Isign | Op::Ftrunc | Op::FroundEven);
         let nodes = (0..function.graph.len()).map(|index| &function.graph[index.into()]);
         match function.stage {
             Stage::Compute => Self::Full,
-            Stage::Fragment => nodes
-                .filter(|node| !is_emulated(node.op))
-                .map(|node| Self::with(node.op, node.ty))
-                .max()
-                .unwrap_or_default(),
+            Stage::Fragment => nodes.map(Self::shown_by_node).max().unwrap_or_default(),
             // A position must not depend on the rest of its shader, so here only what a rule matches counts.
             Stage::Vertex | Stage::Other => Self::Basic,
         }

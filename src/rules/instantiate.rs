@@ -40,7 +40,8 @@ impl Instance<'_> {
                     args.push(self.build(operand, ty)?);
                 }
                 if matches!(op.signature().shape, Shape::Reduce | Shape::Whole) {
-                    self.splat_constants(operands, &mut args);
+                    let vectors = if *op == Op::Frefract { &operands[..2] } else { operands };
+                    self.splat_constants(vectors, &mut args);
                 }
                 self.builder.try_op(*op, &args, self.mode, 0)?
             }

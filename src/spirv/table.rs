@@ -40,28 +40,38 @@ alike! {
         Select Bcsel,
         FNegate Fneg, FAdd Fadd, FSub Fsub, FMul Fmul, FDiv Fdiv, FMod Fmod, Dot Fdot, Transpose Ftranspose,
         FOrdLessThan Flt, FOrdGreaterThanEqual Fge, FOrdEqual Feq, FUnordNotEqual Fneu,
+        FOrdNotEqual Fneo, FUnordEqual Fequ, FRem Frem,
         SNegate Ineg, IAdd Iadd, ISub Isub, IMul Imul, UDiv Udiv, UMod Umod, SDiv Idiv, SRem Irem, SMod Imod,
         Not Inot, BitwiseAnd Iand, BitwiseOr Ior, BitwiseXor Ixor,
         ShiftLeftLogical Ishl, ShiftRightArithmetic Ishr, ShiftRightLogical Ushr,
         IEqual Ieq, INotEqual Ine, SLessThan Ilt, SGreaterThanEqual Ige, ULessThan Ult, UGreaterThanEqual Uge,
         BitFieldUExtract UbitfieldExtract, BitFieldSExtract IbitfieldExtract,
+        BitFieldInsert BitfieldInsert, BitReverse BitfieldReverse, BitCount BitCount,
     }
     glsl {
         FAbs Fabs, FSign Fsign, Fma Ffma, Sqrt Fsqrt, InverseSqrt Frsq, Exp2 Fexp2, Log2 Flog2, Exp Fexp, Log Flog,
-        Pow Fpow, Sin Fsin, Cos Fcos, FMin Fmin, FMax Fmax,
+        Pow Fpow, Sin Fsin, Cos Fcos, FMin Fmin, FMax Fmax, Ldexp Ldexp,
+        Tan Ftan, Asin Fasin, Acos Facos, Atan Fatan, Atan2 Fatan2,
+        Sinh Fsinh, Cosh Fcosh, Tanh Ftanh, Asinh Fasinh, Acosh Facosh, Atanh Fatanh,
         Floor Ffloor, Ceil Fceil, Trunc Ftrunc, RoundEven FroundEven, Fract Ffract,
         FMix Flrp, Step Fstep, SmoothStep Fsmoothstep,
         Length Flength, Distance Fdistance, Normalize Fnormalize, Cross Fcross, Reflect Freflect,
-        Determinant Fdeterminant, MatrixInverse Finverse,
+        Determinant Fdeterminant, MatrixInverse Finverse, Refract Frefract, FaceForward Ffaceforward,
         SAbs Iabs, SSign Isign, SMin Imin, SMax Imax, UMin Umin, UMax Umax,
+        FindILsb FindLsb, FindUMsb UfindMsb, FindSMsb IfindMsb,
+        PackHalf2x16 PackHalf2x16, UnpackHalf2x16 UnpackHalf2x16, UnpackUnorm4x8 UnpackUnorm4x8,
+        UnpackSnorm4x8 UnpackSnorm4x8, UnpackUnorm2x16 UnpackUnorm2x16, UnpackSnorm2x16 UnpackSnorm2x16,
     }
 }
 
 /// Whether every Vulkan device that has a type has this operation on it.
 pub fn is_in_vulkan(op: Op, ty: Type) -> bool {
+    use Op::*;
     match op {
-        Op::UbitfieldExtract | Op::IbitfieldExtract => ty.bits == 32,
-        Op::Fexp2 | Op::Flog2 | Op::Fexp | Op::Flog | Op::Fpow | Op::Fsin | Op::Fcos => ty.bits < 64,
+        UbitfieldExtract | IbitfieldExtract | BitfieldInsert | BitfieldReverse => ty.bits == 32,
+        BitCount | FindLsb | UfindMsb | IfindMsb => ty.bits == 32,
+        Fexp2 | Flog2 | Fexp | Flog | Fpow | Fsin | Fcos | Ftan | Fasin | Facos | Fatan | Fatan2 => ty.bits < 64,
+        Fsinh | Fcosh | Ftanh | Fasinh | Facosh | Fatanh => ty.bits < 64,
         _ => true,
     }
 }

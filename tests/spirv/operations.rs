@@ -26,6 +26,7 @@ fn cases() -> Vec<Case> {
             [(2, 2); 2],
             [(2, 2), (1, 1)],
             [(2, 2), (2, 1)],
+            [(2, 1); 2],
         ];
         for (scalar, shape) in SCALARS.into_iter().flat_map(|scalar| shapes.map(|shape| (scalar, shape))) {
             let ty = |(index, operand): (usize, &eggshade::ir::Operand)| {
@@ -38,6 +39,8 @@ fn cases() -> Vec<Case> {
             let widths: &[u8] = match op {
                 Op::UbitfieldExtract | Op::IbitfieldExtract => &[32],
                 Op::Fexp2 | Op::Flog2 | Op::Fexp | Op::Flog | Op::Fpow | Op::Fsin | Op::Fcos => &[16, 32],
+                Op::Ftan | Op::Fasin | Op::Facos | Op::Fatan | Op::Fatan2 => &[16, 32],
+                Op::Fsinh | Op::Fcosh | Op::Ftanh | Op::Fasinh | Op::Facosh | Op::Fatanh => &[16, 32],
                 _ => &[1, 8, 16, 32, 64],
             };
             let is_new = !cases.iter().rev().take_while(|case: &&Case| case.0 == op).any(|case| case.1 == types);
@@ -52,8 +55,10 @@ fn cases() -> Vec<Case> {
 /// A seeded value that the writer cannot see to be constant, unless `visible`.
 fn operand(graph: &mut Graph, ty: Type, visible: bool, random: &mut Random) -> Value {
     let mut lane = || match ty.is_float() {
-        true => Scalar::from_float(ty, random.pick(&[0.0, 0.25, 0.5, 1.5, 3.0, -2.0, f64::INFINITY])),
-        false => Scalar::new(ty, random.pick(&[0, 1, 1, 2, 3, 31, 32, 70, 0x8765_4321_fedc_ba98])),
+        true => Scalar::from_float(ty, random.pick(&[0.0, 0.25, 0.5, 1.5, 3.0, -2.0, -1.3, f64::INFINITY])),
+        false => {
+            Scalar::new(ty, random.pick(&[0, 1, 1, 2, 3, 31, 32, 70, 0x8765_4321_fedc_ba98, 0x7fff_ffff_7fff_7f7f]))
+        }
     };
     let lanes: Vec<Value> = (0..ty.size()).map(|_| graph.constant(lane())).collect();
     let (value, yes) = (graph.gather(ty, &lanes), graph.constant(Scalar::new(Type::BOOL, 1)));
@@ -86,8 +91,9 @@ fn type_name(ty: Type) -> String {
 fn storing(types: &[Type]) -> Option<Vec<u32>> {
     let mut globals = String::from("%i8 = OpTypeInt 8 1\n%i16 = OpTypeInt 16 0\n%i64 = OpTypeInt 64 1\n");
     globals += "%f16 = OpTypeFloat 16\n%f64 = OpTypeFloat 64\n";
-    let shapes =
-        SCALARS.into_iter().flat_map(|ty| [ty, ty.with_lanes(2), ty.with_lanes(3), ty.with_lanes(2).with_columns(2)]);
+    let shapes = SCALARS.into_iter().flat_map(|ty| {
+        [1, 2, 3, 4].map(|lanes| ty.with_lanes(lanes)).into_iter().chain([ty.with_lanes(2).with_columns(2)])
+    });
     for ty in shapes.filter(|ty| ty.is_float() || !ty.is_matrix()) {
         let name = type_name(ty);
         if ty.is_matrix() {

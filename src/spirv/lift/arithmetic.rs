@@ -6,7 +6,7 @@ use ::spirv::{GlslStd450Op as Glsl, Op as Spv};
 use smallvec::SmallVec;
 
 use super::{Error, Lifter};
-use crate::ir::{Builder, Freedoms, Mode, Node, Op, Properties, Scalar, Type, Value};
+use crate::ir::{Builder, Freedoms, Graph, Mode, Node, Op, Properties, Scalar, Type, Value};
 use crate::prepare::{Inst, Marks};
 use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, UNORDERED, is_in_vulkan, mirrored};
 
@@ -26,6 +26,11 @@ pub enum Recipe {
     Across(Op),
     Scale(f64),
     OuterProduct,
+    /// A lane by a variable index, as a chain of selects.
+    ExtractDynamic,
+    InsertDynamic,
+    /// A bit cast of a constant to another number of lanes.
+    Repack,
 }
 
 impl Recipe {
@@ -33,6 +38,7 @@ impl Recipe {
     fn has_mode(self) -> bool {
         match self {
             Self::Copy | Self::MoveLanes | Self::Across(_) => false,
+            Self::ExtractDynamic | Self::InsertDynamic | Self::Repack => false,
             Self::Plain(op) => op.has(Properties::MODE),
             _ => true,
         }
@@ -42,7 +48,10 @@ impl Recipe {
 /// `types` are those of the result and of the first operand.
 pub fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
     let core = match code {
-        _ if let Some(op) = code.operation() => return is_in_vulkan(op, result).then_some(Recipe::Plain(op)),
+        _ if let Some(op) = code.operation() => {
+            let fits = is_in_vulkan(op, result) && (!op.counts_bits() || operand.bits == 32);
+            return fits.then_some(Recipe::Plain(op));
+        }
         Code::Core(core) => core,
         Code::Glsl(Glsl::Round) => return Some(Recipe::Round),
         Code::Glsl(Glsl::Radians) => return Some(Recipe::Scale(PI / 180.0)),
@@ -53,6 +62,9 @@ pub fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
         Spv::CopyObject => Recipe::Copy,
         Spv::Bitcast if result == operand => Recipe::Copy,
         Spv::Bitcast if result.lanes == operand.lanes => Recipe::Plain(Op::Bitcast),
+        Spv::Bitcast => Recipe::Repack,
+        Spv::VectorExtractDynamic => Recipe::ExtractDynamic,
+        Spv::VectorInsertDynamic => Recipe::InsertDynamic,
         Spv::CompositeConstruct | Spv::CompositeExtract | Spv::CompositeInsert | Spv::VectorShuffle => {
             Recipe::MoveLanes
         }
@@ -92,21 +104,37 @@ impl Lifter<'_> {
         }
         let types: SmallVec<[Type; 5]> = [ty].into_iter().chain(ids.iter().map(|&id| symbols.numeric(id))).collect();
         let Some(recipe) = types.first_chunk().and_then(|&types| recipe(code, types)) else { return Ok(None) };
-        let rounds = !matches!(recipe, Recipe::Copy | Recipe::MoveLanes | Recipe::Plain(Op::Bcsel));
+        let rounds = recipe.has_mode() || matches!(recipe, Recipe::Plain(op) if op != Op::Bcsel);
         let selects_matrix = inst.op == Spv::Select && ty.is_matrix();
         if selects_matrix || types.iter().any(|&ty| ty == Type::OPAQUE || (rounds && self.controls.is_special(ty))) {
             return Ok(None);
         }
-        let default = self.controls.granted(types);
+        let default = self.controls.granted(types.iter().copied());
         if !recipe.has_mode() && self.module.is_stricter_than(inst.result, default) {
             return Ok(None);
         }
         let args: SmallVec<[Value; 4]> = ids.iter().map(|&id| self.value(id)).collect::<Result<_, _>>()?;
+        if !self.can_follow(recipe, &args, &types[1..]) {
+            return Ok(None);
+        }
         let mut mode = if rounds { self.module.mode(inst.result, default) } else { Mode::FREE };
         if minds_nan || matches!(recipe, Recipe::Unordered(_)) {
             mode = mode.revoking(Freedoms::NNAN);
         }
         self.follow(recipe, inst, &args, mode).map(Some).ok_or_else(|| self.ill_typed(inst.result))
+    }
+
+    /// Whether a recipe suits the operands of a valid instruction. If not, the instruction stays in the skeleton.
+    fn can_follow(&self, recipe: Recipe, args: &[Value], types: &[Type]) -> bool {
+        let are_constants = |args: &[Value]| args.iter().all(|&arg| self.function.graph.constants(arg).is_some());
+        match recipe {
+            Recipe::Repack => are_constants(args),
+            // The last operand may have a size of its own.
+            Recipe::Plain(op @ (Op::Frefract | Op::Ldexp)) => op.result_type(types).is_some(),
+            // Spelled out, a field that is placed at run time takes more instructions than a driver needs.
+            Recipe::Plain(op @ Op::BitfieldInsert) => op.result_type(types).is_some() && are_constants(&args[2..]),
+            _ => true,
+        }
     }
 
     /// `None` if the instruction is ill typed.
@@ -133,6 +161,29 @@ impl Lifter<'_> {
             Recipe::Scale(factor) => {
                 let factor = graph.float(Some(ty).filter(|ty| ty.is_float())?, factor);
                 graph.try_op(Op::Fmul, &[args[0], factor], mode, 0)
+            }
+            Recipe::ExtractDynamic => {
+                let &[vector, index] = args else { return None };
+                let lanes = graph.scalars(vector);
+                let mut later = lanes.iter().zip(0..).skip(1);
+                later.try_fold(lanes[0], |so_far, (&lane, number)| select_at(graph, index, number, [lane, so_far]))
+            }
+            Recipe::InsertDynamic => {
+                let &[vector, new, index] = args else { return None };
+                let lanes = graph.scalars(vector).into_iter().zip(0..);
+                let lanes = lanes.map(|(old, number)| select_at(graph, index, number, [new, old]));
+                let lanes: SmallVec<[Value; 4]> = lanes.collect::<Option<_>>()?;
+                graph.try_op(Op::Vec, &lanes, mode, 0)
+            }
+            Recipe::Repack => {
+                let bytes = |lane: &Scalar| lane.bits.to_le_bytes().into_iter().take((lane.ty.bits / 8).into());
+                let bytes: Vec<u8> = graph.constants(args[0])?.iter().flat_map(bytes).collect();
+                let size = usize::from(ty.bits / 8);
+                let lanes = (size > 0 && bytes.len() == size * ty.size()).then(|| bytes.chunks(size))?.map(|bytes| {
+                    graph.constant(Scalar::new(ty, bytes.iter().rev().fold(0, |high, &low| high << 8 | u64::from(low))))
+                });
+                let lanes: SmallVec<[Value; 4]> = lanes.collect();
+                Some(graph.gather(ty, &lanes))
             }
             Recipe::OuterProduct => {
                 let columns =
@@ -178,4 +229,11 @@ impl Lifter<'_> {
             _ => graph.try_op(Op::U2u32, &[count], Mode::FREE, 0),
         }
     }
+}
+
+/// The first of two values if `index` is `number`, and else the second.
+fn select_at(graph: &mut Graph, index: Value, number: u64, [then, otherwise]: [Value; 2]) -> Option<Value> {
+    let number = graph.constant(Scalar::new(graph.ty(index), number));
+    let is_there = graph.try_op(Op::Ieq, &[index, number], Mode::FREE, 0)?;
+    graph.try_op(Op::Bcsel, &[is_there, then, otherwise], Mode::FREE, 0)
 }

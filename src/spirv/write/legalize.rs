@@ -35,6 +35,13 @@ fn is_legal(graph: &Graph, node: &Node) -> bool {
     match node.op {
         Op::Fmulz | Op::Ffmaz | Op::Ubfe | Op::Ibfe | Op::Fdirection => false,
         Op::ExtractU8 | Op::ExtractI8 | Op::ExtractU16 | Op::ExtractI16 => false,
+        Op::Fmodf | Op::F2f16Rtz | Op::Bfi | Op::Urol | Op::Uror | Op::UmulHigh | Op::ImulHigh => false,
+        Op::UaddCarry | Op::UsubBorrow | Op::UaddSat | Op::UsubSat | Op::IaddSat | Op::IsubSat => false,
+        Op::PackHalf2x16Split | Op::UnpackHalf2x16SplitX | Op::UnpackHalf2x16SplitY => false,
+        op if op.counts_bits() => graph.ty(args[0]).bits == 32,
+        Op::BitfieldInsert => {
+            args[2..].iter().all(|&arg| graph[arg].op == Op::Const) && { graph[args[2]].imm + graph[args[3]].imm <= 32 }
+        }
         Op::Ishl | Op::Ishr | Op::Ushr => match graph.constants(args[1]) {
             Some(counts) => counts.iter().all(|count| count.bits < node.ty.bits.into()),
             None => node.imm == Node::COUNT_IN_RANGE || Facts::nearby(graph, args[1]).is_below(node.ty.bits.into()),
@@ -52,7 +59,8 @@ fn is_from_bool(op: Op) -> bool {
 /// SPIR-V has no conversion of a type to itself.
 fn changes_nothing(graph: &Graph, node: &Node) -> bool {
     let signature = node.op.signature();
-    matches!((signature.result, node.args()), (Operand::Sized(_), &[arg]) if graph.ty(arg) == node.ty)
+    let converts = !matches!(signature.operands, [Operand::Sized(_)]) && matches!(signature.result, Operand::Sized(_));
+    converts && matches!(node.args(), &[arg] if graph.ty(arg) == node.ty)
 }
 
 /// A builder that adds only legal nodes.
@@ -79,6 +87,11 @@ impl Builder for Legal<'_> {
                 let count = self.with_number(Op::Iand, args[1], u64::from(ty.bits) - 1);
                 self.shift(node.op, args[0], count)
             }
+            Op::PackHalf2x16Split | Op::UnpackHalf2x16SplitX | Op::UnpackHalf2x16SplitY => self.halves(node),
+            Op::Bfi if let Some([offset, count]) = self.field_of_mask(args[0]) => {
+                self.op(Op::BitfieldInsert, &[args[2], args[1], offset, count], Mode::FREE)
+            }
+            _ if let Some(spelled) = node.fallback(self) => spelled,
             op if is_from_bool(op) => {
                 let one = if ty.is_float() { Scalar::from_float(ty, 1.0) } else { Scalar::new(ty, 1) };
                 let choices = [args[0], self.constant(one), self.constant(Scalar::new(ty, 0))];
@@ -141,6 +154,29 @@ impl Legal<'_> {
         let room = self.rest_of(32, offset);
         let count = self.integer(Op::Umin, &[count, room]);
         self.op(op, &[args[0], offset, count], Mode::FREE)
+    }
+
+    /// The offset and the length of a constant mask whose set bits lie together.
+    fn field_of_mask(&mut self, mask: Value) -> Option<[Value; 2]> {
+        let mask = self.node(mask).constant()?.bits;
+        let (offset, count) = (mask.trailing_zeros() % 64, mask.count_ones());
+        (mask >> offset == Scalar::mask(count as u8))
+            .then(|| [offset, count].map(|number| self.constant(Scalar::new(Type::I32, number.into()))))
+    }
+
+    /// SPIR-V packs and unpacks both halves of one word at once.
+    fn halves(&mut self, node: Node) -> Value {
+        let lanes = (0..node.ty.lanes).map(|lane| {
+            let args: Vec<Value> = node.args().iter().map(|&arg| self.lane(arg, lane)).collect();
+            if node.op == Op::PackHalf2x16Split {
+                let pair = self.vec(&args);
+                return self.op(Op::PackHalf2x16, &[pair], node.mode);
+            }
+            let pair = self.op(Op::UnpackHalf2x16, &args, node.mode);
+            self.lane(pair, (node.op == Op::UnpackHalf2x16SplitY).into())
+        });
+        let lanes: Vec<Value> = lanes.collect();
+        self.vec(&lanes)
     }
 
     /// Each factor becomes +0 where either is zero.

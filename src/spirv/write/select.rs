@@ -36,6 +36,7 @@ impl Form {
     /// Whether the result must be unsigned.
     pub fn is_unsigned(&self) -> bool {
         matches!(self.code, Code::Core(Spv::UDiv | Spv::UMod | Spv::UConvert | Spv::ConvertFToU))
+            || self.code == Code::Glsl(Glsl::PackHalf2x16)
     }
 
     /// Whether an integer operand must have the result's type. Others may have either sign.
@@ -43,7 +44,8 @@ impl Form {
         match self.code {
             Code::Core(Spv::UDiv | Spv::UMod) => true,
             Code::Core(Spv::Select) => operand > 0,
-            Code::Core(Spv::BitFieldUExtract | Spv::BitFieldSExtract) => operand == 0,
+            Code::Core(Spv::BitFieldUExtract | Spv::BitFieldSExtract | Spv::BitReverse) => operand == 0,
+            Code::Core(Spv::BitFieldInsert) => operand < 2,
             // The validator takes mixed signs here, but translators to other languages do not all cast them.
             Code::Glsl(_) => true,
             _ => false,
@@ -165,6 +167,12 @@ impl Selector<'_> {
             Op::UbitfieldExtract | Op::IbitfieldExtract => {
                 (Code::of(op).expect("in the table"), smallvec![Spread(args[0]), Whole(args[1]), Whole(args[2])])
             }
+            Op::BitfieldInsert => (
+                Code::Core(Spv::BitFieldInsert),
+                smallvec![Spread(args[0]), Spread(args[1]), Whole(args[2]), Whole(args[3])],
+            ),
+            Op::Fltu => core(Spv::FUnordLessThan),
+            Op::Fgeu => core(Spv::FUnordGreaterThanEqual),
             _ if let Some(row) = LOGIC.iter().find(|row| row.1 == op && ty(0).is_bool()) => core(row.0),
             _ if let Some(code) = Code::of(op) => (code, plain()),
             _ => core(CONVERSIONS.iter().find(|row| row.1.contains(&op)).expect("a legal node has an instruction").0),
