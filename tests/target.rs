@@ -76,14 +76,53 @@ fn mistakes_are_refused_with_their_line() {
         ("[instructions]\nfadd = 'one'", 2, "invalid type"),
         ("[instructions]\nfnormalize = 7", 2, "no price of its own"),
         ("[features]\nvec4 = 1", 2, "boolean"),
-        ("\nobjective = 'speed'", 2, "`cycles`"),
+        ("\nobjective = 'time'", 2, "`cycles`"),
         ("a_new_key = 1\nversion = 2", 2, "version 1 only"),
         ("\nextends = 'skylake'", 2, "generic, hsw"),
         ("\nvertex = 3", 2, "expected a table"),
+        ("[cycles]\n'fadd@24' = 1", 2, "`fadd@64`"),
+        ("[cycles]\n'fnormalize@16' = 1", 2, "no price of its own"),
+        ("[pipes]\na = ['fadd']\nb = ['fadd']", 3, "one pipe"),
+        ("[pipes]\na = ['textur']", 2, "`texture`"),
+        ("[inline]\nintegers = [4, 1]", 2, "the lowest and the highest"),
+        ("[registers]\nfiles = 4", 2, "`file`"),
+        ("[registers]\nsteps = [[64, 1.2], [32, 1.3]]", 2, "rising pairs"),
+        ("[registers]\nsteps = [[64, 0.5]]", 2, "rising pairs"),
+        ("[registers]\nsteps = [[64]]", 2, "rising pairs"),
+        ("relaxed_share = 2", 1, "from 0 to 1,"),
+        ("# nothing yet\n", 1, "is empty"),
+        ("version = 1\ndescription = 'soon'\n[instructions]\n[vertex]", 1, "is empty"),
         ("[size]\nfadd = 1\nfadd = 2", 3, "duplicate"),
     ] {
         let message = refusal(text);
         assert!(message.contains(expected) && message.contains(&format!("mine.toml:{line}:")), "{text}\n{message}");
+    }
+}
+
+#[test]
+fn an_empty_file_is_refused() {
+    assert!(refusal("").contains("is empty"));
+}
+
+#[test]
+fn the_files_of_the_last_release_mean_what_they_did() {
+    let rdna2 = parse(include_str!("target_models/rdna2-0.2.0.toml"));
+    assert_eq!(price(&rdna2, Stage::Vertex, Op::Fdiv), Price { instructions: 2.0, cycles: 5.0, size: 11.0 });
+    assert_eq!(rdna2.fragment.price(CostKey::AnyTexture).instructions, 11.42);
+    assert!(!rdna2.compute.minimizes_time() && rdna2.compute.margin == 0.01 && !rdna2.vertex.features.packed_16);
+    assert!(rdna2.compute.inline.integers == [-16, 64] && rdna2.compute.inline.floats.contains(&4.0));
+    let hsw = parse(include_str!("target_models/hsw-0.2.0.toml"));
+    assert!(hsw.vertex.features.vec4 && !hsw.vertex.has(Op::ExtractU8) && hsw.fragment.has(Op::ExtractU8));
+}
+
+#[test]
+fn a_bit_size_falls_back_on_its_instructions_or_on_the_plain_operation() {
+    let text = "[instructions]\nextra_64_bit = 3\n'fadd@64' = 2\n[cycles]\nper_instruction = 5\n'fmul@64' = 32";
+    for target in [parse(text), parse(&parse(text).to_toml())] {
+        let price = |op| target.vertex.price(CostKey::Sized(op, 64));
+        assert_eq!(price(Op::Fadd), Price { instructions: 2.0, cycles: 10.0, size: 2.0 });
+        assert_eq!(price(Op::Fmul), Price { instructions: 4.0, cycles: 32.0, size: 4.0 });
+        assert_eq!(target.vertex.sized.len(), 2);
     }
 }
 
@@ -123,7 +162,7 @@ fn a_written_model_reads_back() {
 fn the_manual_names_every_feature_and_every_key_that_is_no_operation() {
     let manual = include_str!("../docs/cost-models.md");
     let features = Features::default().to_table();
-    let keys = CostKey::all().skip(Op::ALL.len()).map(|key| key.name().to_owned());
+    let keys = CostKey::OTHERS.iter().map(CostKey::to_string);
     for name in keys.chain(features.keys().cloned()) {
         assert!(manual.contains(&format!("| `{name}` |")), "docs/cost-models.md has no row for `{name}`");
     }

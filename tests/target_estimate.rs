@@ -72,3 +72,12 @@ fn the_skeleton_is_counted_by_what_it_really_moves() {
     assert_eq!(counts, [3.0, 4.0, 1.0, 0.0, 1.0, 3.0]);
     assert_eq!(cost.counts[CostKey::Branch.index()], 0.0);
 }
+
+#[test]
+fn multiply_adds_share_a_constant_that_none_has_room_for() {
+    let source = "#version 450
+        layout(location=0) in vec4 i; layout(location=0) out vec4 o; void main() { o = i * 0.7 + 0.21; }";
+    let Some(words) = common::glsl("frag", source) else { return };
+    let cost = eggshade::Program::from_words(&words).unwrap().cost(&Target::builtin("rdna2").unwrap());
+    assert_eq!([CostKey::Op(Op::Ffma), CostKey::Move].map(|key| cost.counts[key.index()]), [4.0, 1.0]);
+}

@@ -10,7 +10,7 @@ Examples:
   eggshade cost shader.spv --target icl
   eggshade cost shaders/ --format csv > before.csv";
 
-const COLUMNS: [&str; 5] = ["shader", "instructions", "cycles", "size", "hash"];
+const COLUMNS: [&str; 6] = ["shader", "instructions", "cycles", "size", "hash", "registers"];
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -41,8 +41,9 @@ pub fn run(args: Args) -> Result {
         input.contained(|| {
             let program = input.program()?;
             let cost = program.cost(&target);
-            let [instructions, cycles, size] = [cost.instructions, cost.cycles, cost.size].map(|n| format!("{n:.0}"));
-            Ok(vec![input.name.clone(), instructions, cycles, size, program.shader().hash.clone()])
+            let [instructions, cycles, size, registers] =
+                [cost.instructions, cost.cycles, cost.size, cost.registers].map(|n| format!("{n:.0}"));
+            Ok(vec![input.name.clone(), instructions, cycles, size, program.shader().hash.clone(), registers])
         })
     }));
     match args.format {

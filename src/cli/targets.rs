@@ -1,5 +1,7 @@
 //! The `targets` command.
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::{Result, output, table};
 use crate::target::{STAGES, Target};
 
@@ -32,26 +34,29 @@ fn list() -> String {
     )
 }
 
-/// The place and name of a setting, and its two values.
-type Difference = (usize, String, [String; 2]);
+/// The name of a setting, and its two values.
+type Difference = (String, [String; 2]);
 
 /// A row for each setting that differs, with the stages that share that difference.
 fn compare(names: [&str; 2], targets: [Target; 2]) -> String {
-    let mut differences = indexmap::IndexMap::<Difference, Vec<&str>>::new();
+    let mut differences = IndexMap::<Difference, Vec<&str>>::new();
+    let mut places = IndexSet::new();
     for (stage, stage_name) in STAGES {
-        let [first, second] = targets.each_ref().map(|target| target.model(stage).settings());
-        for (place, ((name, first), (_, second))) in first.into_iter().zip(second).enumerate() {
-            let values = [first, second].map(|value| cell(&value));
+        let settings = targets.each_ref().map(|target| IndexMap::<_, _>::from_iter(target.model(stage).settings()));
+        places.extend(settings.iter().flat_map(IndexMap::keys).cloned());
+        for name in &places {
+            // Only a price for one bit size can be missing.
+            let values = settings.each_ref().map(|settings| settings.get(name).map_or("-".into(), cell));
             if values[0] != values[1] {
-                differences.entry((place, name, values)).or_default().push(stage_name);
+                differences.entry((name.clone(), values)).or_default().push(stage_name);
             }
         }
     }
     if differences.is_empty() {
         return format!("{} and {} have the same settings\n", names[0], names[1]);
     }
-    differences.sort_by(|a, _, b, _| a.0.cmp(&b.0));
-    let row = |((_, name, [first, second]), stages): (Difference, Vec<&str>)| {
+    differences.sort_by_cached_key(|(name, _), _| places.get_index_of(name));
+    let row = |((name, [first, second]), stages): (Difference, Vec<&str>)| {
         vec![name, if stages.len() == STAGES.len() { "all".into() } else { stages.join(", ") }, first, second]
     };
     table::text(&["setting", "stages", names[0], names[1]], &differences.into_iter().map(row).collect::<Vec<_>>())

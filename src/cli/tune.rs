@@ -60,7 +60,7 @@ pub struct Args {
 }
 
 fn objective(name: &str) -> Result<Objective, &'static str> {
-    Objective::ALL.into_iter().find(|objective| objective.name() == name).ok_or("expected instructions, cycles or size")
+    Objective::from_name(name).ok_or("expected instructions, cycles or size")
 }
 
 /// Runs it.

@@ -4,6 +4,7 @@
 //! over anything less would be an illusion.
 
 mod lower;
+mod registers;
 mod settle;
 mod skeleton;
 
@@ -12,13 +13,14 @@ use std::rc::Rc;
 use egg::Id;
 
 pub use lower::{Level, lower};
+pub use registers::{pressure, registers};
 pub(crate) use skeleton::count_skeleton;
 
 use crate::extract::{Extraction, Solver, extract};
 use crate::ir::{Cfg, Function, Shader, Value};
 use crate::rules::RuleSet;
 use crate::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
-use crate::target::{CostKey, Model, Objective, Price, Target};
+use crate::target::{CostKey, Model, Objective, Price, Target, Work};
 
 /// Clean-up rules mostly shrink, and few need more than a couple of steps.
 const CLEANUP: Budget = Budget { rounds: 5, growth: 3, slack: 200, vectors_only: false };
@@ -30,43 +32,70 @@ pub struct Estimate {
     pub counts: Vec<f64>,
     /// Machine instructions.
     pub instructions: f64,
-    /// Issue cycles, with each instruction run once.
+    /// Issue cycles, with each instruction run once. Where the model has pipes, those of the busiest.
     pub cycles: f64,
     /// Bytes of code.
     pub size: f64,
+    /// The most registers that it holds at once.
+    pub registers: f64,
+    /// The sums behind the figures above.
+    once: Work,
+    /// The same, with loops weighted.
+    looped: Work,
 }
 
 impl Default for Estimate {
     fn default() -> Self {
-        Self { counts: CostKey::all().map(|_| 0.0).collect(), instructions: 0.0, cycles: 0.0, size: 0.0 }
+        let (counts, once, looped) = (vec![0.0; CostKey::COUNT], Work::default(), Work::default());
+        Self { counts, instructions: 0.0, cycles: 0.0, size: 0.0, registers: 0.0, once, looped }
     }
 }
 
 impl Estimate {
-    /// Prices counts.
+    /// Prices counts that lie in no loop.
     pub fn new(counts: Vec<f64>, model: &Model) -> Self {
-        let total =
-            |objective| counts.iter().zip(&model.prices).map(|(count, price)| count * price.under(objective)).sum();
-        Self {
-            instructions: total(Objective::Instructions),
-            cycles: total(Objective::Cycles),
-            size: total(Objective::Size),
-            counts,
-        }
+        let mut estimate = Self::default();
+        let used = CostKey::all().zip(counts).filter(|&(_, count)| count != 0.0);
+        used.for_each(|(key, count)| estimate.add(model, key, count, 1.0));
+        estimate
+    }
+
+    /// Adds `count` of a key, each of which runs `times` times.
+    pub fn add(&mut self, model: &Model, key: CostKey, count: f64, times: f64) {
+        self.counts[key.index()] += count;
+        self.once.add(model, key, count);
+        self.looped.add(model, key, count * times);
+        self.update_figures();
+    }
+
+    fn update_figures(&mut self) {
+        Price { instructions: self.instructions, cycles: self.cycles, size: self.size } = self.once.total();
     }
 
     /// The figure for one objective.
     pub fn under(&self, objective: Objective) -> f64 {
-        Price { instructions: self.instructions, cycles: self.cycles, size: self.size }.under(objective)
+        self.once.total().under(objective)
+    }
+
+    /// The cost of its instructions under the model's objective, with loops weighted.
+    pub fn work(&self, model: &Model) -> f64 {
+        model.cost(self.looped.total())
+    }
+
+    /// That, with what its registers cost. Of two programs, the optimizer takes the one for which this is less.
+    pub fn cost(&self, model: &Model) -> f64 {
+        model.with_registers(self.work(model), self.registers)
     }
 }
 
+/// Adds code that runs before or after this, and so uses the same registers again.
 impl std::ops::AddAssign<&Estimate> for Estimate {
     fn add_assign(&mut self, other: &Self) {
         self.counts.iter_mut().zip(&other.counts).for_each(|(count, more)| *count += more);
-        self.instructions += other.instructions;
-        self.cycles += other.cycles;
-        self.size += other.size;
+        self.once += &other.once;
+        self.looped += &other.looped;
+        self.registers = self.registers.max(other.registers);
+        self.update_figures();
     }
 }
 
@@ -76,6 +105,7 @@ pub fn estimate(shader: &Shader, target: &Target) -> Estimate {
     let mut total = Estimate::default();
     for (number, function) in shader.functions.iter().enumerate() {
         let model = target.model(function.stage);
+        total.registers = total.registers.max(registers(function, model));
         let (mut function, control_flow) = settle::settle(function, model);
         total += &control_flow;
         let cfg = Cfg::of(&function);
@@ -108,7 +138,7 @@ pub(crate) struct Cleaned {
 
 impl Cleaned {
     pub fn estimate(&self, model: &Model) -> Estimate {
-        Estimate::new(self.extraction.counts.clone(), model)
+        Estimate { looped: self.extraction.work.clone(), ..Estimate::new(self.extraction.counts.clone(), model) }
     }
 }
 

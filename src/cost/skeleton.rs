@@ -9,17 +9,17 @@ const INVERSE_TRIGONOMETRY: [&str; 4] = ["asin", "acos", "atan", "atan2"];
 
 /// Counts what is `live` of a function's skeleton, and the cost of a shader itself if `is_entry`.
 pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], model: &Model, is_entry: bool) -> Estimate {
-    let mut counts = Estimate::default().counts;
-    let mut count = |key: CostKey, times: usize| counts[key.index()] += times as f64;
+    let mut estimate = Estimate::default();
     let is_live = |value: Value| live[usize::from(value)];
     let lanes = |value: Option<&Value>| {
         let ty = value.map(|&value| function.graph.ty(value));
         ty.map_or(1, |ty| if model.features.vec4 { ty.columns.into() } else { ty.size() })
     };
     let lanes_read = lanes_read(function, live);
-    count(CostKey::Entry, is_entry.into());
+    estimate.add(model, CostKey::Entry, f64::from(u8::from(is_entry)), 1.0);
     for &id in &cfg.order {
-        let block = &function[id];
+        let (block, times) = (&function[id], model.loop_weight(cfg.loop_depth(id)));
+        let mut count = |key: CostKey, count: usize| estimate.add(model, key, count as f64, times);
         count(
             CostKey::Phi,
             block.phis.iter().filter(|phi| is_live(phi.result)).map(|phi| lanes(Some(&phi.result))).sum(),
@@ -66,9 +66,9 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
         }
     }
     for (once, each) in [(CostKey::AnyUniform, CostKey::LoadUniform), (CostKey::AnyTexture, CostKey::Texture)] {
-        counts[once.index()] = counts[each.index()].min(1.0);
+        estimate.add(model, once, estimate.counts[each.index()].min(1.0), 1.0);
     }
-    Estimate::new(counts, model)
+    estimate
 }
 
 /// For each value, a bit for each lane that is read. Only a swizzle reads less than all.

@@ -12,9 +12,9 @@ use smallvec::{SmallVec, smallvec};
 use super::demand::{self, Demand};
 use super::hardware::{Charges, Hardware};
 use super::problem::{Candidate, Cost, Item, Problem, Source};
-use crate::ir::{Freedoms, Mode, Node, Op, Properties, Value};
+use crate::ir::{Mode, Node, Op, Properties, Value};
 use crate::saturate::{ClassData, Saturation, sorted};
-use crate::target::{CostKey, Model, Objective};
+use crate::target::{CostKey, Model, PipeWeights, Price};
 
 /// One instruction, in fixed point.
 const UNIT: f64 = 4096.0;
@@ -25,6 +25,9 @@ const INPUT_NODE: Cost = 1;
 const LACKING: f64 = 64.0;
 /// Beside instructions, cycles still decide between equals.
 const CYCLES_WEIGHT: f64 = 0.004;
+
+/// A lane of a preshader's block, as a share of a move.
+const HOSTED_LANE: f32 = 0.25;
 
 /// How a user takes a class's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +44,8 @@ pub(super) enum Form {
     Immediate,
     /// From an instruction of its own, whose result the user saturates or scales.
     Producer,
+    /// From a preshader.
+    Hosted,
     /// As the inner half of a three-source instruction, which may or may not have room for a constant.
     Fused { outer: Op, has_room: bool },
 }
@@ -60,6 +65,7 @@ pub(super) enum Recipe {
 pub(super) struct Formulation<'a> {
     hardware: Hardware<'a>,
     predict_fusing: bool,
+    pipe_weights: PipeWeights,
     items: Vec<(Id, Form)>,
     /// For each class its newest item, and for each item the class's previous one.
     newest_item: Vec<Item>,
@@ -80,6 +86,7 @@ impl<'a> Formulation<'a> {
         roots: &[Id],
         model: &'a Model,
         predict_fusing: bool,
+        pipe_weights: PipeWeights,
     ) -> Option<(Self, Problem)> {
         let egraph = &saturation.egraph;
         let size = egraph.nodes().len();
@@ -105,6 +112,7 @@ impl<'a> Formulation<'a> {
         let mut this = Self {
             hardware: Hardware::new(egraph, model),
             predict_fusing,
+            pipe_weights,
             items: Vec::new(),
             newest_item: vec![Item::MAX; size],
             previous_item: Vec::new(),
@@ -177,6 +185,16 @@ impl<'a> Formulation<'a> {
             let charges = smallvec![(CostKey::Move, moves as f32)];
             return self.offer(class, Recipe::Forward, Source::Input, &[(class, Form::Immediate)], &charges);
         }
+        if form == Form::Register
+            && self.hardware.model.preshader
+            && data.facts.is_uniform()
+            && !data.shape.op.is_leaf()
+        {
+            // A boolean arrives as an integer, and takes a comparison.
+            let lane = HOSTED_LANE + f32::from(u8::from(data.ty().is_bool()));
+            let charges = smallvec![(CostKey::Move, lane * self.demand(class).count_ones() as f32)];
+            self.offer(class, Recipe::Forward, Source::Proposal, &[(class, Form::Hosted)], &charges);
+        }
         for node in &self.hardware.classes.get(class).nodes {
             let Some((node, source)) = self.admit(class, data, node) else { continue };
             let all_in = |form: Form| node.args().iter().map(|&arg| (arg, form)).collect::<SmallVec<[_; 4]>>();
@@ -184,7 +202,10 @@ impl<'a> Formulation<'a> {
                 Form::Immediate if node.args().iter().all(|&arg| self.hardware.data(arg).specialized) => {
                     self.offer(class, Recipe::Node(node), source, &all_in(Form::Immediate), &no_cost);
                 }
-                Form::Source if self.is_modifier(&node) => {
+                Form::Hosted if self.hardware.runs_on_host(&node, data) => {
+                    self.offer(class, Recipe::Node(node), source, &all_in(Form::Hosted), &no_cost);
+                }
+                Form::Source if self.hardware.model.is_modifier(node.op) => {
                     let needs = [(node.args()[0], self.source_form(node.args()[0]))];
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
@@ -195,11 +216,11 @@ impl<'a> Formulation<'a> {
                 Form::Fused { outer, .. } if node.op == Op::Fneg && outer == Op::Fadd => {
                     self.offer(class, Recipe::Node(node), source, &all_in(form), &no_cost);
                 }
-                Form::Fused { outer, has_room } if self.fuses(outer, &node) => {
-                    let needs = self.operands(&node, 3, has_room, None);
+                Form::Fused { outer, has_room } if self.hardware.model.fuses(outer, &node) => {
+                    let needs = self.operands(&node, true, has_room, None);
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
-                Form::Producer if !Model::takes_saturate(node.op) => {}
+                Form::Producer if !Model::modifies_result(node.op) => {}
                 Form::Register | Form::Producer => self.offer_instruction(class, form, node, source),
                 _ => {}
             }
@@ -225,11 +246,11 @@ impl<'a> Formulation<'a> {
 
     /// A node as an instruction of its own, and as each instruction that could absorb an operand's.
     fn offer_instruction(&mut self, class: Id, form: Form, node: Node, source: Source) {
-        let (data, features) = (self.hardware.data(class), &self.hardware.model.features);
-        let demand = self.demands.get(usize::from(class)).copied().unwrap_or_else(|| demand::everything(node.ty));
+        let (data, model) = (self.hardware.data(class), self.hardware.model);
+        let demand = self.demand(class);
         let is_precomputed = self.hardware.is_precomputed(data);
         let mut charges = self.hardware.charges(&node, demand);
-        let needs = self.operands(&node, node.args().len(), true, None);
+        let needs = self.operands(&node, Model::is_three_source(node.op), true, None);
         if is_precomputed {
             charges.clear();
         }
@@ -244,10 +265,8 @@ impl<'a> Formulation<'a> {
             }
             let other = || self.hardware.data(node.args()[1 - at]).facts.constant();
             let is_modifier = match node.op {
-                Op::Fsat => features.saturate,
-                Op::Fmul if features.output_scale && form == Form::Register => {
-                    other().is_some_and(|scale| [0.5, 2.0, 4.0].contains(&scale.float()))
-                }
+                Op::Fsat => model.features.saturate,
+                Op::Fmul if form == Form::Register => other().is_some_and(|factor| model.is_output_scale(factor)),
                 _ => false,
             };
             if is_modifier {
@@ -258,84 +277,72 @@ impl<'a> Formulation<'a> {
                 let fused =
                     if node.op == Op::Fadd { Node::new(Op::Ffma, node.ty, node.args(), node.mode, 0) } else { node };
                 let charges = self.hardware.charges(&fused, demand);
-                let needs = self.operands(&node, 3, true, Some(at));
+                let needs = self.operands(&node, true, true, Some(at));
                 self.offer(class, Recipe::Node(node), source, &needs, &charges);
             }
         }
     }
 
+    fn demand(&self, class: Id) -> Demand {
+        self.demands
+            .get(usize::from(class))
+            .copied()
+            .unwrap_or_else(|| demand::everything(self.hardware.data(class).ty()))
+    }
+
     fn may_absorb(&self, node: &Node, operand: &ClassData) -> bool {
-        let inner = self.inner_ops(node.op);
-        let may_contract = node.op != Op::Fadd || node.mode.granted.contains(Freedoms::CONTRACT);
-        may_contract
+        let inner = self.hardware.model.absorbed_by(node);
+        (self.predict_fusing || node.op != Op::Fadd)
             && !operand.specialized
             && (inner.iter().any(|&op| operand.has(op)) || inner == [Op::Fmul] && operand.has(Op::Fneg))
-    }
-
-    fn fuses(&self, outer: Op, inner: &Node) -> bool {
-        self.inner_ops(outer).contains(&inner.op)
-            && (outer != Op::Fadd || inner.mode.granted.contains(Freedoms::CONTRACT))
-    }
-
-    /// The operations that make one three-source instruction with `outer`.
-    fn inner_ops(&self, outer: Op) -> &'static [Op] {
-        let features = &self.hardware.model.features;
-        match outer {
-            Op::Fadd if self.predict_fusing && self.hardware.model.has(Op::Ffma) => &[Op::Fmul],
-            Op::Iadd if features.three_source_integers => &[Op::Iadd, Op::Ishl, Op::Ixor],
-            Op::Ior if features.three_source_integers => &[Op::Ior, Op::Ishl, Op::Iand],
-            Op::Ishl if features.three_source_integers => &[Op::Iadd],
-            Op::Fmin | Op::Fmax if features.three_source_min_max => &[Op::Fmin, Op::Fmax],
-            _ => &[],
-        }
-    }
-
-    fn is_modifier(&self, node: &Node) -> bool {
-        let model = self.hardware.model;
-        model.is_modifier(node.op) || node.op == Op::Swizzle && model.features.vec4
     }
 
     fn source_form(&self, class: Id) -> Form {
         let data = self.hardware.data(class);
         match () {
             () if data.specialized => Form::Immediate,
-            () if [Op::Fneg, Op::Fabs, Op::Ineg, Op::Inot].iter().any(|&op| data.has(op)) => Form::Source,
-            () if data.has(Op::Swizzle) && self.hardware.model.features.vec4 => Form::Source,
+            () if self.modifiers_of(data).next().is_some() => Form::Source,
             () => Form::Register,
         }
     }
 
-    /// The form of each operand in an instruction of `sources` sources, one of which may be `absorbed`. An
-    /// instruction has room for one constant, besides those that are inline.
+    /// The operations of a class that are free on some source.
+    fn modifiers_of(&self, data: &ClassData) -> impl Iterator<Item = Op> {
+        Model::MODIFIERS.into_iter().filter(|&op| data.has(op) && self.hardware.model.is_modifier(op))
+    }
+
+    /// The form of each operand of an instruction, one of which may be `absorbed`. Without `has_room`, its other half
+    /// has taken the one literal.
     fn operands(
         &self,
         node: &Node,
-        sources: usize,
+        is_three_source: bool,
         has_room: bool,
         absorbed: Option<usize>,
     ) -> SmallVec<[(Id, Form); 4]> {
-        let features = &self.hardware.model.features;
+        let model = self.hardware.model;
         let is_structure = node.op.has(Properties::STRUCTURE) || node.op == Op::Bitcast;
-        let is_three_source = sources == 3 && !is_structure && !matches!(node.op, Op::Bcsel);
-        let is_expanded = node.op.is_compound() && !self.hardware.model.is_instruction(node.op);
-        let mut has_room = has_room && (!is_three_source || features.three_source_immediates);
+        let is_expanded = node.op.is_compound() && !model.is_instruction(node.op);
+        let mut has_room = has_room && model.takes_literal(is_three_source);
         let mut needs: SmallVec<[(Id, Form); 4]> = SmallVec::new();
         for &arg in node.args() {
             let data = self.hardware.data(arg);
             let form = if is_three_source && !is_expanded && self.hardware.moves_uniform(arg) {
                 Form::Copied
-            } else if features.extract_sources && node.op.converts_integer() && !data.specialized {
+            } else if model.takes_extract(node.op) && !data.specialized {
                 Form::Field
             } else if !data.specialized {
-                let takes_modifiers =
-                    if is_structure { features.vec4 && node.op == Op::Vec } else { self.takes_modifiers(node, data) };
+                let takes_modifiers = if is_structure {
+                    model.features.vec4 && node.op == Op::Vec
+                } else {
+                    self.modifiers_of(data).all(|modifier| model.takes_modifier(node.op, modifier, data.ty()))
+                };
                 if takes_modifiers { self.source_form(arg) } else { Form::Register }
             } else {
-                let constant = data.facts.constant();
-                let is_one_number = constant.is_some() || data.ty().is_scalar() || !features.vec4;
                 let is_free =
-                    is_structure || is_expanded || constant.is_some_and(|value| self.hardware.model.is_inline(value));
-                if is_free || is_one_number && std::mem::take(&mut has_room) { Form::Immediate } else { Form::Register }
+                    is_structure || is_expanded || data.facts.constant().is_some_and(|value| model.is_inline(value));
+                let fits = is_free || self.hardware.is_one_literal(data) && std::mem::take(&mut has_room);
+                if fits { Form::Immediate } else { Form::Register }
             };
             needs.push((arg, form));
         }
@@ -345,26 +352,26 @@ impl<'a> Formulation<'a> {
         needs
     }
 
-    /// Negation folds into arithmetic, and `inot` into logic; neither into the other.
-    fn takes_modifiers(&self, node: &Node, operand: &ClassData) -> bool {
-        let is_logic = matches!(node.op, Op::Iand | Op::Ior | Op::Ixor) || operand.ty().is_bool();
-        let is_arithmetic = matches!(node.op, Op::Iadd | Op::Imul | Op::Imin | Op::Imax | Op::Ilt | Op::Ige);
-        operand.ty().is_float() || (!operand.has(Op::Ineg) || is_arithmetic) && (!operand.has(Op::Inot) || is_logic)
+    /// How many times the work of a class counts.
+    pub fn loop_weight(&self, class: Id) -> f64 {
+        self.hardware.model.loop_weight(self.hardware.data(class).moment.loop_depth)
+    }
+
+    /// What it costs to use an operation that the target lacks.
+    pub fn penalty(&self, class: Id, recipe: &Recipe) -> f64 {
+        let is_lacking = matches!(recipe, Recipe::Node(node) if !self.hardware.model.has(node.op));
+        if is_lacking { LACKING * self.loop_weight(class) } else { 0.0 }
     }
 
     /// What a recipe with these charges costs where `class` is computed.
-    pub fn price(&self, class: Id, recipe: &Recipe, charges: &[(CostKey, f32)]) -> f64 {
+    fn price(&self, class: Id, recipe: &Recipe, charges: &[(CostKey, f32)]) -> f64 {
         let model = self.hardware.model;
-        let lacking = if matches!(recipe, Recipe::Node(node) if !model.has(node.op)) { LACKING } else { 0.0 };
-        if charges.is_empty() {
-            return lacking;
-        }
         let price = |&(key, count): &(CostKey, f32)| {
-            let price = model.price(key);
-            f64::from(count) * (price.under(model.objective) + CYCLES_WEIGHT * price.cycles)
+            f64::from(count) * rating(model, model.weighed_price(key, &self.pipe_weights))
         };
-        let weight = loop_weight(model.objective, self.hardware.data(class).moment.loop_depth);
-        charges.iter().map(price).sum::<f64>().max(0.0) * weight + lacking
+        let work =
+            if charges.is_empty() { 0.0 } else { charges.iter().map(price).sum::<f64>() * self.loop_weight(class) };
+        work.max(0.0) + self.penalty(class, recipe)
     }
 
     fn offer(&mut self, class: Id, recipe: Recipe, source: Source, needs: &[(Id, Form)], charges: &Charges) {
@@ -383,18 +390,12 @@ impl<'a> Formulation<'a> {
         self.charges.extend_from_slice(charges);
         self.recipes.push((recipe, start..self.charges.len() as u32));
         let needs = needs.iter().map(|&(class, form)| self.item_of(class, form)).collect();
-        self.candidates.push(Candidate { cost, needs, source, recipe: self.recipes.len() as u32 - 1 });
+        let is_constant = self.hardware.data(class).specialized;
+        self.candidates.push(Candidate { cost, needs, source, is_constant, recipe: self.recipes.len() as u32 - 1 });
     }
 }
 
-/// How much more work counts inside loops. Cycles follow the trips; a count of instructions only leans.
-fn loop_weight(objective: Objective, depth: u32) -> f64 {
-    const ASSUMED_TRIPS: f64 = 8.0;
-    const DEEPEST: u32 = 4;
-    let depth = depth.min(DEEPEST);
-    match objective {
-        Objective::Cycles => (0..depth).map(|_| ASSUMED_TRIPS).product(),
-        Objective::Instructions => 1.0 + 0.1 * f64::from(depth),
-        Objective::Size => 1.0,
-    }
+/// The cost of some figures, with cycles to decide between equals.
+pub(super) fn rating(model: &Model, figures: Price) -> f64 {
+    model.cost(figures) + CYCLES_WEIGHT * figures.cycles
 }

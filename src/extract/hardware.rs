@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::demand::{self, Demand};
-use crate::ir::{Builder, Graph, Node, Op, Properties, Type, Value, expand};
+use crate::ir::{Builder, Freedoms, Graph, Mode, Node, Op, Properties, Type, Value, expand};
 use crate::saturate::{ClassData, Classes, EGraph, is_row_major, is_uniform_register};
 use crate::target::{CostKey, Model};
 
@@ -34,11 +34,31 @@ impl<'a> Hardware<'a> {
 
     /// Whether the driver or a preamble computes the class, so that no invocation does.
     pub fn is_precomputed(&self, data: &ClassData) -> bool {
-        data.specialized || (self.model.features.preamble && data.facts.is_uniform())
+        data.specialized || (self.model.features.preamble && !self.model.preshader && data.facts.is_uniform())
+    }
+
+    /// Whether a preshader can compute a node. Protected and precise work stays in the shader.
+    pub fn runs_on_host(&self, node: &Node, data: &ClassData) -> bool {
+        let mut types = node.args().iter().map(|&arg| self.data(arg).ty()).chain([node.ty]);
+        match node.op {
+            Op::Const => true,
+            Op::Undef => false,
+            Op::Input if data.specialized || !data.facts.is_uniform() => false,
+            _ => types.all(|ty| ty.bits == 32 || ty.is_bool()) && node.mode.usable.contains(Freedoms::CONTRACT),
+        }
     }
 
     /// The instructions of a node of which `demand` is read.
     pub fn charges(&mut self, node: &Node, demand: Demand) -> Charges {
+        let mut charges = self.charges_at_full_precision(node, demand);
+        if node.mode.relaxed {
+            let operations = charges.iter_mut().filter(|(key, _)| matches!(key, CostKey::Op(_)));
+            operations.for_each(|(_, count)| *count *= self.model.relaxed_share as f32);
+        }
+        charges
+    }
+
+    fn charges_at_full_precision(&mut self, node: &Node, demand: Demand) -> Charges {
         let types: SmallVec<[Type; 3]> = node.args().iter().map(|&arg| self.data(arg).ty()).collect();
         match node.op {
             Op::Vec if self.model.features.vec4 => smallvec::smallvec![(CostKey::Move, self.gathering_moves(node))],
@@ -73,7 +93,9 @@ impl<'a> Hardware<'a> {
         let constant = |at: usize| self.data(node.args()[at]);
         let is_short =
             |at: usize| constant(at).facts.constant().is_some_and(|value| value.signed().unsigned_abs() < 1 << 16);
+        let is_uniform = || node.args().iter().all(|&arg| self.data(arg).facts.is_uniform());
         match node.op {
+            op if self.model.runs_on_scalar_unit(op) && is_uniform() => CostKey::ScalarOp,
             op if op.divides_integers() && constant(1).specialized => CostKey::DivideByConstant,
             Op::Imul if is_short(0) || is_short(1) => CostKey::MultiplyByConstant,
             op => CostKey::Op(op),
@@ -81,20 +103,23 @@ impl<'a> Hardware<'a> {
     }
 
     fn instructions(&self, key: CostKey, node: &Node, types: &[Type], demand: Demand) -> Charges {
-        let features = &self.model.features;
         let sizes = || types.iter().chain([&node.ty]).map(|ty| ty.bits).filter(|&bits| bits > 1);
-        let count = if features.vec4 {
-            demand::columns(demand).count_ones()
-        } else if features.packed_16 && sizes().all(|bits| bits == 16) && !node.ty.is_bool() {
-            demand.count_ones().div_ceil(2)
-        } else {
-            demand.count_ones()
+        let count = match self.model.width(Some(node.op), node.ty) {
+            Type::MAX_LANES => demand::columns(demand).count_ones(),
+            width => demand.count_ones().div_ceil(width.into()),
         } as f32;
-        let mut charges: Charges = smallvec::smallvec![(key, count)];
-        let steps = if matches!(key, CostKey::Op(op) if op.divides_integers()) { WIDE_DIVISION_STEPS } else { 1.0 };
-        charges.extend(sizes().any(|bits| bits == 64).then_some((CostKey::Wide, count * steps)));
-        charges.extend(sizes().any(|bits| bits < 32).then_some((CostKey::Narrow, count)));
-        charges
+        let bits = if sizes().any(|bits| bits == 64) { 64 } else { sizes().min().unwrap_or(32) };
+        match key {
+            _ if bits == 32 => smallvec::smallvec![(key, count)],
+            CostKey::Op(op) if self.model.sized.contains(&CostKey::Sized(op, bits)) => {
+                smallvec::smallvec![(CostKey::Sized(op, bits), count)]
+            }
+            _ => {
+                let is_long_division = bits == 64 && matches!(key, CostKey::Op(op) if op.divides_integers());
+                let steps = if is_long_division { WIDE_DIVISION_STEPS } else { 1.0 };
+                smallvec::smallvec![(key, count), (CostKey::surcharge(bits), count * steps)]
+            }
+        }
     }
 
     fn multiply_adds(&self, multiplies: f32, fused: f32, adds: f32) -> Charges {
@@ -121,7 +146,7 @@ impl<'a> Hardware<'a> {
         let sums = if self.model.features.vec4 { demand::columns(demand) } else { demand }.count_ones() as f32;
         let first = if ones == 0.0 { products.min(1.0) } else { 0.0 };
         let mut charges = self.multiply_adds(sums * first, sums * (products - first), sums * (ones - 1.0).max(0.0));
-        if !self.model.features.three_source_uniforms
+        if !self.model.takes_uniform_vector(true)
             && self.data(node.args()[0]).shape.op == Op::Input
             && self.data(node.args()[0]).facts.is_uniform()
         {
@@ -137,7 +162,7 @@ impl<'a> Hardware<'a> {
         }
         let mut graph = Graph::default();
         let inputs: Vec<Value> = types.iter().enumerate().map(|(index, &ty)| graph.input(ty, index)).collect();
-        let mut root = graph.intern(Node::new(node.op, node.ty, &inputs, node.mode, 0));
+        let mut root = graph.intern(Node::new(node.op, node.ty, &inputs, Mode::FREE, 0));
         let is_open =
             |graph: &Graph, value: Value| graph[value].op.is_compound() && !self.model.is_instruction(graph[value].op);
         while graph.reachable([root]).iter().any(|&value| is_open(&graph, value)) {
@@ -149,10 +174,10 @@ impl<'a> Hardware<'a> {
         let mut charges = Charges::new();
         for value in graph.reachable([root]) {
             let (step, everything) = (graph[value], demand::everything(graph.ty(value)));
-            let is_product = |&arg: &Value| graph[arg].op == Op::Fmul;
-            if step.op == Op::Fadd && step.args().iter().any(is_product) && self.model.has(Op::Ffma) {
-                let saved = self.instructions(CostKey::Op(Op::Fmul), &step, &[], everything)[0];
-                charges.extend([(CostKey::Op(Op::Ffma), saved.1), (saved.0, -saved.1)]);
+            if step.op == Op::Fadd && step.args().iter().any(|&arg| self.model.fuses(Op::Fadd, &graph[arg])) {
+                let [fused, saved] =
+                    [Op::Ffma, Op::Fmul].map(|op| self.instructions(CostKey::Op(op), &step, &[], everything)[0]);
+                charges.extend([fused, (saved.0, -saved.1)]);
             } else if step.op == Op::Vec && self.model.features.vec4 && node.op == Op::Ftranspose {
                 charges.push((CostKey::Move, step.args().len() as f32));
             } else if !step.op.has(Properties::STRUCTURE) && step.op != Op::Fneg {
@@ -177,8 +202,18 @@ impl<'a> Hardware<'a> {
         sources.len() as f32
     }
 
+    /// Whether a constant, or a vector of them, can be an instruction's literal.
+    pub fn is_one_literal(&self, data: &ClassData) -> bool {
+        if data.facts.constant().is_some() || data.ty().is_scalar() || !self.model.features.vec4 {
+            return true;
+        }
+        let lanes: Option<SmallVec<[_; 4]>> =
+            data.shape.args().iter().map(|&lane| self.data(lane).facts.constant()).collect();
+        data.shape.op == Op::Vec && lanes.is_some_and(|lanes| self.model.is_one_literal(lanes.iter().copied()))
+    }
+
     /// Whether a three-source instruction needs this operand copied out of the uniform registers.
     pub fn moves_uniform(&self, class: Id) -> bool {
-        !self.model.features.three_source_uniforms && is_uniform_register(self.egraph, class)
+        !self.model.takes_uniform_vector(true) && is_uniform_register(self.egraph, class)
     }
 }

@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 
 use crate::ir::{Builder, Freedoms, Graph, Node, Op, Value};
 use crate::saturate::{Saturation, sorted};
-use crate::target::{CostKey, Model};
+use crate::target::{CostKey, Model, PipeWeights, Work};
 use forms::{Form, Formulation, Recipe};
 pub use ilp::Optimality;
 
@@ -46,6 +46,8 @@ pub struct Extraction {
     /// What local search and the integer program found, under [`Solver::Exact`].
     pub optimality: Optimality,
     /// The counts at their prices, with loops weighted.
+    pub work: Work,
+    /// That as one number, with the penalty for each operation that the target lacks.
     price: f64,
     /// Each step after those it needs.
     steps: Vec<Step>,
@@ -71,7 +73,24 @@ pub fn extract(
     if saturation.is_inconsistent() {
         return None;
     }
-    let (formulation, mut problem) = Formulation::new(saturation, roots, model, predict_fusing)?;
+    let first = solve(saturation, roots, model, solver, predict_fusing, PipeWeights::default())?;
+    if model.pipes.is_empty() || !model.minimizes_time() {
+        return Some(first);
+    }
+    // The busiest pipe decides, which is no sum. So the pipes are weighed by how busy the first solution keeps them.
+    let second = solve(saturation, roots, model, solver, predict_fusing, first.work.pipe_weights())?;
+    Some(if second.beats(&first) { second } else { first })
+}
+
+fn solve(
+    saturation: &Saturation,
+    roots: &[Id],
+    model: &Model,
+    solver: Solver,
+    predict_fusing: bool,
+    pipe_weights: PipeWeights,
+) -> Option<Extraction> {
+    let (formulation, mut problem) = Formulation::new(saturation, roots, model, predict_fusing, pipe_weights)?;
     if let Solver::Jittered(seed) = solver {
         problem.jitter(seed);
     }
@@ -82,22 +101,26 @@ pub fn extract(
     };
     let optimality =
         if solver == Solver::Exact { ilp::improve(&problem, &mut selection) } else { Optimality::default() };
-    let mut counts = vec![0.0; CostKey::all().count()];
+    let mut counts = vec![0.0; CostKey::COUNT];
     let mut step_of = vec![0; problem.items()];
-    let (mut steps, mut price) = (Vec::new(), 0.0);
+    let (mut steps, mut work, mut penalty) = (Vec::new(), Work::default(), 0.0);
     for &item in problem.order.iter().filter(|&&item| selection.is_live(item)) {
         let candidate = problem.candidate(selection.choices[item as usize]);
         let (class, form) = formulation.item(item);
         let (recipe, charges) = formulation.recipe(candidate.recipe);
-        charges.iter().for_each(|&(key, count)| counts[key.index()] += f64::from(count));
-        price += formulation.price(class, &recipe, charges);
+        for &(key, count) in charges {
+            counts[key.index()] += f64::from(count);
+            work.add(model, key, f64::from(count) * formulation.loop_weight(class));
+        }
+        penalty += formulation.penalty(class, &recipe);
         step_of[item as usize] = steps.len() as u32;
         let mut needs: SmallVec<[u32; 4]> = candidate.needs.iter().map(|&need| step_of[need as usize]).collect();
         let recipe = steer_fusing(recipe, &mut needs, &steps, &|class| predict_fusing && formulation.needs_copy(class));
         steps.push(Step { class, form, recipe, needs });
     }
     let roots = problem.roots.iter().map(|&root| step_of[root as usize]).collect();
-    Some(Extraction { counts, optimality, price, steps, roots })
+    let price = forms::rating(model, work.total()) + penalty;
+    Some(Extraction { counts, optimality, work, price, steps, roots })
 }
 
 /// Makes a driver fuse what was chosen. It takes a sum's first product, so the chosen one goes first. Where fusing

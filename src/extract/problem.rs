@@ -20,6 +20,8 @@ pub(super) struct Candidate {
     pub cost: Cost,
     pub needs: SmallVec<[Item; 4]>,
     pub source: Source,
+    /// It makes a constant, which a driver puts in a register once for all its users.
+    pub is_constant: bool,
     /// The caller's own.
     pub recipe: u32,
 }

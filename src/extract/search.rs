@@ -31,7 +31,11 @@ pub(super) struct Selection<'a> {
 
 /// The input's own program, improved one item at a time.
 pub(super) fn descend_from_input(problem: &Problem) -> Selection<'_> {
-    let mut selection = Selection::new(problem, greedy(problem, |_| 1, Some(Source::Input)));
+    // Four multiply-adds may need one constant in a register. None of them gains by paying for that alone.
+    let users = possible_users(problem);
+    let is_constant = |item: Item| problem.candidate(problem.options(item).start).is_constant;
+    let sharers = |item: Item| if is_constant(item) { users[item as usize].max(1) } else { 1 };
+    let mut selection = Selection::new(problem, greedy(problem, sharers, Some(Source::Input)));
     selection.descend();
     selection
 }

@@ -12,7 +12,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::code::{Alu, Data, Line, Listing, Register, Source, machine_width};
+use super::code::{Alu, Data, Line, Listing, Register, Source};
 use super::operands::bits;
 use crate::ir::{BlockId, Op, Swizzle, Terminator};
 use crate::target::Model;
@@ -143,12 +143,11 @@ impl Listing {
         let producer = self.alu(writer)?;
         let (op, into_phi) = (producer.op?, self.phis.contains(&copy.dest));
         let suits = match round {
-            Round::Clamps => readers == 1 && producer.ty.is_float() && !matches!(op, Op::Fsat | Op::Ffract),
+            Round::Clamps => readers == 1 && model.saturates(op),
             Round::Vectors { dots } => !into_phi && read == bits(lanes) && (dots || op != Op::Fdot),
             Round::Phis { dots } => into_phi && readers == 1 && (dots || op != Op::Fdot),
         };
-        let fits =
-            lanes.len() <= machine_width(model, Some(op), producer.ty) && bits(lanes) & !bits(&producer.mask) == 0;
+        let fits = lanes.len() <= model.width(Some(op), producer.ty).into() && bits(lanes) & !bits(&producer.mask) == 0;
         (suits && fits && !self.phis.contains(&register)).then(|| (copy.clone(), register, writer))
     }
 

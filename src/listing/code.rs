@@ -6,8 +6,6 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::ir::{BlockId, Op, Scalar, Swizzle, Terminator, Type};
-use crate::target::Model;
-use crate::vectorize::has_packed_form;
 
 /// One function's machine code. `Display` gives its text.
 ///
@@ -115,6 +113,16 @@ pub(super) struct Modifiers {
     pub invert: bool,
 }
 
+impl Modifiers {
+    /// The operations that they stand for on a source of this type, in order.
+    pub fn operations(self, ty: Type) -> impl Iterator<Item = Op> {
+        let negation = if ty.is_float() { Op::Fneg } else { Op::Ineg };
+        [(self.abs, Op::Fabs), (self.negate, negation), (self.invert, Op::Inot)]
+            .into_iter()
+            .filter_map(|(is_set, op)| is_set.then_some(op))
+    }
+}
+
 impl Source {
     pub fn len(&self) -> usize {
         match &self.data {
@@ -190,14 +198,5 @@ impl Listing {
     pub(super) fn add_register(&mut self, lanes: usize) -> Register {
         self.widths.push(lanes as u8);
         self.widths.len() - 1
-    }
-}
-
-/// How many lanes one instruction writes. `None` is a move.
-pub(super) fn machine_width(model: &Model, op: Option<Op>, ty: Type) -> usize {
-    match (model.features.vec4, model.features.packed_16) {
-        (true, _) => Type::MAX_LANES.into(),
-        (_, true) if op.map_or(ty.bits == 16, |op| has_packed_form(op, ty)) => 2,
-        _ => 1,
     }
 }

@@ -5,7 +5,7 @@
 //! ```
 
 use crate::cost::{self, Level};
-use crate::ir::{Function, Op, expand_compounds};
+use crate::ir::{Function, expand_compounds};
 use crate::target::Model;
 use crate::vectorize::fuse;
 
@@ -16,8 +16,6 @@ pub(super) fn lower(function: &Function, model: &Model) -> Function {
     let roots = function.values(&slots);
     let lowered = cost::lower(&mut function, &roots, &[], model, Level::Machine);
     function.assign(&slots, &lowered);
-    if model.has(Op::Ffma) {
-        fuse(&mut function, &slots, &|_, _| true);
-    }
+    fuse(&mut function, &slots, model, &|_, _| true);
     function
 }

@@ -54,7 +54,7 @@ impl Listing {
     pub fn new(function: &Function, model: &Model, options: Options) -> Self {
         let mut listing = select::select(&lower::lower(function, model), model);
         listing.drop_unread_lanes();
-        if options.saturate && model.features.saturate {
+        if options.saturate {
             listing.fold_clamps(model);
         }
         if options.coalesce {

@@ -3,10 +3,9 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::code::{Alu, Block, Data, Line, Listing, Modifiers, Register, Source, machine_width};
+use super::code::{Alu, Block, Data, Line, Listing, Modifiers, Register, Source};
 use crate::ir::{BlockId, Cfg, Op, Scalar, Type};
 use crate::target::Model;
-use crate::vectorize::{is_three_source, is_tiny_float};
 
 /// Where one lane of a value is to be had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,23 +61,27 @@ impl<'a> Emitter<'a> {
 
     fn can_read(&self, reader: Option<Op>, source: &Source) -> bool {
         let Some(op) = reader else { return source.modifiers == Modifiers::default() };
-        let (features, is_ternary) = (&self.model.features, is_three_source(op));
+        let (model, is_ternary) = (self.model, Model::is_three_source(op));
         match &source.data {
-            Data::Immediate(lanes) if lanes.iter().all(Option::is_none) => true,
             Data::Immediate(lanes) => {
-                let is_splat = lanes.iter().flatten().min() == lanes.iter().flatten().max();
-                let are_tiny = lanes.iter().flatten().all(|&bits| is_tiny_float(Scalar::new(source.ty, bits)));
-                (!is_ternary || features.three_source_immediates) && (is_splat || are_tiny || !features.vec4)
+                let constants = lanes.iter().flatten().map(|&bits| Scalar::new(source.ty, bits));
+                model.is_one_literal(constants) && (model.takes_literal(is_ternary) || !self.is_literal(source))
             }
             Data::Register(register, lanes) => {
                 let is_splat = lanes.iter().all(|&lane| lane == lanes[0]);
                 let is_spread_uniform = !is_splat && self.uniforms.binary_search(register).is_ok();
                 let in_one_word = source.ty.bits != 16 || lanes.iter().all(|lane| lane / 2 == lanes[0] / 2);
-                takes_modifiers(op, source)
-                    && (features.vec4 || in_one_word)
-                    && !(is_ternary && is_spread_uniform && !features.three_source_uniforms)
+                source.modifiers.operations(source.ty).all(|modifier| model.takes_modifier(op, modifier, source.ty))
+                    && (model.features.vec4 || in_one_word)
+                    && (!is_spread_uniform || model.takes_uniform_vector(is_ternary))
             }
         }
+    }
+
+    /// Whether a source is a constant that is not inline.
+    pub fn is_literal(&self, source: &Source) -> bool {
+        let Data::Immediate(lanes) = &source.data else { return false };
+        !lanes.iter().flatten().all(|&bits| self.model.is_inline(Scalar::new(source.ty, bits)))
     }
 
     /// A register that holds just these lanes.
@@ -139,18 +142,9 @@ fn as_source(ty: Type, lanes: &[Lane]) -> Option<Source> {
     Some(Source { ty, data, modifiers, extract: None })
 }
 
-fn takes_modifiers(op: Op, source: &Source) -> bool {
-    match source.modifiers {
-        Modifiers { invert: true, .. } => matches!(op, Op::Iand | Op::Ior | Op::Ixor),
-        Modifiers { abs: false, negate: false, .. } => true,
-        _ if source.ty.is_float() => true,
-        _ => matches!(op, Op::Iadd | Op::Imul | Op::Imin | Op::Imax),
-    }
-}
-
 /// Write-masked moves that put `lanes` into `dest`: one for all lanes that a single source can give.
 pub(super) fn moves(model: &Model, dest: Register, ty: Type, lanes: &[Lane]) -> Vec<Alu> {
-    let width = machine_width(model, None, ty);
+    let width = usize::from(model.width(None, ty));
     let shares_move = |a: usize, b: usize| {
         a / width == b / width
             && match (lanes[a], lanes[b]) {
@@ -158,7 +152,7 @@ pub(super) fn moves(model: &Model, dest: Register, ty: Type, lanes: &[Lane]) -> 
                     (r, m) == (s, n) && (model.features.vec4 || x / 2 == y / 2)
                 }
                 (Lane::Constant(x), Lane::Constant(y)) => {
-                    x == y || !model.features.vec4 || [x, y].iter().all(|&bits| is_tiny_float(Scalar::new(ty, bits)))
+                    model.is_one_literal([x, y].map(|bits| Scalar::new(ty, bits)))
                 }
                 _ => false,
             }

@@ -63,7 +63,8 @@ impl Registers {
             }
         };
         for (&lane, value) in alu.mask.iter().zip(result.iter().cycle()) {
-            let value = value.and_then(|value| apply(alu.saturate, Op::Fsat, value));
+            let value =
+                if alu.saturate { value.and_then(|value| evaluate_lane(Op::Fsat, value.ty, &[value])) } else { *value };
             self.0[alu.dest][usize::from(lane)] = value.map(|value| value.bits);
         }
     }
@@ -75,9 +76,7 @@ impl Registers {
             if let Some((extract, index)) = source.extract {
                 value = evaluate_lane(extract, ty, &[value, index])?;
             }
-            value = apply(marks.abs, Op::Fabs, value)?;
-            value = apply(marks.negate, if ty.is_float() { Op::Fneg } else { Op::Ineg }, value)?;
-            apply(marks.invert, Op::Inot, value)
+            marks.operations(ty).try_fold(value, |value, modifier| evaluate_lane(modifier, ty, &[value]))
         };
         match &source.data {
             Data::Register(register, lanes) => {
@@ -96,8 +95,4 @@ impl Registers {
             self.0[register] = column.iter().map(|lane| lane.map(|lane| lane.bits)).collect();
         }
     }
-}
-
-fn apply(wanted: bool, op: Op, value: Scalar) -> Option<Scalar> {
-    if wanted { evaluate_lane(op, value.ty, &[value]) } else { Some(value) }
 }

@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::code::{Alu, Block, Data, Fixed, Input, Line, Listing, Modifiers, Operand, Source, Storage, machine_width};
+use super::code::{Alu, Block, Fixed, Input, Line, Listing, Modifiers, Operand, Source, Storage};
 use super::operands::{Emitter, Lane, Lanes, lanes_of, moves};
 use crate::ir::{
     BlockId, Cfg, Definition, Function, Inst, Node, Op, Scalar, Schedule, Step, Terminator, Value, evaluate_lane,
@@ -163,7 +163,7 @@ impl Selector<'_> {
     fn compute(&mut self, node: &Node) -> Lanes {
         let (op, args) = self.as_subtraction(node).unwrap_or((node.op, node.args().into()));
         let (ty, count, mut result) = (node.ty.scalar(), usize::from(node.ty.lanes), Lanes::new());
-        let width = machine_width(self.out.model, Some(node.op), ty);
+        let width = usize::from(self.out.model.width(Some(node.op), ty));
         for start in (0..count).step_by(width) {
             let span = start..count.min(start + width);
             let (mut sources, mut literal) = (SmallVec::new(), None);
@@ -173,10 +173,9 @@ impl Selector<'_> {
                 let picked = span.clone().map(|lane| all[lane % all.len()]);
                 let lanes: Lanes = if op == Op::Fdot { all.clone() } else { picked.collect() };
                 let mut source = self.out.source(Some(op), ty, &lanes);
-                // An instruction has room for one literal. A bit field's offset and length do not count.
-                let is_second_literal = self.is_literal(&source)
-                    && !op.extracts_field()
-                    && *literal.get_or_insert_with(|| lanes.clone()) != lanes;
+                // An instruction has room for one literal.
+                let is_second_literal =
+                    self.out.is_literal(&source) && *literal.get_or_insert_with(|| lanes.clone()) != lanes;
                 if is_second_literal || (extract.is_some() && source.modifiers != Modifiers::default()) {
                     source = self.out.gather(ty, &lanes);
                 }
@@ -187,11 +186,6 @@ impl Selector<'_> {
             result.extend(lanes_of(dest, span.len()));
         }
         result
-    }
-
-    fn is_literal(&self, source: &Source) -> bool {
-        let Data::Immediate(lanes) = &source.data else { return false };
-        !lanes.iter().flatten().all(|&bits| self.out.model.is_inline(Scalar::new(source.ty, bits)))
     }
 
     /// `a + -b` as a subtraction, on a target that cannot negate a source.
@@ -212,8 +206,7 @@ impl Selector<'_> {
     /// The word under an extract that `reader` can do on its source, and that extract; or else `value`.
     fn without_extract(&self, reader: Op, value: Value) -> (Value, Option<(Op, Scalar)>) {
         let (graph, node) = (&self.function.graph, &self.function.graph[value]);
-        if self.out.model.features.extract_sources
-            && reader.converts_integer()
+        if self.out.model.takes_extract(reader)
             && node.op.extracted_bits().is_some()
             && let Some(index) = graph[node.args()[1]].constant()
         {

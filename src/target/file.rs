@@ -7,21 +7,34 @@ use serde::de::IntoDeserializer;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use super::{CostKey, Features, Model, Objective, Price, STAGES};
+use super::layer::{Layer, PriceTable};
+use super::settings::SPEED;
+use super::{CostKey, Features, Objective, Pipe, Price, Registers, STAGES};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Op;
 
 /// The format that this release reads and writes.
 pub(super) const VERSION: i64 = 1;
 
-/// By about this share a rewrite moves the count of most drivers, either way.
-const USUAL_MARGIN: f64 = 0.01;
-
 /// Edits within which a known key is suggested. Past this it is another word.
 const MAX_TYPOS: usize = 3;
 
 /// The keys that the top level and a stage's table both take.
-const LAYER_KEYS: [&str; 7] = ["objective", "margin", "lacks", "features", "instructions", "cycles", "size"];
+const LAYER_KEYS: &[&str] = &[
+    "objective",
+    "margin",
+    "lacks",
+    "one_lane",
+    "scalar_unit",
+    "relaxed_share",
+    "features",
+    "inline",
+    "registers",
+    "pipes",
+    "instructions",
+    "cycles",
+    "size",
+];
 
 /// The keys that only the top level takes.
 const TOP_KEYS: [&str; 6] = ["version", "description", "extends", "vertex", "fragment", "compute"];
@@ -34,48 +47,6 @@ pub(super) struct ModelFile {
     pub all_stages: Layer,
     /// In the order of [`STAGES`].
     pub stages: [Layer; 3],
-}
-
-/// Settings that go on top of earlier ones.
-#[derive(Default)]
-pub(super) struct Layer {
-    objective: Option<Objective>,
-    margin: Option<f64>,
-    lacks: Option<Vec<Op>>,
-    features: Vec<(String, toml::Value)>,
-    /// In the order of [`Objective::ALL`].
-    tables: [PriceTable; 3],
-}
-
-#[derive(Default)]
-struct PriceTable {
-    fallback: Option<f64>,
-    prices: Vec<(CostKey, f64)>,
-}
-
-/// The model that these layers describe. A later layer wins.
-pub(super) fn flatten(layers: &[&Layer]) -> Model {
-    let mut prices = vec![Price::default(); CostKey::all().count()];
-    for objective in Objective::ALL {
-        let tables = layers.iter().map(|layer| &layer.tables[objective as usize]);
-        let fallback = tables.clone().filter_map(|table| table.fallback).next_back().unwrap_or(1.0);
-        for key in CostKey::priced() {
-            let price = &mut prices[key.index()];
-            let instructions = if objective == Objective::Instructions { 1.0 } else { price.instructions };
-            *price.under_mut(objective) = fallback * instructions;
-        }
-        for &(key, price) in tables.flat_map(|table| &table.prices) {
-            *prices[key.index()].under_mut(objective) = price;
-        }
-    }
-    let features = layers.iter().flat_map(|layer| layer.features.iter().cloned());
-    Model {
-        objective: layers.iter().rev().find_map(|layer| layer.objective).unwrap_or_default(),
-        features: Features::default().with(features).expect("each feature was checked as it was read"),
-        margin: layers.iter().rev().find_map(|layer| layer.margin).unwrap_or(USUAL_MARGIN),
-        lacks: layers.iter().rev().find_map(|layer| layer.lacks.clone()).unwrap_or_default(),
-        prices,
-    }
 }
 
 impl ModelFile {
@@ -116,23 +87,149 @@ impl<'t> Reader<'t> {
                 },
             }
         }
+        if file.extends.is_none() && file.all_stages.is_empty() && file.stages.iter().all(Layer::is_empty) {
+            let message =
+                "this cost model is empty: give it prices, or a model to start from, as in `extends = \"generic\"`";
+            return Err(self.error(message.into(), 0..0));
+        }
         Ok(file)
     }
 
     fn setting(&self, layer: &mut Layer, key: &Key, item: Item<'t>, other_keys: &[&str]) -> Result<(), Diagnostic> {
         match key.get_ref().as_ref() {
-            "objective" => layer.objective = Some(self.value(item)?),
-            "margin" => layer.margin = Some(self.number(item, "a margin", 1.0)?),
-            "lacks" => layer.lacks = Some(self.operations(item)?),
-            "features" => layer.features = self.features(item)?,
+            "objective" => {
+                let (objective, weighs_speed) = self.objective(item)?;
+                layer.set(move |model| (model.objective, model.weighs_speed) = (objective, weighs_speed));
+            }
+            "margin" => {
+                let margin = self.number(item, "a margin", 1.0)?;
+                layer.set(move |model| model.margin = margin);
+            }
+            "relaxed_share" => {
+                let share = self.number(item, "a share", 1.0)?;
+                layer.set(move |model| model.relaxed_share = share);
+            }
+            "lacks" => {
+                let operations = self.operations(item)?;
+                layer.set(move |model| model.lacks.clone_from(&operations));
+            }
+            "one_lane" => {
+                let operations = self.operations(item)?;
+                layer.set(move |model| model.one_lane.clone_from(&operations));
+            }
+            "scalar_unit" => {
+                let operations = self.operations(item)?;
+                layer.set(move |model| model.scalar_unit.clone_from(&operations));
+            }
+            "features" => {
+                let features = self.features(item)?;
+                layer.set(move |model| {
+                    model.features = model.features.with(features.clone()).expect("each was checked")
+                });
+            }
+            "pipes" => {
+                let pipes = self.pipes(item)?;
+                layer.set(move |model| model.pipes.clone_from(&pipes));
+            }
+            "inline" => self.table(item)?.into_iter().try_for_each(|(key, item)| self.inline(layer, &key, item))?,
+            "registers" => {
+                self.table(item)?.into_iter().try_for_each(|(key, item)| self.registers(layer, &key, item))?
+            }
             name => {
-                let objective = Objective::ALL.into_iter().find(|objective| objective.name() == name);
+                let objective = Objective::from_name(name);
                 let known = LAYER_KEYS.iter().chain(other_keys).copied();
                 let objective = objective.ok_or_else(|| self.unknown("key", name, key.span(), known))?;
                 layer.tables[objective as usize] = self.prices(objective, item)?;
             }
         }
         Ok(())
+    }
+
+    /// The figure, and whether it is weighed for speed.
+    fn objective(&self, item: Item<'t>) -> Result<(Objective, bool), Diagnostic> {
+        let name: Spanned<String> = self.value(item)?;
+        let found = match Objective::from_name(name.get_ref()) {
+            None if name.get_ref() == SPEED => Some((Objective::Instructions, true)),
+            figure => figure.map(|objective| (objective, false)),
+        };
+        found.ok_or_else(|| self.error("expected `speed`, `instructions`, `cycles` or `size`".into(), name.span()))
+    }
+
+    fn inline(&self, layer: &mut Layer, key: &Key, item: Item<'t>) -> Result<(), Diagnostic> {
+        let span = item.span();
+        match key.get_ref().as_ref() {
+            "integers" => match self.value::<Vec<i64>>(item)?[..] {
+                [lowest, highest] if lowest <= highest => {
+                    layer.set(move |model| model.inline.integers = [lowest, highest])
+                }
+                _ => {
+                    return Err(
+                        self.error("expected the lowest and the highest integer, as in `[-16, 64]`".into(), span)
+                    );
+                }
+            },
+            "floats" => {
+                let floats: Vec<f64> = self.value::<Vec<f64>>(item)?.into_iter().map(f64::abs).collect();
+                layer.set(move |model| model.inline.floats.clone_from(&floats));
+            }
+            name => return Err(self.unknown("key", name, key.span(), ["integers", "floats"])),
+        }
+        Ok(())
+    }
+
+    fn registers(&self, layer: &mut Layer, key: &Key, item: Item<'t>) -> Result<(), Diagnostic> {
+        let (name, span): (&str, _) = (key.get_ref().as_ref(), item.span());
+        if let Some(index) = Registers::RATE_NAMES.iter().position(|&known| known == name) {
+            let rate = self.number(item, "a count of registers", Price::MAX)?;
+            layer.set(move |model| model.registers.rates[index] = rate);
+        } else if name == "file" {
+            let file = self.number(item, "a count of registers", Price::MAX)?;
+            layer.set(move |model| model.registers.file = file);
+        } else if name == "steps" {
+            let steps = rising_steps(self.value(item)?).ok_or_else(|| {
+                let message = "expected rising pairs of a register count and a slowdown of 1 or more, as in `[[32, 1.1], [64, 1.3]]`";
+                self.error(message.into(), span)
+            })?;
+            layer.set(move |model| model.registers.steps.clone_from(&steps));
+        } else {
+            return Err(self.unknown(
+                "key",
+                name,
+                key.span(),
+                Registers::RATE_NAMES.into_iter().chain(["file", "steps"]),
+            ));
+        }
+        Ok(())
+    }
+
+    fn pipes(&self, item: Item<'t>) -> Result<Vec<Pipe>, Diagnostic> {
+        let (mut pipes, mut seen) = (Vec::new(), Vec::new());
+        for (name, item) in self.table(item)? {
+            let mut keys = Vec::new();
+            for listed in self.value::<Vec<Spanned<String>>>(item)? {
+                let key = self.cost_key(listed.get_ref(), listed.span(), None)?;
+                if seen.contains(&key) || matches!(key, CostKey::Sized(..)) {
+                    return Err(self.error(format!("`{key}` runs on one pipe, at every bit size"), listed.span()));
+                }
+                seen.push(key);
+                keys.push(key);
+            }
+            keys.sort_unstable();
+            pipes.push(Pipe { name: name.get_ref().to_string(), keys });
+        }
+        Ok(pipes)
+    }
+
+    /// `fallback` is one more name that would have been right.
+    fn cost_key(&self, name: &str, span: Range<usize>, fallback: Option<&str>) -> Result<CostKey, Diagnostic> {
+        match CostKey::from_name(name) {
+            Some(key) if key.is_priced() && key.to_string() == name => Ok(key),
+            Some(_) => Err(self.error(format!("`{name}` has no price of its own: it costs what it is made of"), span)),
+            None => {
+                let known = CostKey::all().filter(|key| key.is_priced()).map(|key| key.to_string());
+                Err(self.unknown("cost", name, span, known.chain(fallback.map(String::from))))
+            }
+        }
     }
 
     fn operations(&self, item: Item<'t>) -> Result<Vec<Op>, Diagnostic> {
@@ -163,19 +260,12 @@ impl<'t> Reader<'t> {
         let mut table = PriceTable::default();
         for (key, item) in self.table(item)? {
             let name = key.get_ref().as_ref();
-            match CostKey::from_name(name) {
-                Some(priced) if priced.is_priced() && priced.name() == name => {
-                    table.prices.push((priced, self.price(item)?))
-                }
-                Some(_) => {
-                    let message = format!("`{name}` has no price of its own: it costs what it is made of");
-                    return Err(self.error(message, key.span()));
-                }
-                None if name == objective.fallback_key() => table.fallback = Some(self.price(item)?),
-                None => {
-                    let known = CostKey::priced().map(CostKey::name).chain([objective.fallback_key()]);
-                    return Err(self.unknown("cost", name, key.span(), known));
-                }
+            if name == objective.fallback_key() {
+                table.fallback = Some(self.price(item)?);
+            } else {
+                table
+                    .prices
+                    .push((self.cost_key(name, key.span(), Some(objective.fallback_key()))?, self.price(item)?));
             }
         }
         Ok(table)
@@ -207,14 +297,14 @@ impl<'t> Reader<'t> {
         T::deserialize(item.into_deserializer()).map_err(|error| self.toml_error(&error))
     }
 
-    fn unknown<'k>(
+    fn unknown(
         &self,
         what: &str,
         name: &str,
         span: Range<usize>,
-        known: impl Iterator<Item = &'k str>,
+        known: impl IntoIterator<Item: AsRef<str> + Ord + std::fmt::Display>,
     ) -> Diagnostic {
-        let nearest = known.map(|known| (strsim::damerau_levenshtein(name, known), known)).min();
+        let nearest = known.into_iter().map(|known| (strsim::damerau_levenshtein(name, known.as_ref()), known)).min();
         let hint = nearest.filter(|near| near.0 <= MAX_TYPOS).map(|near| format!("; did you mean `{}`?", near.1));
         self.error(format!("unknown {what} `{name}`{}", hint.unwrap_or_default()), span)
     }
@@ -226,4 +316,16 @@ impl<'t> Reader<'t> {
     fn error(&self, message: String, span: Range<usize>) -> Diagnostic {
         Diagnostic::new(message, self.text, span)
     }
+}
+
+/// The steps of a register file, if both figures rise from each to the next.
+fn rising_steps(pairs: Vec<Vec<f64>>) -> Option<Vec<[f64; 2]>> {
+    let mut last = [0.0, 1.0];
+    let step = |pair: Vec<f64>| {
+        let step: [f64; 2] = pair.try_into().ok()?;
+        let rises = step.iter().zip(last).all(|(figure, least)| (least..=Price::MAX).contains(figure));
+        last = step;
+        rises.then_some(step)
+    };
+    pairs.into_iter().map(step).collect()
 }

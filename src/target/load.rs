@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use super::Target;
-use super::file::{self, ModelFile};
+use super::file::ModelFile;
+use super::layer::flatten;
+use super::{CostKey, Objective, Target};
 use crate::diagnostic::{Diagnostic, read_text, without_bom};
 
 macro_rules! built_in {
@@ -61,6 +62,17 @@ impl Default for Target {
     }
 }
 
+/// What every model extends.
+fn defaults() -> ModelFile {
+    ModelFile::parse(include_str!("defaults.toml")).expect("the defaults are valid")
+}
+
+/// The prices that the defaults list, so that a table's fallback does not give them.
+pub(super) fn default_prices() -> Vec<(Objective, CostKey)> {
+    let tables = Objective::ALL.into_iter().zip(defaults().all_stages.tables);
+    tables.flat_map(|(objective, table)| table.prices.into_iter().map(move |(key, _)| (objective, key))).collect()
+}
+
 /// A model's text, and where it came from.
 struct Source<'t> {
     /// As the user wrote it, for messages.
@@ -91,11 +103,10 @@ impl Source<'_> {
     fn load(self) -> Result<Target, Error> {
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let mut files = self.with_ancestors()?;
+        files.push(defaults());
         let description = files[0].description.take().unwrap_or_default();
         let [vertex, fragment, compute] = std::array::from_fn(|stage| {
-            file::flatten(
-                &files.iter().rev().flat_map(|file| [&file.all_stages, &file.stages[stage]]).collect::<Vec<_>>(),
-            )
+            flatten(&files.iter().rev().flat_map(|file| [&file.all_stages, &file.stages[stage]]).collect::<Vec<_>>())
         });
         Ok(Target { name, description, vertex, fragment, compute })
     }

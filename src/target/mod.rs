@@ -1,11 +1,20 @@
 //! Cost models: what each operation costs on one GPU generation, and what it does for free.
 
 mod file;
+mod instruction;
+mod keys;
+mod layer;
 mod load;
 mod model;
+mod registers;
 mod settings;
+mod work;
 mod write;
 
+pub use instruction::InlineConstants;
+pub use keys::CostKey;
 pub use load::Error;
-pub use model::{CostKey, Features, Model, Objective, Price, Target};
+pub use model::{Features, Model, Objective, Price, Target};
+pub use registers::{Pressure, Registers};
 pub use settings::STAGES;
+pub use work::{Pipe, PipeWeights, Work};

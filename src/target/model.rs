@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{Op, Scalar, Stage};
+use super::{CostKey, InlineConstants, Pipe, Registers};
+use crate::ir::{Op, Stage};
 
 /// One GPU generation: a model for each stage.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,9 +31,8 @@ impl Target {
     }
 }
 
-/// What extraction makes smallest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
+/// A figure that drivers report, and that a model has a table of prices for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Objective {
     /// The driver's final instruction count.
     #[default]
@@ -65,97 +65,6 @@ impl Price {
     }
 }
 
-macro_rules! cost_keys {
-    ($($(#[$doc:meta])* $key:ident $name:literal,)*) => {
-        /// Something that has a price. A program's cost is the sum of count times price over these.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum CostKey {
-            /// One machine-wide use of an operation: a lane on a scalar target, up to four on vec4.
-            Op(Op),
-            $($(#[$doc])* $key,)*
-        }
-
-        impl CostKey {
-            const OTHERS: &[CostKey] = &[$(CostKey::$key),*];
-
-            /// The key's name in a model file.
-            pub fn name(self) -> &'static str {
-                match self {
-                    Self::Op(op) => op.name(),
-                    $(Self::$key => $name,)*
-                }
-            }
-
-            /// The key's place in [`CostKey::all`].
-            pub fn index(self) -> usize {
-                enum Place { $($key),* }
-                match self {
-                    Self::Op(op) => op as usize,
-                    $(Self::$key => Op::ALL.len() + Place::$key as usize,)*
-                }
-            }
-        }
-    };
-}
-
-cost_keys! {
-    /// A copy: a constant or a uniform put in a register, or lanes gathered on vec4.
-    Move "mov",
-    /// What an operation on 64 bits costs on top.
-    Wide "extra_64_bit",
-    /// What an operation on 8 or 16 bits costs on top.
-    Narrow "extra_narrow",
-    /// An integer division or remainder by a constant.
-    DivideByConstant "divide_by_constant",
-    /// An integer multiplication by a constant of 16 bits or fewer.
-    MultiplyByConstant "multiply_by_constant",
-    /// One lane of a stage input that is read.
-    LoadInput "load_input",
-    /// One load of uniforms at a fixed address.
-    LoadUniform "load_uniform",
-    /// What a shader that loads uniforms costs on top, once.
-    AnyUniform "any_uniform",
-    /// Any other load.
-    Load "load",
-    /// One lane of a stage output.
-    StoreOutput "store_output",
-    /// What a lane of an output costs on top if nothing computes it: a constant, or a value that was loaded.
-    ForwardOutput "forward_output",
-    /// Any other store.
-    Store "store",
-    /// An image instruction.
-    Texture "texture",
-    /// One lane of an image instruction's operands.
-    TextureOperand "texture_operand",
-    /// What a shader that uses images costs on top, once.
-    AnyTexture "any_texture",
-    /// One lane of a derivative.
-    Derivative "derivative",
-    /// One lane of an arc sine, cosine or tangent.
-    InverseTrigonometry "inverse_trigonometry",
-    /// One lane of other arithmetic that the operation table lacks.
-    Arithmetic "other_arithmetic",
-    /// Any other instruction.
-    Other "other",
-    /// One lane of a phi.
-    Phi "phi",
-    /// A conditional branch, or one case of a switch.
-    Branch "branch",
-    /// A branch around nothing but arithmetic, which a driver may turn into selects.
-    PureBranch "pure_branch",
-    /// A loop.
-    Loop "loop",
-    /// What every shader costs.
-    Entry "entry",
-}
-
-impl CostKey {
-    /// Every key.
-    pub fn all() -> impl Iterator<Item = CostKey> {
-        Op::ALL.iter().map(|&op| Self::Op(op)).chain(Self::OTHERS.iter().copied())
-    }
-}
-
 /// What the hardware and its driver can do. All are yes or no.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -176,7 +85,7 @@ pub struct Features {
     pub three_source_immediates: bool,
     /// A three-source operation takes a uniform vector without a move.
     pub three_source_uniforms: bool,
-    /// Small integers and a few floats are free on any source.
+    /// The constants of [`Model::inline`] are free on any source.
     pub inline_constants: bool,
     /// A byte or word extract is free on the source of a conversion.
     pub extract_sources: bool,
@@ -189,25 +98,60 @@ pub struct Features {
 }
 
 /// The costs of one stage.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Model {
-    /// What extraction makes smallest.
+    /// The figure that the optimizer makes smallest.
     pub objective: Objective,
+    /// Whether instructions count by the time that they take: over a loop's trips, a slow one for more, and all of them
+    /// for more where registers limit occupancy. A file says so with `objective = "speed"`.
+    pub weighs_speed: bool,
     /// What the hardware can do.
     pub features: Features,
+    /// Whether a preshader can compute what depends on uniforms alone. No file sets this.
+    pub preshader: bool,
     /// Operations that it lacks. Extraction takes a lowered form instead.
     pub lacks: Vec<Op>,
-    /// The share of a function's cost that a rewrite must save to be taken. A smaller gain is lost in the driver's
-    /// scheduling and register allocation.
+    /// Operations that take one instruction a lane, even on vec4.
+    pub one_lane: Vec<Op>,
+    /// Operations that a scalar unit runs when their operands are uniform.
+    pub scalar_unit: Vec<Op>,
+    /// The constants that are free where [`Features::inline_constants`] holds.
+    pub inline: InlineConstants,
+    /// The share of its price that a `RelaxedPrecision` operation costs.
+    pub relaxed_share: f64,
+    /// The units that work side by side.
+    pub pipes: Vec<Pipe>,
+    /// The register file.
+    pub registers: Registers,
+    /// The share of a function's cost that a rewrite must save to be taken.
     pub margin: f64,
     /// A price for each of [`CostKey::all`].
     pub prices: Vec<Price>,
+    /// The [`CostKey::Sized`] keys that have a price of their own, in order.
+    pub sized: Vec<CostKey>,
 }
 
 impl Model {
     /// The price of one key.
     pub fn price(&self, key: CostKey) -> Price {
         self.prices[key.index()]
+    }
+
+    /// Every key that has a price here.
+    pub fn keys(&self) -> impl Iterator<Item = CostKey> {
+        CostKey::priced().chain(self.sized.iter().copied())
+    }
+
+    /// Gives an operation a price of its own at one bit size: at first, what it cost before.
+    pub fn price_size(&mut self, op: Op, bits: u8) {
+        let key = CostKey::Sized(op, bits);
+        if let Err(place) = self.sized.binary_search(&key) {
+            self.sized.insert(place, key);
+            let [plain, extra] = [CostKey::Op(op), CostKey::surcharge(bits)].map(|key| self.price(key));
+            for objective in Objective::ALL {
+                *self.prices[key.index()].under_mut(objective) = plain.under(objective) + extra.under(objective);
+            }
+        }
     }
 
     /// Whether the hardware has an operation.
@@ -220,29 +164,8 @@ impl Model {
         self.has(op) && (op == Op::Flrp || (op == Op::Fdot && self.features.vec4))
     }
 
-    /// Whether an operation is free on the source of another.
-    pub(crate) fn is_modifier(&self, op: Op) -> bool {
-        match op {
-            Op::Fneg | Op::Fabs => self.features.source_modifiers,
-            Op::Ineg | Op::Inot => self.features.integer_modifiers,
-            _ => false,
-        }
-    }
-
-    /// Whether a constant fits any operand of any instruction, as a few do on AMD.
-    pub(crate) fn is_inline(&self, constant: Scalar) -> bool {
-        self.features.inline_constants
-            && if constant.ty.is_float() {
-                [0.0, 0.5, 1.0, 2.0, 4.0].contains(&constant.float().abs())
-            } else {
-                (-16..=64).contains(&constant.signed())
-            }
-    }
-
-    /// Whether an operation's instruction can saturate its result, where [`Features::saturate`] holds.
-    pub fn takes_saturate(op: Op) -> bool {
-        use Op::*;
-        matches!(op, Fadd | Fmul | Fmulz | Ffma | Ffmaz | Flrp | Fdot | Fmin | Fmax | Fdiv | Ffloor | Fceil | Ftrunc)
-            || matches!(op, FroundEven | Frcp | Frsq | Fsqrt | Fexp2 | Flog2 | Fpow | Fsin | Fcos)
+    /// Whether an operation on uniform operands leaves the vector unit and its registers alone.
+    pub(crate) fn runs_on_scalar_unit(&self, op: Op) -> bool {
+        self.scalar_unit.contains(&op)
     }
 }

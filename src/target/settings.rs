@@ -1,7 +1,10 @@
 //! A model's settings under the names that its file gives them.
 
-use super::{CostKey, Features, Model, Objective, Price, Target};
-use crate::ir::{Op, Properties, Stage};
+use super::{CostKey, Features, Model, Objective, Pipe, Price, Registers, Target};
+use crate::ir::{Op, Stage};
+
+/// The objective that is no single figure.
+pub(super) const SPEED: &str = "speed";
 
 /// The stages that have a model of their own, with their names in a model file.
 pub const STAGES: [(Stage, &str); 3] =
@@ -18,6 +21,11 @@ impl Objective {
             Self::Cycles => "cycles",
             Self::Size => "size",
         }
+    }
+
+    /// The objective of that name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|objective| objective.name() == name)
     }
 
     /// The key in its table that prices whatever is not listed.
@@ -40,28 +48,6 @@ impl Price {
     }
 }
 
-impl CostKey {
-    /// The key of that name.
-    pub fn from_name(name: &str) -> Option<CostKey> {
-        let other = || Self::all().skip(Op::ALL.len()).find(|key| key.name() == name);
-        Op::from_name(name).map(Self::Op).or_else(other)
-    }
-
-    /// Whether a model gives it a price. The rest only move lanes, or cost what they expand to.
-    pub fn is_priced(self) -> bool {
-        match self {
-            Self::Op(Op::Fdot | Op::Flrp) => true,
-            Self::Op(op) => !(op.has(Properties::STRUCTURE) || op.is_compound() || matches!(op, Op::Fsub | Op::Isub)),
-            _ => true,
-        }
-    }
-
-    /// Every key that a model gives a price.
-    pub fn priced() -> impl Iterator<Item = CostKey> {
-        Self::all().filter(|key| key.is_priced())
-    }
-}
-
 impl Features {
     /// Each feature by name.
     pub fn to_table(&self) -> toml::Table {
@@ -79,19 +65,39 @@ impl Features {
 impl Model {
     /// Every setting, as its dotted name in a model file and its value.
     pub fn settings(&self) -> Vec<(String, toml::Value)> {
-        let lacks: Vec<_> = self.lacks.iter().map(|op| op.name()).collect();
-        let mut settings = vec![
-            ("objective".into(), self.objective.name().into()),
+        let mut settings = self.settings_but_prices();
+        for objective in Objective::ALL {
+            let setting = |key| (price_name(objective, key), self.price(key).under(objective).into());
+            settings.extend(self.keys().map(setting));
+        }
+        settings
+    }
+
+    /// The settings that every model has, in one order.
+    pub(super) fn settings_but_prices(&self) -> Vec<(String, toml::Value)> {
+        let names = |operations: &[Op]| operations.iter().map(|op| op.name()).collect::<Vec<_>>().into();
+        let pipe =
+            |pipe: &Pipe| (pipe.name.clone(), pipe.keys.iter().map(CostKey::to_string).collect::<Vec<_>>().into());
+        let is_speed = self.objective == Objective::Instructions && self.weighs_speed;
+        let mut settings: Vec<(String, toml::Value)> = vec![
+            ("objective".into(), if is_speed { SPEED } else { self.objective.name() }.into()),
             ("margin".into(), self.margin.into()),
-            ("lacks".into(), lacks.into()),
+            ("relaxed_share".into(), self.relaxed_share.into()),
+            ("lacks".into(), names(&self.lacks)),
+            ("one_lane".into(), names(&self.one_lane)),
+            ("scalar_unit".into(), names(&self.scalar_unit)),
+            ("pipes".into(), self.pipes.iter().map(pipe).collect::<toml::Table>().into()),
         ];
         settings.extend(self.features.to_table().into_iter().map(|(name, value)| (format!("features.{name}"), value)));
-        for objective in Objective::ALL {
-            let setting = |key: CostKey| {
-                (format!("{}.{}", objective.name(), key.name()), self.price(key).under(objective).into())
-            };
-            settings.extend(CostKey::priced().map(setting));
-        }
+        let Registers { rates, file, steps } = &self.registers;
+        let rates = Registers::RATE_NAMES.iter().zip(rates);
+        settings.extend(rates.map(|(name, &rate)| (format!("registers.{name}"), rate.into())));
+        settings.extend([
+            ("registers.file".into(), (*file).into()),
+            ("registers.steps".into(), steps.iter().map(|step| step.to_vec()).collect::<Vec<_>>().into()),
+            ("inline.integers".into(), self.inline.integers.to_vec().into()),
+            ("inline.floats".into(), self.inline.floats.clone().into()),
+        ]);
         settings
     }
 }
@@ -105,4 +111,10 @@ impl Target {
             Stage::Compute | Stage::Other => &mut self.compute,
         }
     }
+}
+
+/// The dotted name of a price. TOML needs quotes around a key with a bit size.
+pub(super) fn price_name(objective: Objective, key: CostKey) -> String {
+    let quote = if matches!(key, CostKey::Sized(..)) { "\"" } else { "" };
+    format!("{}.{quote}{key}{quote}", objective.name())
 }

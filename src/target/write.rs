@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::file::VERSION;
+use super::settings::price_name;
 use super::{CostKey, Model, Objective, STAGES, Target};
 
 /// Prices nearer than this are one price: multiplying by `per_instruction` leaves such differences.
@@ -34,12 +35,11 @@ impl Target {
 
 /// Each dotted name with its value in each stage, or `None` where the table's fallback gives it.
 fn rows(models: [&Model; 3]) -> Vec<(String, [Option<toml::Value>; 3])> {
-    let settings = models.map(Model::settings);
-    let is_price = |name: &str| Objective::ALL.iter().any(|objective| name.starts_with(objective.name()));
+    let settings = models.map(Model::settings_but_prices);
     let mut rows: Vec<_> = (settings[0].iter().enumerate())
-        .filter(|(_, (name, _))| !is_price(name))
         .map(|(index, (name, _))| (name.clone(), settings.each_ref().map(|stage| Some(stage[index].1.clone()))))
         .collect();
+    let defaults = super::load::default_prices();
     for objective in Objective::ALL {
         let unit =
             |model: &Model, key| if objective == Objective::Instructions { 1.0 } else { model.price(key).instructions };
@@ -50,12 +50,18 @@ fn rows(models: [&Model; 3]) -> Vec<(String, [Option<toml::Value>; 3])> {
             format!("{}.{}", objective.name(), objective.fallback_key()),
             models.map(|_| Some(fallback.into())),
         ));
-        for key in CostKey::priced() {
+        for key in CostKey::all().filter(|key| key.is_priced()) {
             let listed = |model: &Model| {
                 let price = model.price(key).under(objective);
-                ((price - fallback * unit(model, key)).abs() > SAME_PRICE).then(|| tidy(price).into())
+                let is_needed = match key {
+                    CostKey::Sized(..) => model.sized.contains(&key),
+                    _ => {
+                        (price - fallback * unit(model, key)).abs() > SAME_PRICE || defaults.contains(&(objective, key))
+                    }
+                };
+                is_needed.then(|| tidy(price).into())
             };
-            rows.push((format!("{}.{}", objective.name(), key.name()), models.map(listed)));
+            rows.push((price_name(objective, key), models.map(listed)));
         }
     }
     rows

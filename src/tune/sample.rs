@@ -39,7 +39,7 @@ impl Form {
             let is_last = stage == Stage::Compute;
             let functions = functions.extract_if(.., |function| is_last || function.stage == stage).collect();
             let estimate = estimate(&Shader { functions, ..Shader::default() }, target);
-            let keys = CostKey::priced().map(|key| (stage, key, estimate.counts[key.index()]));
+            let keys = target.model(stage).keys().map(|key| (stage, key, estimate.counts[key.index()]));
             counts.extend(keys.filter(|&(_, _, count)| count != 0.0));
         }
         Ok(Self { counts, measured })

@@ -5,13 +5,14 @@
 //! ```
 
 use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Slot, Value};
+use crate::target::Model;
 
 /// In `imm` of an `ffma` that [`fuse`] made, so that [`split`] leaves the source's own alone.
 const WEAK: u64 = 1;
 
-/// Makes an `ffma` of each sum of a product that only such sums use, if their mode lets them contract and
-/// `may_change` both.
-pub(crate) fn fuse(function: &mut Function, slots: &[Slot], may_change: &dyn Fn(Value, &Node) -> bool) {
+/// Makes an `ffma` of each sum of a product that only such sums use, if the target fuses them, contracting them is
+/// safe, and `may_change` both.
+pub(crate) fn fuse(function: &mut Function, slots: &[Slot], model: &Model, may_change: &dyn Fn(Value, &Node) -> bool) {
     let roots = function.values(slots);
     let (graph, values) = (&function.graph, function.graph.reachable(roots.iter().copied()));
     let contracts = |value: Value, op: Op| {
@@ -28,7 +29,10 @@ pub(crate) fn fuse(function: &mut Function, slots: &[Slot], may_change: &dyn Fn(
         let passes_on = matches!(node.op, Op::Fneg | Op::Swizzle);
         let product = |arg: &Value| products[usize::from(*arg)];
         for (index, made) in node.args().iter().filter_map(product).enumerate() {
-            let absorbs = index == 0 && contracts(value, Op::Fadd) && graph[made].mode == node.mode;
+            let absorbs = index == 0
+                && contracts(value, Op::Fadd)
+                && model.fuses(node.op, &graph[made])
+                && graph[made].mode == node.mode;
             needed[usize::from(made)] |= !passes_on && !absorbs;
         }
         let inherited = node.args().first().filter(|_| passes_on).and_then(product);

@@ -27,10 +27,9 @@ mod search;
 use self::flow::Flow;
 pub(crate) use self::fuse::fuse;
 use self::prices::Prices;
-pub(crate) use self::prices::is_tiny_float;
 use self::products::Pass;
 use self::scope::Scope;
-use crate::ir::{Function, Node, Op, Slot, Type};
+use crate::ir::{Function, Node, Slot};
 use crate::target::Model;
 
 /// What packing is for.
@@ -64,8 +63,7 @@ pub fn vectorize(function: &mut Function, model: &Model, goal: Goal, slots: &[Sl
     }
     reuse::reuse_settled(function, &scope);
     let roots = function.values(slots);
-    let is_packed = |node: &Node| model.features.vec4 || has_packed_form(node.op, node.ty);
-    fuse(function, slots, &|value, node| model.has(Op::Ffma) && is_packed(node) && !scope.is_settled(value));
+    fuse(function, slots, model, &|value, node| model.width(Some(node.op), node.ty) > 1 && !scope.is_settled(value));
     let saved = pack(function, &scope, prices, filter);
     match saved {
         Some(_) => fuse::split(function, slots),
@@ -80,19 +78,4 @@ fn pack(function: &mut Function, scope: &Scope<'_>, prices: Prices<'_>, filter: 
     let (packs, order, saved) = search::find_packs(&flow, scope, prices, filter)?;
     rebuild::rebuild(function, scope.slots, &flow, &packs, &order);
     Some(saved as f64 / prices::PARTS)
-}
-
-/// Whether Intel's hardware encodes an operation with three sources, which limits what they can be.
-pub(crate) fn is_three_source(op: Op) -> bool {
-    matches!(op, Op::Ffma | Op::Ffmaz | Op::Flrp)
-}
-
-/// Whether a target with packed math does two lanes of this operation at once.
-pub(crate) fn has_packed_form(op: Op, result: Type) -> bool {
-    use Op::{Fadd, Ffma, Fmax, Fmin, Fmul, Fneg, Fsat, Iabs, Iadd, Imax, Imin, Imul, Ineg, Umax, Umin};
-    use Op::{Iand, Inot, Ior, Ishl, Ishr, Ixor, Ushr};
-    result.bits == 16
-        && (matches!(op, Fadd | Fmul | Ffma | Fmin | Fmax | Fneg | Fsat)
-            || matches!(op, Iadd | Imul | Ineg | Iabs | Imin | Imax | Umin | Umax)
-            || matches!(op, Iand | Ior | Ixor | Inot | Ishl | Ishr | Ushr))
 }

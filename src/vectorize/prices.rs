@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
+use super::Goal;
 use super::flow::{Flow, Id, Lane, Lanes, Role};
 use super::packs::{Packs, sources};
-use super::{Goal, has_packed_form, is_three_source};
 use crate::ir::{Graph, Node, Op, Scalar, Type};
 use crate::target::{CostKey, Model};
 
@@ -62,10 +62,14 @@ impl<'a> Prices<'a> {
         node.op.is_lanewise()
             && match self {
                 Self::Words => node.ty.is_scalar(),
-                Self::Packed(model) => node.ty.is_scalar() && has_packed_form(node.op, node.ty) && model.has(node.op),
+                Self::Packed(model) => {
+                    node.ty.is_scalar() && model.width(Some(node.op), node.ty) > 1 && model.has(node.op)
+                }
                 // Four 64-bit lanes do not fit a register.
-                Self::Vec4(_) => {
-                    node.ty.size() < 4 && node.ty.bits < 64 && node.args().iter().all(|&arg| graph[arg].ty.bits < 64)
+                Self::Vec4(model) => {
+                    node.ty.size() < model.width(Some(node.op), node.ty).into()
+                        && node.ty.bits < 64
+                        && node.args().iter().all(|&arg| graph[arg].ty.bits < 64)
                 }
             }
     }
@@ -77,7 +81,7 @@ impl<'a> Prices<'a> {
 
     fn of(self, key: CostKey) -> i64 {
         match self {
-            Self::Vec4(model) | Self::Packed(model) => (model.price(key).under(model.objective) * PARTS) as i64,
+            Self::Vec4(model) | Self::Packed(model) => (model.cost_of(key) * PARTS) as i64,
             Self::Words => 0,
         }
     }
@@ -107,11 +111,12 @@ impl<'a> Prices<'a> {
         for lanes in packs.operands(pack) {
             match self {
                 Self::Words => word_charges(packs, op, &lanes, &mut charges),
-                Self::Packed(_) if !has_packed_form(item.node.op, item.node.ty) && op.is_some() => {}
+                Self::Packed(model) if op.is_some() && model.width(op, item.node.ty) == 1 => {}
                 Self::Packed(_) => charges.extend(self.pair_charges(flow, &lanes)),
                 Self::Vec4(model) => {
                     // A folded clamp is a move that its producer absorbs.
-                    let clamps = op == Some(Op::Fsat) && model.features.saturate && sources(&lanes).len() == 1;
+                    let clamps = op == Some(Op::Fsat)
+                        && matches!(sources(&lanes)[..], [only] if model.saturates(flow[only].node.op));
                     own *= i64::from(!clamps);
                     self.register_charges(flow, &lanes, op, clamps || op.is_none(), &mut charges);
                 }
@@ -131,35 +136,26 @@ impl<'a> Prices<'a> {
 
     /// The moves that `lanes` need on vec4, as a source of `op`. With `moved` the reader itself is one.
     fn register_charges(self, flow: &Flow, lanes: &Lanes, op: Option<Op>, moved: bool, out: &mut Charges) {
-        let Self::Vec4(Model { features, .. }) = self else { return };
+        let Self::Vec4(model) = self else { return };
         let (mut constants, mut registers) = (SmallVec::<[Scalar; 4]>::new(), sources(lanes));
         registers.retain(|&mut source| {
             constants.extend(flow[source].node.constant());
             !matches!(flow[source].node.op, Op::Const | Op::Undef)
         });
-        let (is_ternary, is_splat) = (op.is_some_and(is_three_source), lanes.iter().all(|&lane| lane == lanes[0]));
-        let fits_one_immediate = constants.len() == 1 || constants.iter().all(|&constant| is_tiny_float(constant));
-        let is_immediate =
-            registers.is_empty() && fits_one_immediate && (!is_ternary || features.three_source_immediates);
+        let (is_ternary, is_splat) =
+            (op.is_some_and(Model::is_three_source), lanes.iter().all(|&lane| lane == lanes[0]));
+        let fits_one_immediate = model.is_one_literal(constants.iter().copied());
+        let is_immediate = registers.is_empty() && fits_one_immediate && model.takes_literal(is_ternary);
         if !constants.is_empty() && !is_immediate {
             let moves = if fits_one_immediate { 1 } else { constants.len() as i64 };
             out.push(Charge::Shared(form(if is_splat { &lanes[..1] } else { lanes }), moves * self.moving()));
         }
-        let refuses = |source: Id| flow[source].uniform && is_ternary && !is_splat && !features.three_source_uniforms;
+        let refuses = |source: Id| flow[source].uniform && !is_splat && !model.takes_uniform_vector(is_ternary);
         match registers[..] {
             [only] if constants.is_empty() && !moved && !refuses(only) => out.push(Charge::Read(only)),
             _ => out.extend(registers.iter().map(|&source| Charge::Move(source, form(lanes)))),
         }
     }
-}
-
-/// Whether a constant fits the 8-bit floats of which a vec4 immediate holds four.
-pub(crate) fn is_tiny_float(constant: Scalar) -> bool {
-    // They have three bits of exponent and four of fraction.
-    const SIZES: std::ops::RangeInclusive<f64> = 17.0 / 128.0..=31.0;
-    const LOST_BITS: u32 = f32::MANTISSA_DIGITS - 1 - 4;
-    let size = constant.float().abs();
-    constant.ty == Type::F32 && (size == 0.0 || (SIZES.contains(&size) && constant.bits.trailing_zeros() >= LOST_BITS))
 }
 
 fn word_charges(packs: &Packs<'_>, op: Option<Op>, lanes: &Lanes, out: &mut Charges) {
