@@ -237,7 +237,10 @@ fn cost_agrees_with_opt_and_keeps_names_as_text() {
     scratch.write("in/=1,2.spv", MESH);
     let (before, _) = counts(&scratch.eggshade("opt in -o out --target icl").ok().stderr);
     let csv = scratch.eggshade("cost in --target icl --format csv").ok().text();
-    assert!(csv.starts_with(&format!("shader,instructions,cycles,size,hash\n\"'=1,2.spv\",{before},")), "{csv}");
+    assert!(
+        csv.starts_with(&format!("shader,instructions,cycles,size,hash,registers\n\"'=1,2.spv\",{before},")),
+        "{csv}"
+    );
 }
 
 #[test]

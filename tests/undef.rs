@@ -236,6 +236,7 @@ fn hashes_are_read_as_people_save_them() {
         format!("[\"{own}\", \"{bytes}\"]"),
         format!("{bare},\n{own},"),
         format!("shader,instructions,cycles,size,hash\nwater.spv,120,340.5,1920,{own}\n{HASH}"),
+        format!("shader,instructions,cycles,size,hash,registers\nwater.spv,120,340.5,1920,{own},24\n{HASH}"),
     ] {
         let hashes = Hashes::parse(&text).unwrap_or_else(|error| panic!("{error}"));
         assert!(hashes.contains(own) && hashes.contains(HASH), "{text}");

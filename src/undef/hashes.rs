@@ -36,7 +36,7 @@ impl Hashes {
             let line = line.split('#').next().unwrap_or_default();
             let line = line.split("//").next().unwrap_or_default().trim();
             // The heading of `eggshade cost` is the one line that needs no hash.
-            let mut has_hash = line.starts_with("shader") && line.ends_with("hash");
+            let mut has_hash = line.starts_with("shader") && line.split(is_separator).any(|name| name == "hash");
             for token in line.split(is_separator).filter(|token| !token.is_empty()) {
                 let at = range_in(text, token);
                 match Token::of(token) {
