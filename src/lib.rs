@@ -78,7 +78,9 @@ pub use crate::{
         Block as UniformBlock, Input as PreshaderInput, Member as PreshaderValue, Output as PreshaderOutput, Preshader,
         PreshaderError,
     },
-    program::{Emit, Error, Foreign, Format, MAX_INPUT_BYTES, Mismatch, Optimized, Program, optimize},
+    program::{
+        Emit, Error, Foreign, Format, MAX_INPUT_BYTES, Mismatch, Optimized, Program, ReadOptions, WgslOptions, optimize,
+    },
     rules::{LoadError, RuleSet},
     spirv::{Setting, Specialization, SpecializeError, Specialized, WriteOptions, is_spirv, words_of},
     target::Target,

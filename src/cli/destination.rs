@@ -82,6 +82,8 @@ fn output_names(inputs: &[Input], emit: Option<Emit>) -> Vec<PathBuf> {
         let extension = match emit {
             Some(Emit::Nir) if !has_ending(path, "nir") => "nir",
             Some(Emit::Asm) => "asm",
+            Some(Emit::Wgsl) if has_ending(path, "wgsl") => return path.clone(),
+            Some(Emit::Wgsl) => "wgsl",
             _ if has_ending(path, "wgsl") => "spv",
             _ => return path.clone(),
         };

@@ -9,10 +9,66 @@ use walkdir::WalkDir;
 
 use super::output::is_stream;
 use super::{Error, Result};
-use crate::{Program, spirv};
+use crate::{Emit, Program, ReadOptions, Setting, Specialization, WgslOptions, spirv};
 
 /// Endings that mark a file in a directory as a shader, so that a damaged one is reported and not passed over.
 const SHADER_EXTENSIONS: [&str; 4] = ["spv", "spirv", "wgsl", "nir"];
+
+/// The flags that say how shaders are read. Take them with `#[command(flatten)]`.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Reading")]
+pub struct ReadArgs {
+    /// Bake a value into a specialization constant or a WGSL override. ID is its number or its name
+    #[arg(long, value_name = "ID=VALUE")]
+    specialize: Vec<Setting>,
+
+    /// In WGSL, do not check indices and texel coordinates. An access out of bounds is then undefined behaviour
+    #[arg(long)]
+    no_bounds_checks: bool,
+
+    /// Negate the position's Y when reading or writing WGSL. This is the default where WGSL becomes SPIR-V
+    #[arg(long, overrides_with = "no_flip_y")]
+    flip_y: bool,
+
+    /// Leave the Y of WGSL's position as it is, as wgpu needs
+    #[arg(long)]
+    no_flip_y: bool,
+
+    /// Write a point size of 1 in WGSL's vertex shaders, as Vulkan needs for drawing points
+    #[arg(long)]
+    point_size: bool,
+}
+
+impl ReadArgs {
+    /// The settings, for a result in this form.
+    pub fn options(&self, emit: Option<Emit>) -> ReadOptions {
+        let Self { no_bounds_checks, flip_y, no_flip_y, point_size, .. } = *self;
+        let (flip_y, for_wgsl_output) = ((flip_y || no_flip_y).then_some(flip_y), emit == Some(Emit::Wgsl));
+        ReadOptions {
+            specialization: Specialization { baked: self.specialize.clone(), ..Specialization::default() },
+            allow_unused_settings: false,
+            wgsl: WgslOptions { no_bounds_checks, flip_y, point_size, for_wgsl_output },
+        }
+    }
+}
+
+/// Lets several shaders share their settings: each may lack a constant, as long as one has it.
+pub fn share_settings<'a>(inputs: impl IntoIterator<Item = &'a Input>, options: &mut ReadOptions) -> Result {
+    options.allow_unused_settings = true;
+    let mut unused = options.specialization.baked.clone();
+    for input in inputs {
+        if unused.is_empty() {
+            break;
+        }
+        match input.contained(|| input.program_with(options)) {
+            Ok(program) => unused.retain(|setting| program.unused_settings().contains(setting)),
+            // It may be the one with the constant. Its own failure is reported when its turn comes.
+            Err(_) if input.contained(|| input.program()).is_ok() => return Ok(()),
+            Err(_) => {}
+        }
+    }
+    unused.pop().map_or(Ok(()), |setting| Err(Error::failed(crate::Error::UnusedSetting(setting))))
+}
 
 /// One shader, not yet read.
 #[derive(Clone, Debug)]
@@ -43,7 +99,12 @@ impl Input {
 
     /// The shader in it, whatever its format.
     pub fn program(&self) -> Result<Program> {
-        Program::parse(&self.read()?).map_err(|error| self.refusal(error))
+        self.program_with(&ReadOptions::default())
+    }
+
+    /// The same, with values for its constants and settings for WGSL.
+    pub fn program_with(&self, options: &ReadOptions) -> Result<Program> {
+        Program::parse_with(&self.read()?, options).map_err(|error| self.refusal(error))
     }
 
     /// Why it is no shader, with the file's name in front of any line and column.

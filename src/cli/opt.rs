@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::destination::{self, Job};
 #[cfg(feature = "vulkan")]
 use super::driver::{self, Driver};
-use super::{OptimizerArgs, Result, bisect, keep_going, output, parallel, summary};
+use super::{OptimizerArgs, Result, bisect, inputs, keep_going, output, parallel, summary};
 use crate::spirv::WriteOptions;
 use crate::{Emit, Estimate, Format, Optimized, Options, Outcome, Program, Target};
 
@@ -73,12 +73,16 @@ pub struct Flags {
 
     #[command(flatten)]
     optimizer: OptimizerArgs,
+
+    #[command(flatten)]
+    reading: inputs::ReadArgs,
 }
 
 /// All that is set up once, for any number of shaders.
 pub struct Optimizer {
     options: Options,
     write_options: WriteOptions,
+    pub reading: crate::ReadOptions,
     emit: Option<Emit>,
     verify: bool,
     #[cfg(feature = "vulkan")]
@@ -105,6 +109,7 @@ impl Optimizer {
             driver: Driver::open(&flags.driver, &options.target)?,
             options,
             write_options: WriteOptions { strip_debug, strip_nonsemantic, for_size },
+            reading: flags.reading.options(emit),
             emit,
             verify,
         })
@@ -112,7 +117,7 @@ impl Optimizer {
 
     /// Reads a job's shader.
     pub fn read(&self, job: &Job) -> Result<Program> {
-        let mut program = job.input.contained(|| job.input.program())?;
+        let mut program = job.input.contained(|| job.input.program_with(&self.reading))?;
         program.write_options = self.write_options;
         Ok(program)
     }
@@ -148,7 +153,10 @@ impl Optimizer {
 
 pub fn run(args: Args) -> Result {
     let jobs = destination::plan(&args.inputs, &args.output, args.emit)?;
-    let optimizer = Optimizer::new(&args.flags, args.emit)?;
+    let mut optimizer = Optimizer::new(&args.flags, args.emit)?;
+    if jobs.len() > 1 {
+        inputs::share_settings(jobs.iter().map(|job| &job.input), &mut optimizer.reading)?;
+    }
     if let Some(command) = &args.bisect {
         return bisect::run(&optimizer, &jobs, command, &args.output);
     }

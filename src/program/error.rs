@@ -31,12 +31,18 @@ pub enum Error {
     /// The values given for its specialization constants do not fit it.
     #[error(transparent)]
     Specialize(#[from] crate::spirv::SpecializeError),
+    /// It has no constant for a setting.
+    #[error("no specialization constant or override has the id or name `{}`", .0.constant)]
+    UnusedSetting(crate::Setting),
     /// It is a text with a mistake at a known place.
     #[error(transparent)]
     Syntax(#[from] Diagnostic),
     /// It is WGSL that cannot be compiled.
     #[error("WGSL: {0}")]
     Wgsl(String),
+    /// The shader has something that WGSL lacks.
+    #[error("cannot be written as WGSL: {0}")]
+    NotWgsl(String),
     /// This kind of input cannot be written in the form that was asked for.
     #[error("{0}")]
     CannotEmit(&'static str),

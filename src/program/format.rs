@@ -1,9 +1,21 @@
 //! The forms that are read and written, and telling them apart by content.
 
-use super::Error;
+use super::{Error, WgslOptions};
+use crate::Specialization;
 use crate::diagnostic::without_bom;
 use crate::pipeline::Reader;
 use crate::undef::Policy;
+
+/// How [`Program::parse_with`](super::Program::parse_with) reads a shader.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ReadOptions {
+    /// Values for specialization constants, or for WGSL's overrides.
+    pub specialization: Specialization,
+    /// Accept a baked setting that names no constant, as where several shaders share their settings.
+    pub allow_unused_settings: bool,
+    /// What applies to WGSL alone.
+    pub wgsl: WgslOptions,
+}
 
 /// A form of shader that eggshade reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +36,8 @@ pub enum Format {
 pub enum Emit {
     /// A SPIR-V module, from SPIR-V or WGSL.
     Spirv,
+    /// WGSL source, from SPIR-V or WGSL.
+    Wgsl,
     /// Mesa's NIR as text.
     Nir,
     /// A listing of machine instructions.
@@ -55,7 +69,7 @@ impl Format {
 impl Emit {
     pub(super) fn reader(self) -> Reader {
         match self {
-            Self::Spirv => Reader::Driver,
+            Self::Spirv | Self::Wgsl => Reader::Driver,
             Self::Nir | Self::Expression => Reader::Person,
             Self::Asm => Reader::Listing,
         }

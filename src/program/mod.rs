@@ -2,17 +2,17 @@
 
 mod error;
 mod format;
-#[cfg(feature = "wgsl")]
 mod wgsl;
 
 pub use error::{Error, MAX_INPUT_BYTES};
-pub use format::{Emit, Foreign, Format};
+pub use format::{Emit, Foreign, Format, ReadOptions};
+pub use wgsl::WgslOptions;
 
 use crate::cost::Estimate;
 use crate::interpret::{self, Difference, Tolerance};
 use crate::ir::{Block, Function, Inst, InstKind, Leaf, Shader, Stage, Type};
 use crate::pipeline::{FloatMode, Options, Outcome};
-use crate::spirv::{self, Module, WriteOptions};
+use crate::spirv::{self, Module, Setting, Specialized, WriteOptions};
 use crate::target::Target;
 use crate::{cost, listing, nir, pipeline, rules};
 
@@ -29,6 +29,8 @@ pub struct Program {
     format: Format,
     source: Source,
     shader: Shader,
+    unused: Vec<Setting>,
+    wgsl: wgsl::Origin,
 }
 
 /// What a front end keeps beside the IR.
@@ -52,22 +54,38 @@ pub struct Optimized {
 impl Program {
     /// Reads SPIR-V in either byte order, WGSL or NIR text. The content tells which.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        Self::parse_with(bytes, &ReadOptions::default())
+    }
+
+    /// The same, with values for its constants and settings for WGSL.
+    pub fn parse_with(bytes: &[u8], options: &ReadOptions) -> Result<Self, Error> {
         if bytes.len() > MAX_INPUT_BYTES {
             return Err(Error::TooLarge);
         }
-        if spirv::is_spirv(bytes) {
-            return Self::from_words(&spirv::words_of(bytes)?);
-        }
-        match format::recognize_text(bytes)? {
-            #[cfg(feature = "wgsl")]
-            (Format::Wgsl, text) => Ok(Self { format: Format::Wgsl, ..Self::from_words(&wgsl::compile(text)?)? }),
-            #[cfg(not(feature = "wgsl"))]
-            (Format::Wgsl, _) => Err(Error::Wgsl("eggshade was built without its `wgsl` feature".into())),
-            (_, text) => {
-                let program = nir::parse(text)?;
-                Ok(Self::new(Format::Nir, program.shader.clone(), Source::Nir(Box::new(program))))
+        let program = if spirv::is_spirv(bytes) {
+            let Specialized { words, unused } = options.specialization.apply(&spirv::words_of(bytes)?)?;
+            Self { unused, wgsl: wgsl::Origin::new(options.wgsl), ..Self::from_words(&words)? }
+        } else {
+            match format::recognize_text(bytes)? {
+                (Format::Wgsl, text) => {
+                    let (Specialized { words, unused }, wgsl) = wgsl::compile(text, options)?;
+                    Self { format: Format::Wgsl, unused, wgsl, ..Self::from_words(&words)? }
+                }
+                (_, text) => {
+                    let (program, unused) = (nir::parse(text)?, options.specialization.baked.clone());
+                    Self { unused, ..Self::new(Format::Nir, program.shader.clone(), Source::Nir(Box::new(program))) }
+                }
             }
+        };
+        match program.unused.first() {
+            Some(setting) if !options.allow_unused_settings => Err(Error::UnusedSetting(setting.clone())),
+            _ => Ok(program),
         }
+    }
+
+    /// The baked settings that name none of its constants.
+    pub fn unused_settings(&self) -> &[Setting] {
+        &self.unused
     }
 
     /// Reads a SPIR-V module.
@@ -92,7 +110,14 @@ impl Program {
     }
 
     fn new(format: Format, shader: Shader, source: Source) -> Self {
-        Self { write_options: WriteOptions::default(), format, source, shader }
+        Self {
+            write_options: WriteOptions::default(),
+            format,
+            source,
+            shader,
+            unused: Vec::new(),
+            wgsl: Default::default(),
+        }
     }
 
     /// The form in which it came.
@@ -127,6 +152,9 @@ impl Program {
 
     /// Optimizes it, and writes the result in one form.
     pub fn optimize(&self, emit: Emit, options: &Options) -> Result<Optimized, Error> {
+        if emit == Emit::Wgsl {
+            return wgsl::write(self, options);
+        }
         let mut shader = self.shader.clone();
         let mut outcome = pipeline::optimize_shader(&mut shader, &self.settings(emit, options));
         if let Source::Module(module) = &self.source {
@@ -158,7 +186,9 @@ impl Program {
                 let spirv::Written { words, refused } = module.write(shader, changed, &self.write_options);
                 return Ok((spirv::bytes_of(&words), refused));
             }
-            (Emit::Spirv, _) => return Err(Error::CannotEmit("only SPIR-V and WGSL can be written as SPIR-V")),
+            (Emit::Spirv | Emit::Wgsl, _) => {
+                return Err(Error::CannotEmit("only SPIR-V and WGSL can be written as SPIR-V"));
+            }
             (Emit::Nir, Source::Nir(program)) => program.print(shader),
             (Emit::Nir, _) => nir::print(shader),
             (Emit::Asm, _) => listing::print(shader, &options.target, options.into()),

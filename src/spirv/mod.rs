@@ -8,6 +8,7 @@ mod floats;
 mod grammar;
 mod lift;
 mod parse;
+mod rewrite;
 mod specialize;
 mod table;
 mod unknown;
@@ -20,6 +21,9 @@ use ::spirv::{Decoration, ExecutionModel};
 
 pub use crate::prepare::{MAX_INLINED_SIZE, Passes};
 pub use error::{Error, Unwritable};
+#[cfg(feature = "wgsl-out")]
+pub(crate) use grammar::Parts;
+pub use rewrite::Rewrite;
 pub use specialize::{Setting, Specialization, SpecializeError, Specialized};
 pub use words::{Instruction, bytes_of, instructions, is_spirv, string, words_of};
 pub use write::{Refusal, WriteOptions, Written};
