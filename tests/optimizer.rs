@@ -98,7 +98,7 @@ fn a_long_sum_and_a_long_matrix_chain_stay_small() {
     assert!(expression(&sum, &options("icl")).outcome.rewrites < 2000);
     let chain = (1..40).fold("m0:4x4".to_string(), |chain, i| format!("(fmatmul {chain} m{i}:4x4)"));
     let result = expression(&format!("(fmatmul {chain} v:4)"), &options("icl"));
-    assert!(result.outcome.after.instructions < 41.0 * 16.0, "{}", result.outcome.after.instructions);
+    assert!(result.outcome.after.instructions < 41.0 * 32.0, "{}", result.outcome.after.instructions);
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn run(shader: &mut Shader, options: &Options, mut observer: Option<&mut dyn Obs
         let driver = Driver {
             model,
             index: &index,
-            surroundings: Surroundings::of(function, &cfg),
+            surroundings: Surroundings::of(function, &cfg).with_large_translations(options.float != FloatMode::Fast),
             explain: observer.is_some(),
         };
         let stages = Stages {

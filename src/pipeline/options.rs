@@ -113,6 +113,8 @@ pub enum FloatMode {
     Default,
     /// None: no bit of any result changes.
     Exact,
+    /// As the default, but matrix chains take their cheapest order, which bends meshes far from the origin.
+    Fast,
 }
 
 /// A part of the optimizer that can be switched off by name.

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use egg::{DidMerge, Id};
 use smallvec::SmallVec;
 
-use super::{CONSTANT_FOLDING, EGraph};
+use super::{CONSTANT_FOLDING, EGraph, translation};
 use crate::facts::Facts;
-use crate::ir::{BlockId, Cfg, Function, Mode, Node, Op, OpSet, Point, Properties, Type};
+use crate::ir::{BlockId, Cfg, Definition, Function, InstKind, Mode, Node, Op, OpSet, Point, Properties, Stage, Type};
 
 /// A point of the function. Of two points where one dominates the other, that one is the smaller.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,10 +19,16 @@ pub struct Moment {
 }
 
 /// What an e-graph needs to know of the function around its expressions.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Surroundings {
     leaves: Vec<LeafFacts>,
     block_starts: Vec<Moment>,
+    /// Whether a matrix may hold a translation that is large beside a vertex.
+    pub(super) has_large_translations: bool,
+    /// Whether the stage may place vertices.
+    pub(super) is_geometric: bool,
+    /// Whether the expressions are a position's, and so are decided blind to the other outputs.
+    pub(super) is_position: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +38,8 @@ struct LeafFacts {
     specialized: bool,
     offset: Option<u32>,
     row_major: bool,
+    /// A vertex attribute, or a variable of a bare expression.
+    is_attribute: bool,
 }
 
 impl Surroundings {
@@ -49,16 +57,33 @@ impl Surroundings {
                 specialized: leaf.specialized,
                 offset: leaf.offset,
                 row_major: leaf.row_major,
+                is_attribute: match definition {
+                    Definition::Inst(block, at) => function[block].insts[at as usize].kind == InstKind::LoadInput,
+                    Definition::Outside => leaf.reads.is_none(),
+                    Definition::Phi(..) => false,
+                },
             }
         });
-        Rc::new(Self { leaves: leaves.collect(), block_starts })
+        Rc::new(Self {
+            leaves: leaves.collect(),
+            block_starts,
+            has_large_translations: false,
+            is_geometric: !matches!(function.stage, Stage::Fragment | Stage::Compute),
+            is_position: false,
+        })
     }
 
-    /// The same, as if the function had no loops.
+    /// The same, in a world where a large translation must not meet a vertex earlier than it does in the source.
+    pub fn with_large_translations(self: Rc<Self>, has_large_translations: bool) -> Rc<Self> {
+        Rc::new(Self { has_large_translations, ..Rc::unwrap_or_clone(self) })
+    }
+
+    /// The same for a position, which is optimized as if the function had no loops.
     pub fn without_loops(&self) -> Rc<Self> {
         let flat = |moment: Moment| Moment { loop_depth: 0, ..moment };
         let leaves = self.leaves.iter().map(|&leaf| LeafFacts { moment: flat(leaf.moment), ..leaf }).collect();
-        Rc::new(Self { leaves, block_starts: self.block_starts.iter().copied().map(flat).collect() })
+        let block_starts = self.block_starts.iter().copied().map(flat).collect();
+        Rc::new(Self { leaves, block_starts, is_position: true, ..*self })
     }
 
     pub(super) fn start_of(&self, block: BlockId) -> Moment {
@@ -81,6 +106,11 @@ pub struct ClassData {
     pub(super) has_pole: bool,
     /// Whether ordinary values can make it NaN, as in 0/0 or the root of a negative number.
     pub(super) has_hole: bool,
+    /// Whether all vertices of an object share it: it comes from uniforms, and from matrices that are attributes.
+    pub(super) is_rigid: bool,
+    /// Whether it may be a vector whose last lane weighs a translation: four lanes whose last is not known to be 0,
+    /// or three whose last is another constant.
+    pub(super) is_homogeneous: bool,
     /// The operations of its nodes.
     pub(super) ops: OpSet,
     /// The round in which it last changed.
@@ -221,7 +251,9 @@ impl egg::Analysis<Node> for Analyses {
         }
         let mut facts = facts_of(&canonical, &operands);
         let mut specialized = node.op != Op::Undef && operands.iter().all(|data| data.specialized);
+        let mut is_rigid = operands.iter().all(|data| data.is_rigid);
         if let Some(leaf) = egraph.analysis.leaf(node) {
+            is_rigid = leaf.uniform || leaf.is_attribute && node.ty.is_matrix();
             (facts, specialized) = (facts.with_uniform(leaf.uniform), leaf.specialized);
         }
         ClassData {
@@ -231,6 +263,8 @@ impl egg::Analysis<Node> for Analyses {
             specialized,
             has_pole: has_pole(egraph, node, &operands, &facts),
             has_hole: has_hole(node, &operands, &facts),
+            is_rigid,
+            is_homogeneous: translation::is_homogeneous(node, &operands),
             ops: node.op.into(),
             changed_in: egraph.analysis.round,
             age: id,
@@ -255,6 +289,7 @@ impl egg::Analysis<Node> for Analyses {
 
         into.moment = into.moment.min(from.moment);
         into.specialized |= from.specialized;
+        into.is_rigid |= from.is_rigid;
         let after = (into.facts, into.moment, into.specialized);
         if after != before || into.age != from.age {
             into.changed_in = self.round;
@@ -262,6 +297,7 @@ impl egg::Analysis<Node> for Analyses {
         if (from.shape.op != Op::Const, from.age) < (into.shape.op != Op::Const, into.age) {
             (into.shape, into.age) = (from.shape, from.age);
             (into.has_pole, into.has_hole) = (from.has_pole, from.has_hole);
+            into.is_homogeneous = from.is_homogeneous;
         }
         into.ops = into.ops.union(from.ops);
         DidMerge(after != before, after != (from.facts, from.moment, from.specialized))

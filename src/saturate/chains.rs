@@ -1,7 +1,7 @@
 //! Reading one program of an e-graph as long sums and products.
 
 use egg::Id;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::EGraph;
 use crate::ir::{Mode, Node, Op};
@@ -10,6 +10,8 @@ use crate::ir::{Mode, Node, Op};
 const MAX_TERMS: usize = 16;
 /// The same, where shared values are opened too, since each user then gets a copy of their operands.
 const MAX_SHARED_TERMS: usize = 8;
+/// The terms of a matrix row times a point, the translation among them.
+pub(super) const ROW_TERMS: usize = 4;
 
 /// An operand of a chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +42,9 @@ pub(super) struct Program {
     /// For each class, the operation and mode of all its users, if they agree.
     user: Vec<Option<(Op, Mode)>>,
     order: Vec<Id>,
+    rigid: Vec<bool>,
+    pub keeps_translations: bool,
+    is_geometric: bool,
 }
 
 /// The negation that goes with a sum or a product.
@@ -58,8 +63,17 @@ pub(super) fn is_sum(op: Op) -> bool {
 impl Program {
     pub fn new(egraph: &EGraph, chosen: &[(Id, Node)], roots: &[Id]) -> Self {
         let size = egraph.nodes().len();
-        let mut program =
-            Self { nodes: vec![None; size], uses: vec![0; size], user: vec![None; size], order: Vec::new() };
+        let surroundings = &egraph.analysis.surroundings;
+        let mut program = Self {
+            nodes: vec![None; size],
+            uses: vec![0; size],
+            user: vec![None; size],
+            order: Vec::new(),
+            rigid: vec![false; size],
+            keeps_translations: surroundings.has_large_translations,
+            is_geometric: surroundings.is_geometric,
+        };
+        egraph.classes().for_each(|class| program.rigid[usize::from(class.id)] = class.data.is_rigid);
         let mut use_once = |uses: &mut [u32], class: Id, by: Option<(Op, Mode)>| {
             let index = usize::from(class);
             uses[index] += 1;
@@ -121,7 +135,8 @@ impl Program {
                     if (node.op, node.mode) == (op, mode)
                         && may_open
                         && terms.len() < limit
-                        && !self.is_closed(&node) =>
+                        && !self.is_closed(&node)
+                        && !(op == Op::Fadd && self.may_hide_translation(&terms, at, mode)) =>
                 {
                     opened(class);
                     terms[at].class = node.args()[0];
@@ -131,6 +146,69 @@ impl Program {
             }
         }
         terms
+    }
+
+    fn is_rigid(&self, class: Id) -> bool {
+        self.rigid.get(usize::from(class)).is_some_and(|&rigid| rigid)
+    }
+
+    /// Whether term `at` is a sum in which large translations may cancel, and which must so be complete before a
+    /// vertex meets it: one that all vertices share, or a row of a 4x4 matrix times a point.
+    fn may_hide_translation(&self, terms: &[Term], at: usize, mode: Mode) -> bool {
+        let class = terms[at].class;
+        self.keeps_translations
+            && terms.iter().enumerate().any(|(other, term)| other != at && !self.is_rigid(term.class))
+            && (self.is_rigid(class) || self.is_geometric && self.is_matrix_row(class, mode))
+    }
+
+    /// Whether a sum has four terms, of which three or four are products.
+    fn is_matrix_row(&self, sum: Id, mode: Mode) -> bool {
+        let (mut pending, mut terms, mut products) = (SmallVec::<[Id; 6]>::from_elem(sum, 1), 0, 0);
+        while let Some(class) = pending.pop().filter(|_| terms + pending.len() < ROW_TERMS) {
+            match self.node(class).filter(|node| node.mode == mode) {
+                Some(node) if node.op == Op::Fadd && (class == sum || self.is_private(class)) => {
+                    pending.extend_from_slice(node.args());
+                }
+                node => {
+                    terms += 1;
+                    products += usize::from(node.is_some_and(|node| node.op == Op::Fmul));
+                    if pending.is_empty() {
+                        return terms == ROW_TERMS && products >= ROW_TERMS - 1;
+                    }
+                }
+            }
+        }
+        false
+    }
+
+    /// Whether the terms of a float sum hold a row of one matrix twice, as `A * hi + A * lo` and `(V * M) * p` do.
+    /// Any other order, and any common factor, would add the small part to the large one early.
+    pub fn repeats_matrix_row(&self, terms: &[Term]) -> bool {
+        if !self.keeps_translations || terms.len() < 2 * (ROW_TERMS - 1) {
+            return false;
+        }
+        let factors = |class: Id| {
+            let product = self.node(class).filter(|node| node.op == Op::Fmul);
+            product.into_iter().flat_map(|node| [node.args()[0], node.args()[1]])
+        };
+        // A factor may itself be an entry of a product of matrices.
+        let inner_factors = |factor: Id| {
+            let sum = self.node(factor).filter(|node| node.op == Op::Fadd);
+            let terms =
+                sum.map(|sum| self.open(smallvec![Term::plain(factor)], sum.op, sum.mode, Reach::Shared, &mut |_| ()));
+            terms.into_iter().flatten().flat_map(|term| factors(term.class))
+        };
+        let held: SmallVec<[SmallVec<[Id; 10]>; 8]> = terms
+            .iter()
+            .map(|term| factors(term.class).flat_map(|factor| inner_factors(factor).chain([factor])).collect())
+            .collect();
+        let is_variable = |&factor: &Id| self.node(factor).is_none_or(|node| node.op != Op::Const);
+        let recurs = |factor: &Id| held.iter().filter(|held| held.contains(factor)).count() > 1;
+        let mut repeated: SmallVec<[Id; 8]> =
+            terms.iter().filter_map(|term| factors(term.class).filter(is_variable).find(recurs)).collect();
+        repeated.sort_unstable();
+        repeated.dedup();
+        repeated.len() >= ROW_TERMS - 1
     }
 
     /// A float sum of two plain values may be a difference that is small and exact, as `p - camera` is, so it is

@@ -4,7 +4,7 @@ use egg::Id;
 use smallvec::{SmallVec, smallvec};
 
 use super::EGraph;
-use super::chains::{Reach, Term, Terms};
+use super::chains::{ROW_TERMS, Reach, Term, Terms};
 use super::grouper::{Chain, Grouper};
 use crate::ir::{Builder, Mode, Node, Op, Scalar};
 
@@ -68,7 +68,8 @@ impl Grouper<'_> {
     /// The terms of `class`, if it is a sum of products, and perhaps of one plain term.
     fn weighted_terms(&mut self, class: Id, (plus, times): (Op, Op), mode: Mode, reach: Reach) -> Option<Vec<Product>> {
         let terms = self.program.open(smallvec![Term::plain(class)], plus, mode, reach, &mut |_| ());
-        let products = (terms.len() > 1).then(|| self.products(&terms, times, mode, Reach::Private))?;
+        let may_open = terms.len() > 1 && !(plus == Op::Fadd && self.program.repeats_matrix_row(&terms));
+        let products = may_open.then(|| self.products(&terms, times, mode, Reach::Private))?;
         (products.iter().filter(|product| product.factors.len() == 1).count() < 2).then_some(products)
     }
 
@@ -76,7 +77,12 @@ impl Grouper<'_> {
     /// looks once a front end has made it scalar.
     pub fn multiply_out(&mut self, sum: &Chain, times: Op, products: &[Product]) -> Option<Vec<Product>> {
         let (mut all, mut opened) = (Vec::new(), 0);
+        let keeps_translation = self.program.keeps_translations && times == Op::Fmul;
         for product in products {
+            if keeps_translation && self.is_translation(product) {
+                all.push(product.clone());
+                continue;
+            }
             let inner = |(at, &factor): (usize, &Id)| {
                 Some((at, self.weighted_terms(factor, (sum.node.op, times), sum.node.mode, Reach::Shared)?))
             };
@@ -86,7 +92,14 @@ impl Grouper<'_> {
             };
             let mut others = product.factors.clone();
             others.remove(at);
-            if others.iter().any(|&factor| self.has_pole(factor)) {
+            // A row that a matrix multiplies may be a translation that has cancelled.
+            let is_entry = |&factor: &Id| {
+                let (data, node) = (&self.builder.egraph[factor].data, self.builder.node(factor));
+                let vector = if node.op == Op::Swizzle { self.builder.node(node.args()[0]) } else { node };
+                data.is_rigid || vector.op == Op::Column
+            };
+            let is_row = keeps_translation && terms.len() >= ROW_TERMS && others.iter().all(is_entry);
+            if is_row || others.iter().any(|&factor| self.has_pole(factor)) {
                 return None;
             }
             opened += 1;
@@ -97,7 +110,15 @@ impl Grouper<'_> {
         }
         // One opened sum shows no new common factor, but it may show products of uniforms.
         let least_opened = if self.settings.uniforms_are_cheap { 1 } else { 2 };
-        (opened >= least_opened && all.len() <= MAX_MULTIPLIED_OUT).then_some(all)
+        // Of four opened sums one is the translation, though it could not be told which.
+        let is_safe = !keeps_translation || opened < ROW_TERMS;
+        (opened >= least_opened && is_safe && all.len() <= MAX_MULTIPLIED_OUT).then_some(all)
+    }
+
+    /// Whether a term of a row times a point is its last: one that has no weight, or a vector's `w`.
+    fn is_translation(&self, product: &Product) -> bool {
+        let is_w = |&factor: &Id| self.builder.node(factor).swizzle().is_some_and(|lanes| lanes[..] == [3]);
+        product.factors.len() == 1 || product.factors.iter().any(is_w)
     }
 
     /// `(a*0.3 + b*0.7)*k` with `k` folded into the weights.

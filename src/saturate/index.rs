@@ -43,12 +43,15 @@ pub(super) struct Entry {
     pub avoids_poles: bool,
     /// It assumes no NaN at a clamp or a comparison, which is where shaders get rid of one.
     pub avoids_holes: bool,
+    /// It brings in a transpose, which would reach the output from the lane stage, where nothing spells it out again.
+    /// GLSL ES 1.00 has none, and only vec4 hardware gains from one.
+    pub is_for_vectors: bool,
     /// For each operand, the operation that its class must hold, if any.
     operand_ops: [OpSet; 3],
 }
 
 impl Entry {
-    fn new(number: usize, rule: &Rule, root: Op, phase: Phase) -> Self {
+    fn new(number: usize, rule: &Rule, root: Op, phase: Phase, model: &Model) -> Self {
         let operand_ops = std::array::from_fn(|at| match rule.lhs.operands().get(at) {
             Some(Pattern::Op(op, _)) => (*op).into(),
             Some(Pattern::Literal(_)) => Op::Const.into(),
@@ -61,7 +64,9 @@ impl Entry {
         let avoids_poles = phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && (distributes || repeats());
         let scrubs = |op| matches!(op, Op::Fsat | Op::Fmin | Op::Fmax | Op::Flt | Op::Fge);
         let avoids_holes = rule.needs.contains(Freedoms::NNAN) && rule.lhs.ops().any(scrubs);
-        Self { rule: number, phase, avoids_poles, avoids_holes, operand_ops }
+        let transposes = |side: &Pattern| side.ops().any(|op| op == Op::Ftranspose);
+        let is_for_vectors = transposes(&rule.rhs) && !transposes(&rule.lhs) && !model.features.vec4;
+        Self { rule: number, phase, avoids_poles, avoids_holes, is_for_vectors, operand_ops }
     }
 
     /// Whether the rule may match a node whose operands' classes hold these operations.
@@ -118,8 +123,19 @@ impl<'a> RuleIndex<'a> {
             table.chains.insert(table.chains.partition_point(|&other| other < number), number);
         } else {
             let entries = &mut table.by_root[root as usize];
-            entries.insert(entries.partition_point(|other| other.rule < number), Entry::new(number, rule, root, phase));
+            entries.insert(
+                entries.partition_point(|other| other.rule < number),
+                Entry::new(number, rule, root, phase, self.model),
+            );
         }
+    }
+
+    /// A rule that takes a vector through a product of matrices, in whose name points are split.
+    pub(super) fn matrix_law(&self) -> Option<usize> {
+        let table = self.covering(Op::Fmatmul.into());
+        let is_product = |operand: &Pattern| matches!(operand, Pattern::Op(Op::Fmatmul, _));
+        let mut rules = table.by_root[Op::Fmatmul as usize].iter().map(|entry| entry.rule);
+        rules.find(|&number| self.rules.rule(number).lhs.operands().iter().any(is_product))
     }
 
     /// The `:chain` rule of the form `(outer (inner ..) ..)`: associativity if they are the same operation,

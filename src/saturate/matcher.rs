@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::ClassData;
 use super::classes::Classes;
 use super::index::Entry;
+use super::translation::{self, Treatment};
 use crate::facts::Facts;
 use crate::ir::{Freedoms, Mode, Node, Properties, Type};
 use crate::rules::{Pattern, Rule};
@@ -27,6 +28,7 @@ pub(super) struct Match {
     pub bindings: SmallVec<[Id; 6]>,
     pub mode: Mode,
     pub guard: u64,
+    pub treatment: Treatment,
     /// With explanations on: the left side's nodes in preorder, each with whether its operands were swapped.
     pub nodes: Vec<(Node, bool)>,
 }
@@ -180,16 +182,24 @@ impl<'a> Matcher<'a> {
             return;
         }
         let egraph = self.classes.egraph;
+        let (root, inner) = (self.path[0].0, self.path[1..].iter().map(|step| step.0));
+        let regroups = goal.rule.needs.contains(Freedoms::REASSOC);
+        let treatment =
+            if regroups { translation::treatment(egraph, goal.class, root, inner) } else { Treatment::Apply };
+        if treatment == Treatment::Skip {
+            return;
+        }
         let guards = self.path.iter().filter_map(|(node, _)| node.guard());
         let latest_guard = guards.max_by_key(|&block| egraph.analysis.surroundings.start_of(block));
         let explained = if egraph.are_explanations_enabled() { &self.path[..] } else { &[] };
         self.found.push(Match {
             rule: goal.entry.rule,
             class: goal.class,
-            root: *self.path[0].0,
+            root: *root,
             bindings: bindings.collect(),
             mode,
             guard: latest_guard.map_or(0, Node::guarded_by),
+            treatment,
             nodes: explained.iter().map(|&(node, swapped)| (*node, swapped)).collect(),
         });
     }

@@ -17,6 +17,7 @@ mod index;
 mod matcher;
 mod regroup;
 mod runner;
+mod translation;
 
 use std::time::Duration;
 

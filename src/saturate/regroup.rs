@@ -15,13 +15,26 @@ use super::builder::ClassBuilder;
 use super::chains::{Program, Reach};
 use super::factor::{Product, common_factor};
 use super::grouper::{Chain, Grouper};
+use super::translation::{self, Transform};
 use super::{RewriteCount, RuleIndex, Saturation};
-use crate::ir::{Builder, Node, Op};
+use crate::ir::{Builder, Freedoms, Node, Op};
 
 const ASSOCIATIVE: [Op; 13] = {
     use Op::*;
     [Fmul, Fadd, Fmin, Fmax, Imul, Iadd, Iand, Ior, Ixor, Imin, Imax, Umin, Umax]
 };
+
+/// What regrouping a chain of `op` takes, whatever the rule that declares the law may claim.
+fn needs_to_associate(op: Op) -> Freedoms {
+    match op {
+        Op::Fadd => Freedoms::REASSOC | Freedoms::NSZ,
+        Op::Fmul => Freedoms::REASSOC,
+        _ => Freedoms::empty(),
+    }
+}
+
+/// The same for taking factors out of a sum, and into one. The mode of an integer operation has every freedom.
+const NEEDS_TO_DISTRIBUTE: Freedoms = Freedoms::all().difference(Freedoms::CONTRACT);
 
 /// What a grouping can gain from, on the target at hand.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +60,15 @@ impl Saturation {
         count: &mut RewriteCount,
     ) {
         let program = Program::new(&self.egraph, chosen, roots);
+        // Where a position has matrices, a sum inside its products is an entry of a skin or a model-view matrix,
+        // which other outputs usually want too.
+        let is_blind =
+            self.egraph.analysis.surroundings.is_position && chosen.iter().any(|(_, node)| node.ty.is_matrix());
+        let settings = Regrouping { multiplies_out: settings.multiplies_out && !is_blind, ..settings };
         let mut proposer = Proposer { saturation: self, index, program: &program, settings, count };
+        if settings.vectors_only && program.keeps_translations {
+            proposer.share_directions(chosen);
+        }
         for op in ASSOCIATIVE.into_iter().filter(|&op| chosen.iter().any(|(_, node)| node.op == op)) {
             let Some(law) = index.chain_law(op, op) else { continue };
             let private = proposer.chains(op, Reach::Private, law);
@@ -76,15 +97,27 @@ struct Proposer<'a> {
 }
 
 impl Proposer<'_> {
-    fn allows(&self, law: usize, node: &Node) -> bool {
+    fn allows(&self, law: usize, needs: Freedoms, node: &Node) -> bool {
         (!self.settings.vectors_only || node.ty.is_float())
-            && node.mode.usable.contains(self.index.rules.rule(law).needs)
+            && node.mode.usable.contains(needs | self.index.rules.rule(law).needs)
+    }
+
+    fn share_directions(&mut self, chosen: &[(Id, Node)]) {
+        for (class, node) in chosen {
+            let egraph = &self.saturation.egraph;
+            if let Some(transform) = Transform::of(egraph, node).filter(|transform| transform.moves_point(egraph))
+                && let Some(law) = self.index.matrix_law().filter(|&law| self.allows(law, NEEDS_TO_DISTRIBUTE, node))
+            {
+                self.propose(law, *class, |grouper| translation::split_if_shared(&mut grouper.builder, transform));
+            }
+        }
     }
 
     fn chains(&self, op: Op, reach: Reach, law: usize) -> Vec<Chain> {
         let chains = self.program.chains(op, reach).into_iter();
         let chains = chains.map(|(root, node, terms)| Chain { root, node, terms, promising: false });
-        chains.filter(|chain| self.allows(law, &chain.node) && !chain.cancels()).collect()
+        let stays = |chain: &Chain| chain.cancels() || op == Op::Fadd && self.program.repeats_matrix_row(&chain.terms);
+        chains.filter(|chain| self.allows(law, needs_to_associate(op), &chain.node) && !stays(chain)).collect()
     }
 
     fn group(&mut self, mut chains: Vec<Chain>, law: usize) {
@@ -96,9 +129,8 @@ impl Proposer<'_> {
 
     fn factor(&mut self, sums: &[Chain], times: Op) {
         for sum in sums {
-            let Some(law) = self.index.chain_law(sum.node.op, times).filter(|&law| self.allows(law, &sum.node)) else {
-                continue;
-            };
+            let law = self.index.chain_law(sum.node.op, times);
+            let Some(law) = law.filter(|&law| self.allows(law, NEEDS_TO_DISTRIBUTE, &sum.node)) else { continue };
             let mut grouper = Grouper::new(self.saturation, self.program, self.settings);
             let [private, shared] =
                 [Reach::Private, Reach::Shared].map(|reach| grouper.products(&sum.terms, times, sum.node.mode, reach));
@@ -117,7 +149,7 @@ impl Proposer<'_> {
     fn scale_weights(&mut self, products: &[Chain]) {
         let Some(law) = self.index.chain_law(Op::Fadd, Op::Fmul) else { return };
         for product in products {
-            if self.allows(law, &product.node) {
+            if self.allows(law, NEEDS_TO_DISTRIBUTE, &product.node) {
                 self.propose(law, product.root, |grouper| grouper.scale_weights(product));
             }
         }

@@ -7,8 +7,9 @@ use egg::Id;
 use super::builder::{ClassBuilder, sorted};
 use super::classes::Classes;
 use super::matcher::{Goal, Match, Matcher, place_of};
+use super::translation::{self, Treatment};
 use super::{COMMUTING, EGraph, Phase, RewriteCount, RuleActivity, RuleIndex, Saturation};
-use crate::ir::{Builder, Node, OpSet, Properties};
+use crate::ir::{Builder, Node, Op, OpSet, Properties};
 use crate::rules::Pattern;
 
 /// How far below its root a left side reaches, at most, in all but the rarest rules.
@@ -20,6 +21,9 @@ const MATCHES_PER_NODE: usize = 4;
 /// A rule that still fires after this many rounds is walking down a chain, one link a round. Each round looks at the
 /// whole e-graph, so from here on a rule is followed to the chain's end at once.
 const PATIENT_ROUNDS: u32 = 16;
+
+/// What one more pass through a chain of matrices adds for each: two products, and each again by its transpose.
+const NODES_PER_LINK: usize = 8;
 
 thread_local! {
     /// egg times each rebuild for its log, and calibrating the real clock takes longer than a median shader does.
@@ -42,8 +46,13 @@ pub struct Budget {
 impl Saturation {
     /// Applies the rules of `phases` until nothing changes or the budget is spent.
     pub fn run(&mut self, index: &RuleIndex<'_>, phases: &[Phase], budget: Budget, count: &mut RewriteCount) {
-        let max_nodes = self.inputs.len() * budget.growth + budget.slack;
+        let surroundings = self.egraph.analysis.surroundings.clone();
+        let splits_points = budget.vectors_only && surroundings.has_large_translations;
+        let products = self.inputs.iter().filter(|(_, node)| splits_points && node.op == Op::Fmatmul).count();
+        let max_nodes = self.inputs.len() * budget.growth + products * NODES_PER_LINK + budget.slack;
         self.rebuild();
+        let blind = if splits_points && surroundings.is_position { &self.inputs[..] } else { &[] };
+        let kept = translation::uses_of_model_view(&self.egraph, blind);
         for round in 0..budget.rounds {
             let mut matches = self.search(index, phases, budget.vectors_only, MATCHES_PER_NODE * max_nodes);
             self.egraph.analysis.round += 1;
@@ -54,6 +63,9 @@ impl Saturation {
                 if self.egraph.total_size() > max_nodes {
                     self.exhausted = true;
                     return self.rebuild();
+                }
+                if matches!(found.treatment, Treatment::Split(_)) && kept.contains(&found.class) {
+                    continue;
                 }
                 let first_new = self.egraph.nodes().len();
                 self.apply(index, &found, count);
@@ -122,9 +134,8 @@ impl Saturation {
             let held = std::array::from_fn(|at| node.args().get(at).map_or(OpSet::default(), held_by));
             let commutes = node.op.has(Properties::COMMUTATIVE);
             for entry in entries {
-                let Some(since) = since[entry.phase as usize].filter(|_| entry.may_match(&held, commutes)) else {
-                    continue;
-                };
+                let may_match = entry.may_match(&held, commutes) && (vectors_only || !entry.is_for_vectors);
+                let Some(since) = since[entry.phase as usize].filter(|_| may_match) else { continue };
                 let started = (!self.activity.is_empty()).then(Instant::now);
                 matcher.search(&Goal { entry, rule: index.rules.rule(entry.rule), class, since }, node);
                 if let Some(started) = started {
@@ -151,9 +162,16 @@ impl Saturation {
         let rule = index.rules.rule(found.rule);
         let (ty, mut replacement) = (self.egraph[found.class].data.ty(), None);
         self.rewrite(index, found.rule, count, |saturation| {
-            let mut builder = ClassBuilder { guard: found.guard, ..ClassBuilder::new(&mut saturation.egraph) };
-            let right = rule.instantiate(&mut builder, &found.bindings, ty, found.mode)?;
+            let mut built = Vec::new();
+            let log = (found.treatment != Treatment::Apply).then_some(&mut built);
+            let mut builder = ClassBuilder { egraph: &mut saturation.egraph, guard: found.guard, log };
+            let right = match found.treatment {
+                Treatment::Split(transform) => translation::split(&mut builder, transform),
+                _ => rule.instantiate(&mut builder, &found.bindings, ty, found.mode)?,
+            };
             let left = matched_term(&mut builder, &rule.lhs, found.class, &mut found.nodes.iter());
+            let is_new = saturation.egraph.find(left) != saturation.egraph.find(right);
+            saturation.proposals.extend(built.pop().filter(|_| is_new));
             replacement = Some(right);
             Some((left, right))
         });

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Only sums that nest as [`expand`](crate::ir::expand) nests them are taken, so a driver that expands the
-//! result gets the same operations back.
+//! result gets the same operations back. No matrix is made that is not square, since GLSL ES 1.00 has none.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -42,11 +42,12 @@ pub(super) fn reform(function: &mut Function, scope: &Scope<'_>, pass: Pass, fil
     for value in values {
         let (graph, new) = (&mut function.graph, |old: Value| renamed[usize::from(old)]);
         let node = graph[value].map(new);
-        renamed[usize::from(value)] = match sums.get(&value) {
-            Some(terms) => {
-                let side = |index: usize| terms.iter().rev().map(|term| new(term[index])).collect::<SmallVec<[_; 4]>>();
-                product(graph, &side(0), &side(1), node.mode)
-            }
+        let as_product = sums.get(&value).and_then(|terms| {
+            let side = |index: usize| terms.iter().rev().map(|term| new(term[index])).collect::<SmallVec<[_; 4]>>();
+            product(graph, &side(0), &side(1), node.mode)
+        });
+        renamed[usize::from(value)] = match as_product {
+            Some(product) => product,
             None if scope.is_settled(value) => value,
             None if node.op == Op::Mat => matrix(graph, node.args()),
             None if node.op == Op::Vec && pass == Pass::Remaining => vector(graph, node.args()),
@@ -57,8 +58,14 @@ pub(super) fn reform(function: &mut Function, scope: &Scope<'_>, pass: Pass, fil
     function.rename(scope.slots, &renamed);
 }
 
-/// The sum of `left[i] * right[i]`.
-fn product(graph: &mut Graph, left: &[Value], right: &[Value], mode: Mode) -> Value {
+/// Whether these columns make a square matrix, or one that the shader has anyway.
+fn is_portable(graph: &mut Graph, columns: &[Value]) -> bool {
+    let matrix = graph.mat(columns);
+    graph[matrix].op != Op::Mat || usize::from(graph.ty(matrix).lanes) == columns.len()
+}
+
+/// The sum of `left[i] * right[i]`, if it is one portable operation.
+fn product(graph: &mut Graph, left: &[Value], right: &[Value], mode: Mode) -> Option<Value> {
     // Some rows of a product are shorter as the whole product. A driver drops the other rows.
     for (rows, weights) in [(left, right), (right, left)] {
         let first = graph[rows[0]];
@@ -71,18 +78,20 @@ fn product(graph: &mut Graph, left: &[Value], right: &[Value], mode: Mode) -> Va
             && let Some(columns) = rows.iter().map(column).collect::<Option<SmallVec<[Value; 4]>>>()
             && (1..columns.len()).all(|index| !columns[..index].contains(&columns[index]))
             && graph.ty(weights[0]).is_scalar()
+            && is_portable(graph, &columns)
         {
             let operands = [graph.mat(&columns), graph.vec(weights)];
             let whole = graph.op(Op::Fmatmul, &operands, mode);
-            return graph.swizzle(whole, &picked);
+            return Some(graph.swizzle(whole, &picked));
         }
     }
     let (op, left) = match graph.ty(left[0]).is_scalar() {
         true => (Op::Fdot, graph.vec(left)),
-        false => (Op::Fmatmul, matrix(graph, left)),
+        false if is_portable(graph, left) => (Op::Fmatmul, matrix(graph, left)),
+        false => return None,
     };
     let right = graph.vec(right);
-    graph.op(op, &[left, right], mode)
+    Some(graph.op(op, &[left, right], mode))
 }
 
 /// A matrix of these columns: one product, if each is the same matrix times a vector.
@@ -101,6 +110,7 @@ fn vector(graph: &mut Graph, scalars: &[Value]) -> Value {
     for side in 0..2 {
         if let Some((row, columns, mode)) = shared_factor(graph, scalars, Op::Fdot, side)
             && columns.iter().all(|&column| graph[column].op == Op::Column)
+            && is_portable(graph, &columns)
         {
             let right = graph.mat(&columns);
             return graph.op(Op::Fmatmul, &[row, right], mode);

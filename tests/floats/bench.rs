@@ -42,9 +42,13 @@ impl Bench {
     }
 
     pub fn under(float: FloatMode, helpers: &str, body: &str) -> Option<Self> {
+        Self::for_targets(&TARGETS, float, helpers, body)
+    }
+
+    pub fn for_targets(targets: &[&str], float: FloatMode, helpers: &str, body: &str) -> Option<Self> {
         let modules = [compile(helpers, body, "varied")?, compile(helpers, body, "gl_Position")?];
         let mut after: Vec<(String, Vec<u32>)> = Vec::new();
-        for (words, target) in modules.iter().flat_map(|words| TARGETS.map(|target| (words, target))) {
+        for (words, target) in modules.iter().flat_map(|words| targets.iter().map(move |target| (words, target))) {
             let base = Options { float, ..Options::new(Target::load(target).unwrap(), RuleSet::builtin()) };
             let random = (0..CHAOS_SEEDS).map(|seed| (Variant { fused: true, ..Variant::default() }, Some(seed)));
             for (variant, chaos) in random.chain([(Variant::default(), None)]) {
@@ -80,6 +84,12 @@ impl Bench {
             }
         }
         self
+    }
+
+    /// `o` before, and after each way of optimizing, with the name of that way.
+    pub fn results(&self, inputs: Inputs<'_>) -> (Vec<f64>, Vec<(&str, Vec<f64>)>) {
+        let after = self.after.iter().map(|(how, function)| (how.as_str(), output(function, inputs, 0)));
+        (output(&self.before, inputs, 0), after.collect())
     }
 
     /// Whether some way of optimizing changes a bit.

@@ -3,6 +3,7 @@
 mod bench;
 #[path = "../common/mod.rs"]
 mod common;
+mod distortion;
 mod edges;
 mod idioms;
 mod modes;
