@@ -24,7 +24,7 @@ fn saturated(expression: &str, [cleanup, algebra]: [&str; 2], rounds: u32) -> Sa
 fn a_class_that_contains_itself_is_not_searched_without_end() {
     // Every `iand` here equals `x`, so four levels of them match in 30^4 ways.
     let absorbed = (0..30).fold("x".to_owned(), |inner, at| format!("(iand {inner} (ior x y{at}))"));
-    let absorb = "(rule absorb (iand ?a (ior ?a ?b)) ?a)";
+    let absorb = "(rule absorb (iand ?a (ior ?a ?b)) ?a :cleanup)";
     let deep = "(iand (iand (iand (iand ?a ?b) ?c) ?d) ?e)";
     let saturation = saturated(&absorbed, [absorb, &format!("(rule deep {deep} {deep})")], 32);
     assert_eq!(saturation.activity[0].unions, 30);

@@ -28,7 +28,7 @@ pub(super) struct Flow<'a> {
     definitions: Vec<Vec<Definition>>,
     /// For each memory, the operands written to it and the blocks that write them, in program order.
     writers: FxHashMap<Memory, Vec<Place>>,
-    deciders: Vec<OnceCell<Vec<Vec<BlockId>>>>,
+    control_dependences: Vec<OnceCell<Vec<Vec<BlockId>>>>,
 }
 
 impl<'a> Flow<'a> {
@@ -53,7 +53,7 @@ impl<'a> Flow<'a> {
             }
         }
         let definitions = shader.functions.iter().map(|function| function.definitions()).collect();
-        Self { shader, definitions, writers, deciders: vec![OnceCell::new(); shader.functions.len()] }
+        Self { shader, definitions, writers, control_dependences: vec![OnceCell::new(); shader.functions.len()] }
     }
 
     /// Where each leaf of a function is defined.
@@ -89,8 +89,9 @@ impl<'a> Flow<'a> {
             Place::Memory(memory) => sources.extend(self.writers.get(&memory).into_iter().flatten()),
             Place::Slot(index, slot) => sources.push(Place::Value(index, self.shader.functions[index][slot])),
             Place::Runs(index, block) => {
-                let deciders = self.deciders[index].get_or_init(|| control::deciders(&self.shader.functions[index]));
-                deciders[block.index()].iter().for_each(|&decider| self.way_out(index, decider, sources));
+                let control_dependences =
+                    self.control_dependences[index].get_or_init(|| control::dependences(&self.shader.functions[index]));
+                control_dependences[block.index()].iter().for_each(|&branch| self.way_out(index, branch, sources));
             }
             Place::Value(index, value) => {
                 let function = &self.shader.functions[index];

@@ -104,7 +104,7 @@ fn may_cancel_exactly(graph: &Graph, node: &Node) -> bool {
 
 /// Whether an operation rounds to a whole number.
 pub(super) fn is_whole(op: Op) -> bool {
-    op.has(Properties::STEPPED) && !matches!(op, Op::Ffract | Op::Fmod)
+    op.has(Properties::STEPPED) && !matches!(op, Op::Ffract | Op::Fmodf | Op::Fmod | Op::Frem)
 }
 
 /// Whether the result is zero just when an operand is, however it is rounded.

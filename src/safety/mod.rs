@@ -20,9 +20,7 @@ mod slices;
 
 pub use slices::{Partition, partition};
 
-use smallvec::SmallVec;
-
-use crate::ir::{Builder, Freedoms, Function, Graph, Lanes, Node, Properties, Shader, Slot, Type, Value, evaluate};
+use crate::ir::{Builder, Freedoms, Function, Properties, Shader, Slot, Value};
 use flow::Flow;
 
 /// The freedoms that change how a result is rounded.
@@ -68,16 +66,8 @@ fn withhold(function: &mut Function, slots: &[Slot], lost: impl Fn(Value) -> Fre
 
 /// Computes all arithmetic on constants, and returns the renaming.
 fn fold_constants(function: &mut Function) -> Vec<Value> {
-    let fold = |graph: &mut Graph, node: &Node| {
-        let known = |&arg: &Value| Some((graph.ty(arg), graph.constants(arg)?.into_iter().map(Some).collect()));
-        let args: SmallVec<[(Type, Lanes); 3]> = node.args().iter().map(known).collect::<Option<_>>()?;
-        let args: SmallVec<[_; 3]> = args.iter().map(|(ty, lanes)| (*ty, &lanes[..])).collect();
-        let lanes = evaluate(node, &args).into_iter().map(|lane| Some(graph.constant(lane?)));
-        let lanes: Vec<Value> = lanes.collect::<Option<_>>()?;
-        Some(graph.gather(node.ty, &lanes))
-    };
     function.rewrite(&function.slots(), |graph, old, node| {
-        let folded = if node.op.has(Properties::STRUCTURE) { None } else { fold(graph, &node) };
+        let folded = if node.op.has(Properties::STRUCTURE) { None } else { graph.constant_fold(&node) };
         folded.unwrap_or_else(|| if node == graph[old] { old } else { graph.add(node) })
     })
 }

@@ -34,12 +34,12 @@ pub(super) fn find(
         let args = node.args();
         match node.op {
             Op::Bitcast if !node.ty.is_float() => sink(args, Hazards::BITS),
-            Op::Ffract => sink(args, Hazards::MAGNIFIED),
-            Op::Fmod => sink(&[value], Hazards::MAGNIFIED),
-            Op::Fsin | Op::Fcos if magnifies(graph, &graph[args[0]]) => sink(args, Hazards::MAGNIFIED),
+            Op::Ffract | Op::Fmodf => sink(args, Hazards::MAGNIFIED),
+            Op::Fmod | Op::Frem => sink(&[value], Hazards::MAGNIFIED),
+            Op::Fsin | Op::Fcos | Op::Ftan if magnifies(graph, &graph[args[0]]) => sink(args, Hazards::MAGNIFIED),
             Op::Fsqrt | Op::Frsq | Op::Flog | Op::Flog2 | Op::Fpow | Op::Fsign => sink(&args[..1], Hazards::SIGN),
             Op::Fdiv | Op::Frcp => sink(&args[args.len() - 1..], Hazards::DIVISOR),
-            Op::Flt | Op::Fge | Op::Feq | Op::Fneu | Op::Fstep => comparisons.push(value),
+            op if op == Op::Fstep || op.plain_comparison().is_some() => comparisons.push(value),
             // `!(x > 0.0)` in place of `x <= 0.0` is how a guard is made to catch NaN too.
             Op::Inot => withheld.add(args[0], Freedoms::NNAN),
             op if is_whole(op) => sink(args, Hazards::STEP),
@@ -58,7 +58,7 @@ pub(super) fn find(
     for value in comparisons {
         let node = &graph[value];
         let args = node.args();
-        let is_equality = matches!(node.op, Op::Feq | Op::Fneu);
+        let is_equality = matches!(node.op.plain_comparison(), Some(Op::Feq | Op::Fneu));
         let against_zero = args.iter().any(|&arg| is_zero(graph, arg));
         if outcomes[&outcome(node).0] == LESS | EQUAL | GREATER || tests_class(graph, args) {
             withheld.add(value, Freedoms::all());
@@ -84,10 +84,10 @@ fn outcome(node: &Node) -> ([Value; 2], u8) {
     let [left, right] = [node.args()[0], node.args()[1]];
     let (pair, less, greater) =
         if left < right { ([left, right], LESS, GREATER) } else { ([right, left], GREATER, LESS) };
-    let asked = match node.op {
-        Op::Flt => less,
-        Op::Fge => greater | EQUAL,
-        Op::Feq | Op::Fneu => EQUAL,
+    let asked = match node.op.plain_comparison() {
+        Some(Op::Flt) => less,
+        Some(Op::Fge) => greater | EQUAL,
+        Some(Op::Feq | Op::Fneu) => EQUAL,
         _ => 0,
     };
     (pair, asked)

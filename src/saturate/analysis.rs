@@ -11,7 +11,7 @@ use crate::ir::{BlockId, Cfg, Definition, Function, InstKind, Mode, Node, Op, Op
 
 /// A point of the function. Of two points where one dominates the other, that one is the smaller.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment {
+pub struct ProgramPoint {
     block_rank: u32,
     slot: u32,
     /// How many loops are around it.
@@ -22,7 +22,7 @@ pub struct Moment {
 #[derive(Clone, Debug)]
 pub struct Surroundings {
     leaves: Vec<LeafFacts>,
-    block_starts: Vec<Moment>,
+    block_starts: Vec<ProgramPoint>,
     /// Whether a matrix may hold a translation that is large beside a vertex.
     pub(super) has_large_translations: bool,
     /// Whether the stage may place vertices.
@@ -33,7 +33,7 @@ pub struct Surroundings {
 
 #[derive(Clone, Copy, Debug)]
 struct LeafFacts {
-    moment: Moment,
+    moment: ProgramPoint,
     uniform: bool,
     specialized: bool,
     offset: Option<u32>,
@@ -45,12 +45,15 @@ struct LeafFacts {
 impl Surroundings {
     /// Those of a function.
     pub fn of(function: &Function, cfg: &Cfg) -> Rc<Self> {
-        let start =
-            |block| Moment { block_rank: cfg.rank(block).unwrap_or(0), slot: 0, loop_depth: cfg.loop_depth(block) };
-        let block_starts: Vec<Moment> = function.numbered_blocks().map(|(block, _)| start(block)).collect();
+        let start = |block| ProgramPoint {
+            block_rank: cfg.rank(block).unwrap_or(0),
+            slot: 0,
+            loop_depth: cfg.loop_depth(block),
+        };
+        let block_starts: Vec<ProgramPoint> = function.numbered_blocks().map(|(block, _)| start(block)).collect();
         let leaves = function.leaves.iter().zip(function.definitions()).map(|(leaf, definition)| {
             let Point { block, slot } = definition.point();
-            let moment = Moment { slot, ..block_starts[block.index()] };
+            let moment = ProgramPoint { slot, ..block_starts[block.index()] };
             LeafFacts {
                 moment,
                 uniform: leaf.uniform || leaf.specialized,
@@ -80,13 +83,13 @@ impl Surroundings {
 
     /// The same for a position, which is optimized as if the function had no loops.
     pub fn without_loops(&self) -> Rc<Self> {
-        let flat = |moment: Moment| Moment { loop_depth: 0, ..moment };
+        let flat = |moment: ProgramPoint| ProgramPoint { loop_depth: 0, ..moment };
         let leaves = self.leaves.iter().map(|&leaf| LeafFacts { moment: flat(leaf.moment), ..leaf }).collect();
         let block_starts = self.block_starts.iter().copied().map(flat).collect();
         Rc::new(Self { leaves, block_starts, is_position: true, ..*self })
     }
 
-    pub(super) fn start_of(&self, block: BlockId) -> Moment {
+    pub(super) fn start_of(&self, block: BlockId) -> ProgramPoint {
         self.block_starts[block.index()]
     }
 }
@@ -99,13 +102,13 @@ pub struct ClassData {
     /// Ranges, known bits and uniformity.
     pub facts: Facts,
     /// From when its value can be computed.
-    pub moment: Moment,
+    pub moment: ProgramPoint,
     /// Whether the driver can fold it, once specialization constants are known.
     pub specialized: bool,
     /// Whether an ordinary value, such as a divisor of zero, can make it infinite.
-    pub(super) has_pole: bool,
+    pub(super) may_be_infinite: bool,
     /// Whether ordinary values can make it NaN, as in 0/0 or the root of a negative number.
-    pub(super) has_hole: bool,
+    pub(super) may_be_nan: bool,
     /// Whether all vertices of an object share it: it comes from uniforms, and from matrices that are attributes.
     pub(super) is_rigid: bool,
     /// Whether it may be a vector whose last lane weighs a translation: four lanes whose last is not known to be 0,
@@ -151,10 +154,10 @@ impl Analyses {
     }
 
     /// From when a node can be computed, given that of each operand.
-    pub(crate) fn moment(&self, node: &Node, operands: impl Iterator<Item = Moment>) -> Moment {
+    pub(crate) fn moment(&self, node: &Node, operands: impl Iterator<Item = ProgramPoint>) -> ProgramPoint {
         let guard = node.guard().map(|block| self.surroundings.start_of(block));
         let own = self.leaf(node).map(|leaf| leaf.moment).or(guard).unwrap_or_default();
-        operands.fold(own, Moment::max)
+        operands.fold(own, ProgramPoint::max)
     }
 
     fn leaf(&self, node: &Node) -> Option<&LeafFacts> {
@@ -173,21 +176,23 @@ fn facts_of(node: &Node, operands: &[&ClassData]) -> Facts {
     facts
 }
 
-/// See [`ClassData::has_pole`].
-fn has_pole(egraph: &EGraph, node: &Node, operands: &[&ClassData], facts: &Facts) -> bool {
+/// See [`ClassData::may_be_infinite`].
+fn may_be_infinite(egraph: &EGraph, node: &Node, operands: &[&ClassData], facts: &Facts) -> bool {
     let makes_one = match node.op {
         Op::Fpow => operands[1].facts.interval().low < 0.0,
+        Op::Ftan | Op::Fsinh | Op::Fcosh | Op::Fatanh | Op::Ldexp => true,
         op => matches!(op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fexp2),
     };
-    let inherits_one = || operands.iter().any(|data| data.has_pole) && !is_normalized(egraph, node);
+    let inherits_one = || operands.iter().any(|data| data.may_be_infinite) && !is_normalized(egraph, node);
     let values = facts.interval();
     node.ty.is_float() && (values.high - values.low).is_infinite() && (makes_one || inherits_one())
 }
 
-/// See [`ClassData::has_hole`].
-fn has_hole(node: &Node, operands: &[&ClassData], facts: &Facts) -> bool {
-    let makes_one = matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fsqrt | Op::Fpow);
-    (makes_one || operands.iter().any(|data| data.has_hole)) && facts.may_be_nan()
+/// See [`ClassData::may_be_nan`].
+fn may_be_nan(node: &Node, operands: &[&ClassData], facts: &Facts) -> bool {
+    let makes_one = matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fsqrt | Op::Fpow)
+        || matches!(node.op, Op::Fasin | Op::Facos | Op::Facosh | Op::Fatanh | Op::Fatan2 | Op::Frefract | Op::Frem);
+    (makes_one || operands.iter().any(|data| data.may_be_nan)) && facts.may_be_nan()
 }
 
 /// Whether a node is `x * frsq(x * x + ...)`, which never grows past 1.
@@ -261,8 +266,8 @@ impl egg::Analysis<Node> for Analyses {
             facts,
             moment: egraph.analysis.moment(node, operands.iter().map(|data| data.moment)),
             specialized,
-            has_pole: has_pole(egraph, node, &operands, &facts),
-            has_hole: has_hole(node, &operands, &facts),
+            may_be_infinite: may_be_infinite(egraph, node, &operands, &facts),
+            may_be_nan: may_be_nan(node, &operands, &facts),
             is_rigid,
             is_homogeneous: translation::is_homogeneous(node, &operands),
             ops: node.op.into(),
@@ -296,7 +301,7 @@ impl egg::Analysis<Node> for Analyses {
         }
         if (from.shape.op != Op::Const, from.age) < (into.shape.op != Op::Const, into.age) {
             (into.shape, into.age) = (from.shape, from.age);
-            (into.has_pole, into.has_hole) = (from.has_pole, from.has_hole);
+            (into.may_be_infinite, into.may_be_nan) = (from.may_be_infinite, from.may_be_nan);
             into.is_homogeneous = from.is_homogeneous;
         }
         into.ops = into.ops.union(from.ops);

@@ -1,10 +1,9 @@
 //! Adding nodes to an e-graph, in the IR's normal form.
 
 use egg::Id;
-use smallvec::SmallVec;
 
 use super::{CONSTANT_FOLDING, EGraph};
-use crate::ir::{Builder, Lanes, Node, Op, Properties, Type, evaluate};
+use crate::ir::{Builder, Node, Op, Properties, Type};
 
 /// A [`Builder`] over an e-graph.
 pub(crate) struct ClassBuilder<'a> {
@@ -39,12 +38,7 @@ impl<'a> ClassBuilder<'a> {
     }
 
     fn fold(&mut self, id: Id, node: &Node) -> Option<()> {
-        let known = |&arg: &Id| Some((self.ty(arg), self.constants(arg)?.into_iter().map(Some).collect()));
-        let operands: SmallVec<[(Type, Lanes); 3]> = node.args().iter().map(known).collect::<Option<_>>()?;
-        let operands: SmallVec<[_; 3]> = operands.iter().map(|(ty, lanes)| (*ty, &lanes[..])).collect();
-        let lanes = evaluate(node, &operands).into_iter().map(|lane| Some(self.constant(lane?)));
-        let lanes: SmallVec<[Id; 4]> = lanes.collect::<Option<_>>()?;
-        let folded = self.gather(node.ty, &lanes);
+        let folded = self.constant_fold(node)?;
         let shape = self.node(folded);
         self.egraph.union_trusted(id, folded, CONSTANT_FOLDING);
         let class = &mut self.egraph[id];

@@ -43,8 +43,8 @@ pub(super) fn common_factor(egraph: &EGraph, products: &[Product], uniforms_are_
 
 impl Grouper<'_> {
     /// Spreading an infinite factor over a sum would make NaN of it.
-    fn has_pole(&self, class: Id) -> bool {
-        self.builder.egraph[class].data.has_pole
+    fn may_be_infinite(&self, class: Id) -> bool {
+        self.builder.egraph[class].data.may_be_infinite
     }
 
     /// Each term as its factors.
@@ -99,7 +99,7 @@ impl Grouper<'_> {
                 data.is_rigid || vector.op == Op::Column
             };
             let is_row = keeps_translation && terms.len() >= ROW_TERMS && others.iter().all(is_entry);
-            if is_row || others.iter().any(|&factor| self.has_pole(factor)) {
+            if is_row || others.iter().any(|&factor| self.may_be_infinite(factor)) {
                 return None;
             }
             opened += 1;
@@ -126,7 +126,7 @@ impl Grouper<'_> {
         let mode = product.node.mode;
         let (constants, mut others): (Terms, Terms) =
             product.terms.iter().copied().partition(|term| self.is_cheap(term.class));
-        if constants.is_empty() || constants.iter().any(|term| self.has_pole(term.class)) {
+        if constants.is_empty() || constants.iter().any(|term| self.may_be_infinite(term.class)) {
             return None;
         }
         for at in 0..others.len() {

@@ -3,17 +3,17 @@
 use std::cell::{Ref, RefCell};
 
 use crate::ir::{Freedoms, Op, OpSet, Properties};
-use crate::rules::{Pattern, Rule, RuleSet};
+use crate::rules::{Pattern, Rule, RuleSet, Timing};
 use crate::target::Model;
 
-/// When a rule runs. Its file's name decides.
+/// When a rule runs, on the target at hand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// `cleanup-*`: what every driver does. Also `lowering-*`, for an operation that the target lacks.
+    /// What every driver does, and the lowering of an operation that the target lacks.
     Cleanup,
-    /// Every other file; `preamble-*` only for a target that has one.
+    /// What may gain beyond that.
     Algebra,
-    /// `fused-*`: a target's fused forms, which nothing else needs to match.
+    /// A target's fused forms, which nothing else needs to match.
     Fused,
 }
 
@@ -22,12 +22,12 @@ impl Phase {
 
     /// The phase of a rule whose left side is a `root`; `None` if it does not run on this model.
     fn of(rule: &Rule, root: Op, model: &Model) -> Option<Self> {
-        match rule.file.split_once('-').map(|(prefix, _)| prefix) {
-            Some("lowering") if model.has(root) => None,
-            Some("preamble") if !model.features.preamble => None,
-            Some("cleanup" | "lowering") => Some(Self::Cleanup),
-            Some("fused") => Some(Self::Fused),
-            _ => Some(Self::Algebra),
+        match rule.timing {
+            Timing::Lowering if model.has(root) => None,
+            Timing::Preamble if !model.features.preamble => None,
+            Timing::Cleanup | Timing::Lowering => Some(Self::Cleanup),
+            Timing::Algebra | Timing::Preamble => Some(Self::Algebra),
+            Timing::Fused => Some(Self::Fused),
         }
     }
 }
@@ -40,9 +40,9 @@ pub(super) struct Entry {
     pub phase: Phase,
     /// It assumes finite values and spreads one over a sum, where the driver would not: `(1 - a) / x` must not become
     /// `1/x - a/x`, which is NaN at zero.
-    pub avoids_poles: bool,
+    pub avoids_infinities: bool,
     /// It assumes no NaN at a clamp or a comparison, which is where shaders get rid of one.
-    pub avoids_holes: bool,
+    pub avoids_nans: bool,
     /// It brings in a transpose, which would reach the output from the lane stage, where nothing spells it out again.
     /// GLSL ES 1.00 has none, and only vec4 hardware gains from one.
     pub is_for_vectors: bool,
@@ -61,12 +61,15 @@ impl Entry {
         let mentions = |side: &Pattern, id| side.variables().filter(|&other| other == id).count();
         let repeats = || (0..rule.variables.len()).any(|id| mentions(&rule.rhs, id) > mentions(&rule.lhs, id));
         let distributes = root == Op::Fmul && matches!(rule.rhs, Pattern::Op(Op::Fdot | Op::Fmatmul, _));
-        let avoids_poles = phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && (distributes || repeats());
-        let scrubs = |op| matches!(op, Op::Fsat | Op::Fmin | Op::Fmax | Op::Flt | Op::Fge);
-        let avoids_holes = rule.needs.contains(Freedoms::NNAN) && rule.lhs.ops().any(scrubs);
+        let avoids_infinities =
+            phase == Phase::Algebra && rule.needs.contains(Freedoms::NINF) && (distributes || repeats());
+        let scrubs = |op: Op| {
+            matches!(op, Op::Fsat | Op::Fmin | Op::Fmax | Op::Flt | Op::Fge | Op::Fltu | Op::Fgeu | Op::Fequ | Op::Fneo)
+        };
+        let avoids_nans = rule.needs.contains(Freedoms::NNAN) && rule.lhs.ops().any(scrubs);
         let transposes = |side: &Pattern| side.ops().any(|op| op == Op::Ftranspose);
         let is_for_vectors = transposes(&rule.rhs) && !transposes(&rule.lhs) && !model.features.vec4;
-        Self { rule: number, phase, avoids_poles, avoids_holes, is_for_vectors, operand_ops }
+        Self { rule: number, phase, avoids_infinities, avoids_nans, is_for_vectors, operand_ops }
     }
 
     /// Whether the rule may match a node whose operands' classes hold these operations.

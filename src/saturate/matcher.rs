@@ -10,7 +10,7 @@ use super::ClassData;
 use super::classes::Classes;
 use super::index::Entry;
 use super::translation::{self, Treatment};
-use crate::facts::Facts;
+use crate::facts::{Facts, may_overshift};
 use crate::ir::{Freedoms, Mode, Node, Properties, Type};
 use crate::rules::{Pattern, Rule};
 
@@ -49,7 +49,8 @@ impl Goal<'_> {
             Pattern::Op(op, _) => data.has(*op),
             Pattern::Literal(literal) => data.facts.constant().is_some_and(|value| literal.matches(value)),
             Pattern::Var(id) => {
-                let is_risky = (self.entry.avoids_poles && data.has_pole) || (self.entry.avoids_holes && data.has_hole);
+                let is_risky = (self.entry.avoids_infinities && data.may_be_infinite)
+                    || (self.entry.avoids_nans && data.may_be_nan);
                 (!self.rule.variables[*id].constant || data.facts.is_constant()) && !is_risky && !self.denies(data)
             }
             Pattern::Computed(_) => false,
@@ -117,6 +118,9 @@ impl<'a> Matcher<'a> {
         if node.op.has(Properties::MODE)
             && (*progress.mode.get_or_insert(node.mode) != node.mode || !node.mode.usable.contains(goal.rule.needs))
         {
+            return;
+        }
+        if may_overshift(node, |count| &self.classes.get(count).data.facts) {
             return;
         }
         let orders: &[bool] = if commutes && args[0] != args[1] { &[false, true] } else { &[false] };

@@ -25,7 +25,7 @@ use egg::Id;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-pub use analysis::{Analyses, ClassData, Moment, Surroundings};
+pub use analysis::{Analyses, ClassData, ProgramPoint, Surroundings};
 pub(crate) use analysis::{is_row_major, is_uniform_register};
 pub(crate) use builder::sorted;
 pub(crate) use classes::Classes;
@@ -80,7 +80,7 @@ pub struct Saturation {
     /// The input's nodes, with their operands in the source's order.
     pub(crate) inputs: Vec<(Id, Node)>,
     /// Values that are computed anyway, and from when.
-    pub(crate) given: Vec<(Id, Value, Moment)>,
+    pub(crate) given: Vec<(Id, Value, ProgramPoint)>,
     /// The nodes of regrouped chains.
     pub(crate) proposals: Vec<(Id, Node)>,
     /// The round in which each phase last matched.

@@ -176,9 +176,7 @@ impl Saturation {
             Some((left, right))
         });
         // Such a rule's left side is undefined where its right side is not, so it must not be chosen again.
-        if rule.file.ends_with("cancellations")
-            && replacement.is_some_and(|right| self.egraph.find(right) == self.egraph.find(found.class))
-        {
+        if rule.subsumes && replacement.is_some_and(|right| self.egraph.find(right) == self.egraph.find(found.class)) {
             self.remove(found.class, found.root);
         }
     }

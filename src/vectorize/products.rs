@@ -163,7 +163,7 @@ impl<'a> Finder<'a> {
         for &value in values {
             let node = &graph[value];
             let suits = node.ty.is_scalar() || (self.pass == Pass::Remaining && !node.ty.is_matrix());
-            if node.op != Op::Fadd || !suits || self.scope.is_settled(value) {
+            if node.op != Op::Fadd || !suits || node.mode.preserves_special_values() || self.scope.is_settled(value) {
                 continue;
             }
             let (x, y) = (node.args()[0], node.args()[1]);
