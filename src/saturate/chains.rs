@@ -4,7 +4,7 @@ use egg::Id;
 use smallvec::{SmallVec, smallvec};
 
 use super::EGraph;
-use crate::ir::{Mode, Node, Op};
+use crate::ir::{Mode, Node, Op, Properties};
 
 /// Chains are cut at this many operands, which keeps counting their pairs linear in the shader's size.
 const MAX_TERMS: usize = 16;
@@ -148,6 +148,20 @@ impl Program {
         terms
     }
 
+    /// Whether `class` is one of the inner values of the chain of `op` at `root`, or the root itself.
+    pub fn passes_through(&self, root: Id, op: Op, class: Id) -> bool {
+        let mut pending = SmallVec::<[Id; 8]>::from_elem(root, 1);
+        for _ in 0..4 * MAX_TERMS {
+            let Some(at) = pending.pop() else { break };
+            if at == class {
+                return true;
+            }
+            let link = self.node(at).filter(|node| node.op == op || Some(node.op) == negation(op));
+            pending.extend(link.iter().flat_map(|node| node.args().iter().copied()));
+        }
+        false
+    }
+
     fn is_rigid(&self, class: Id) -> bool {
         self.rigid.get(usize::from(class)).is_some_and(|&rigid| rigid)
     }
@@ -212,18 +226,29 @@ impl Program {
     }
 
     /// A float sum of two plain values may be a difference that is small and exact, as `p - camera` is, so it is
-    /// never split up. A sum with a product in it already has the rounding error of its large terms.
+    /// never split up. A sum with a rounded term in it already has the rounding error of its large terms.
     fn is_closed(&self, node: &Node) -> bool {
-        let is_inexact = |&arg: &Id| {
-            let node = self.node(arg);
-            let bare = node.and_then(|node| if node.op == Op::Fneg { self.node(node.args()[0]) } else { Some(node) });
-            bare.is_some_and(|node| matches!(node.op, Op::Fmul | Op::Fdot))
-        };
         let is_negation = |&arg: &Id| self.node(arg).is_some_and(|node| node.op == Op::Fneg);
         let is_negated = |arg: &Id| {
             is_negation(arg)
                 || self.node(*arg).is_some_and(|node| node.op == Op::Fmul && node.args().iter().any(is_negation))
         };
-        node.op == Op::Fadd && (!node.args().iter().any(is_inexact) || node.args().iter().any(is_negated))
+        node.op == Op::Fadd && (!self.has_inexact_term(node) || node.args().iter().any(is_negated))
+    }
+
+    /// Whether one of the nearest terms of a sum is a product, or a function such as `sin`.
+    fn has_inexact_term(&self, sum: &Node) -> bool {
+        let mut pending: SmallVec<[Id; 8]> = sum.args().into();
+        for _ in 0..2 * MAX_TERMS {
+            let Some(class) = pending.pop() else { break };
+            match self.node(class) {
+                Some(node) if matches!(node.op, Op::Fadd | Op::Fneg) => pending.extend_from_slice(node.args()),
+                Some(node) if matches!(node.op, Op::Fmul | Op::Fdot) || node.op.has(Properties::APPROXIMATE) => {
+                    return true;
+                }
+                _ => {}
+            }
+        }
+        false
     }
 }

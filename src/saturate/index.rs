@@ -2,6 +2,8 @@
 
 use std::cell::{Ref, RefCell};
 
+use super::associate::Signature;
+use super::regroup::ASSOCIATIVE;
 use crate::ir::{Freedoms, Op, OpSet, Properties};
 use crate::rules::{Pattern, Rule, RuleSet, Timing};
 use crate::target::Model;
@@ -50,14 +52,20 @@ pub(super) struct Entry {
     operand_ops: [OpSet; 3],
 }
 
+/// The operation that a class must hold to match a part of a rule's left side, if any.
+pub(super) fn required_op(rule: &Rule, pattern: &Pattern) -> OpSet {
+    match pattern {
+        Pattern::Op(op, _) => (*op).into(),
+        Pattern::Literal(_) => Op::Const.into(),
+        Pattern::Var(id) if rule.variables[*id].constant => Op::Const.into(),
+        _ => OpSet::default(),
+    }
+}
+
 impl Entry {
     fn new(number: usize, rule: &Rule, root: Op, phase: Phase, model: &Model) -> Self {
-        let operand_ops = std::array::from_fn(|at| match rule.lhs.operands().get(at) {
-            Some(Pattern::Op(op, _)) => (*op).into(),
-            Some(Pattern::Literal(_)) => Op::Const.into(),
-            Some(Pattern::Var(id)) if rule.variables[*id].constant => Op::Const.into(),
-            _ => OpSet::default(),
-        });
+        let required = |operand| required_op(rule, operand);
+        let operand_ops = std::array::from_fn(|at| rule.lhs.operands().get(at).map_or(OpSet::default(), required));
         let mentions = |side: &Pattern, id| side.variables().filter(|&other| other == id).count();
         let repeats = || (0..rule.variables.len()).any(|id| mentions(&rule.rhs, id) > mentions(&rule.lhs, id));
         let distributes = root == Op::Fmul && matches!(rule.rhs, Pattern::Op(Op::Fdot | Op::Fmatmul, _));
@@ -92,13 +100,20 @@ pub struct RuleIndex<'a> {
 pub(super) struct Table {
     ops: OpSet,
     pub by_root: Vec<Vec<Entry>>,
+    /// For each associative operation, the rules that may match among the operands of its chains.
+    pub by_chain: Vec<Vec<(Entry, Signature)>>,
     chains: Vec<usize>,
 }
 
 impl<'a> RuleIndex<'a> {
     /// Indexes the rules for which `enabled` holds.
     pub fn new(rules: &'a RuleSet, model: &'a Model, enabled: impl Fn(&Rule) -> bool + 'a) -> Self {
-        let table = Table { ops: OpSet::default(), by_root: vec![Vec::new(); Op::ALL.len()], chains: Vec::new() };
+        let table = Table {
+            ops: OpSet::default(),
+            by_root: vec![Vec::new(); Op::ALL.len()],
+            by_chain: vec![Vec::new(); Op::ALL.len()],
+            chains: Vec::new(),
+        };
         Self { rules, model, enabled: Box::new(enabled), table: RefCell::new(table) }
     }
 
@@ -124,12 +139,17 @@ impl<'a> RuleIndex<'a> {
         let Some(phase) = Phase::of(rule, root, self.model).filter(|_| (self.enabled)(rule)) else { return };
         if rule.chain {
             table.chains.insert(table.chains.partition_point(|&other| other < number), number);
-        } else {
-            let entries = &mut table.by_root[root as usize];
-            entries.insert(
-                entries.partition_point(|other| other.rule < number),
-                Entry::new(number, rule, root, phase, self.model),
-            );
+            return;
+        }
+        let entry = Entry::new(number, rule, root, phase, self.model);
+        let entries = &mut table.by_root[root as usize];
+        entries.insert(entries.partition_point(|other| other.rule < number), entry);
+        let mentioned = self.rules.matched_ops(number);
+        for op in ASSOCIATIVE.into_iter().filter(|&op| phase != Phase::Fused && mentioned.contains(op)) {
+            if let Some(wanted) = Signature::of_rule(rule, op) {
+                let entries = &mut table.by_chain[op as usize];
+                entries.insert(entries.partition_point(|other| other.0.rule < number), (entry, wanted));
+            }
         }
     }
 

@@ -44,7 +44,7 @@ pub(super) struct Goal<'a> {
 
 impl Goal<'_> {
     /// Whether a class is worth a closer look for this part of the left side. Only an operation needs one.
-    fn suits(&self, pattern: &Pattern, data: &ClassData) -> bool {
+    pub fn suits(&self, pattern: &Pattern, data: &ClassData) -> bool {
         match pattern {
             Pattern::Op(op, _) => data.has(*op),
             Pattern::Literal(literal) => data.facts.constant().is_some_and(|value| literal.matches(value)),
@@ -80,6 +80,8 @@ pub(super) struct Matcher<'a> {
     /// The nodes matched so far, each with whether its operands were swapped.
     path: Vec<(&'a Node, bool)>,
     visits_left: u32,
+    /// While only a part of a left side is looked for, whether it was found.
+    part_found: Option<bool>,
 }
 
 /// The place among a node's operands of a pattern's operand number `at`.
@@ -89,7 +91,15 @@ pub(super) fn place_of(at: usize, swapped: bool) -> usize {
 
 impl<'a> Matcher<'a> {
     pub fn new(classes: &'a Classes<'a>) -> Self {
-        Self { classes, found: Vec::new(), pending: Vec::new(), bindings: Vec::new(), path: Vec::new(), visits_left: 0 }
+        Self {
+            classes,
+            found: Vec::new(),
+            pending: Vec::new(),
+            bindings: Vec::new(),
+            path: Vec::new(),
+            visits_left: 0,
+            part_found: None,
+        }
     }
 
     /// Records the matches whose root is `node`.
@@ -106,6 +116,25 @@ impl<'a> Matcher<'a> {
                 Progress { mode: None, is_new: data.changed_in >= goal.since },
             );
         }
+    }
+
+    /// Whether each of `parts` matches its class, as the operands of a chain whose top is `node`. If they are the whole
+    /// left side, the rule's mode and guard must allow it too. Nothing is recorded.
+    pub fn matches_parts(
+        &mut self,
+        goal: &Goal<'a>,
+        node: &'a Node,
+        parts: impl DoubleEndedIterator<Item = (&'a Pattern, Id)>,
+        is_whole: bool,
+    ) -> bool {
+        self.bindings.resize(self.bindings.len().max(goal.rule.variables.len()), None);
+        (self.visits_left, self.part_found) = (MAX_VISITS, (!is_whole).then_some(false));
+        self.pending.extend(parts.rev());
+        self.path.push((node, false));
+        self.step(goal, Progress { mode: node.op.has(Properties::MODE).then_some(node.mode), is_new: true });
+        self.path.clear();
+        self.pending.clear();
+        self.part_found.take().unwrap_or(self.found.drain(..).next().is_some())
     }
 
     /// Goes on with `operands` matched to those of `node`, in each order that it allows.
@@ -167,6 +196,10 @@ impl<'a> Matcher<'a> {
 
     /// Records a whole match, if it is new and its mode and guard allow it.
     fn finish(&mut self, goal: &Goal<'a>, progress: Progress) {
+        if let Some(found) = &mut self.part_found {
+            *found = true;
+            return;
+        }
         if !progress.is_new {
             return;
         }

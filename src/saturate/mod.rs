@@ -8,6 +8,7 @@
 //! Every budget is a count, so the result never depends on the machine or its load.
 
 mod analysis;
+mod associate;
 mod builder;
 mod chains;
 mod classes;

@@ -7,19 +7,21 @@
 //!
 //! Associativity, match by match, would make 3^n nodes of a chain of n. This adds only the few groupings that
 //! can pay: by constant, uniform, scalar and loop-invariant parts, by pairs that chains share, by common
-//! factors, and so that every product of a sum can fuse. Extraction decides.
+//! factors, so that every product of a sum can fuse, and so that a rule can match. Extraction decides.
 
 use egg::Id;
+use rustc_hash::FxHashMap;
 
+use super::associate;
 use super::builder::ClassBuilder;
 use super::chains::{Program, Reach};
 use super::factor::{Product, common_factor};
 use super::grouper::{Chain, Grouper};
 use super::translation::{self, Transform};
 use super::{RewriteCount, RuleIndex, Saturation};
-use crate::ir::{Builder, Freedoms, Node, Op};
+use crate::ir::{Builder, Freedoms, Node, Op, OpSet};
 
-const ASSOCIATIVE: [Op; 13] = {
+pub(super) const ASSOCIATIVE: [Op; 13] = {
     use Op::*;
     [Fmul, Fadd, Fmin, Fmax, Imul, Iadd, Iand, Ior, Ixor, Imin, Imax, Umin, Umax]
 };
@@ -66,15 +68,17 @@ impl Saturation {
             self.egraph.analysis.surroundings.is_position && chosen.iter().any(|(_, node)| node.ty.is_matrix());
         let settings = Regrouping { multiplies_out: settings.multiplies_out && !is_blind, ..settings };
         let mut proposer = Proposer { saturation: self, index, program: &program, settings, count };
+        let used: OpSet = chosen.iter().map(|(_, node)| node.op).collect();
+        let lawful = ASSOCIATIVE.into_iter().filter(|&op| used.contains(op));
+        let families = lawful.filter_map(|op| Some(proposer.family(op, index.chain_law(op, op)?)));
+        let families: Vec<Family> = families.collect();
+        proposer.expose_matches(&families);
         if settings.vectors_only && program.keeps_translations {
             proposer.share_directions(chosen);
         }
-        for op in ASSOCIATIVE.into_iter().filter(|&op| chosen.iter().any(|(_, node)| node.op == op)) {
-            let Some(law) = index.chain_law(op, op) else { continue };
-            let private = proposer.chains(op, Reach::Private, law);
-            let shared = (op != Op::Fadd).then(|| proposer.chains(op, Reach::Shared, law));
+        for Family { op, law, private, shared } in families {
             proposer.group(private.clone(), law);
-            if let Some(shared) = shared.filter(|shared| *shared != private) {
+            if op != Op::Fadd && shared != private {
                 proposer.group(shared, law);
             }
             match op {
@@ -86,6 +90,15 @@ impl Saturation {
         }
         self.rebuild();
     }
+}
+
+/// The chains of one operation.
+struct Family {
+    op: Op,
+    /// The rule that says that it is associative.
+    law: usize,
+    private: Vec<Chain>,
+    shared: Vec<Chain>,
 }
 
 struct Proposer<'a> {
@@ -100,6 +113,39 @@ impl Proposer<'_> {
     fn allows(&self, law: usize, needs: Freedoms, node: &Node) -> bool {
         (!self.settings.vectors_only || node.ty.is_float())
             && node.mode.usable.contains(needs | self.index.rules.rule(law).needs)
+    }
+
+    fn family(&self, op: Op, law: usize) -> Family {
+        Family { op, law, private: self.chains(op, Reach::Private, law), shared: self.chains(op, Reach::Shared, law) }
+    }
+
+    /// Regroups chains so that rules match. All are searched first, while the e-graph is clean.
+    fn expose_matches(&mut self, families: &[Family]) {
+        let (index, vectors_only) = (self.index, self.settings.vectors_only);
+        let table = index.covering(OpSet::default());
+        let of_family = |family| {
+            let Family { law, private, shared, .. }: &Family = family;
+            let known: FxHashMap<Id, &Chain> = private.iter().map(|chain| (chain.root, chain)).collect();
+            let is_longer = |chain: &&Chain| {
+                known
+                    .get(&chain.root)
+                    .is_none_or(|known| known.terms != chain.terms && chain.terms.len() >= known.terms.len())
+            };
+            let chains = private.iter().chain(shared.iter().filter(is_longer));
+            let chains = chains.filter(|chain| !(vectors_only && chain.node.ty.is_scalar()));
+            (*law, associate::find(&self.saturation.egraph, self.program, (index.rules, &table), chains))
+        };
+        let found: Vec<_> = families.iter().map(of_family).collect();
+        drop(table);
+        for (law, exposures) in found {
+            for exposure in exposures {
+                let Node { op, mode, .. } = exposure.chain.node;
+                self.propose(law, exposure.chain.root, |grouper| {
+                    let terms = exposure.terms(&mut grouper.builder);
+                    Some(grouper.fold(op, mode, terms))
+                });
+            }
+        }
     }
 
     fn share_directions(&mut self, chosen: &[(Id, Node)]) {
