@@ -99,13 +99,51 @@ fn a_drivers_rows_are_told_apart_by_entry_point_and_width() {
 }
 
 #[test]
+fn figures_read_the_same_however_a_spreadsheet_saved_them() {
+    let before = "shader,instructions,cycles,stage\na.spv,12,3,vertex\ntotal,30,8,vertex\n";
+    let clean = "shader,instructions,cycles,stage\na.spv,10,2.5,vertex\ntotal,20,4,vertex\n";
+    let expected = report(before, clean, &["--each"]).ok().text();
+    assert!(expected.contains("42 -> 30") && expected.contains("11 -> 6.5"), "{expected}");
+    let semicolons = clean.replace(',', ";");
+    for saved in [
+        clean.replace(',', "\t"),
+        semicolons.replace("2.5", "2,5"),
+        format!("\u{feff}sep=|\r\n{}", clean.replace(',', "|")),
+        format!("Shader, by stage\nmeasured on Monday;;;\n\n{semicolons}"),
+        format!("{clean}\nTotal:,30,6.5,\n"),
+        format!("{clean},30,6.5\n"),
+        semicolons,
+    ] {
+        assert_eq!(report(before, &saved, &["--each"]).ok().text(), expected, "{saved}");
+    }
+}
+
+#[test]
+fn a_last_row_is_taken_for_totals_only_if_it_names_no_file() {
+    let rows = "shader,instructions\na.spv,1\nb.spv,2\n";
+    for (last, gained) in [("Summe,3", 0), ("c.spv,3", 1), ("unnamed,4", 1)] {
+        let text = report(rows, &format!("{rows}{last}\n"), &[]).ok().text();
+        assert!(text.contains(&format!("GAINED: {gained}")), "{last}: {text}");
+    }
+}
+
+#[test]
+fn a_module_needs_the_registers_of_its_largest_entry_point() {
+    let before = "shader,registers,entry_point\na.spv,40,one\na.spv,24,two\n";
+    let text = report(before, "shader,registers\na.spv,32\n", &[]).ok().text();
+    assert!(text.contains("total registers in shared programs: 40 -> 32"), "{text}");
+}
+
+#[test]
 fn bad_figures_are_named() {
     for (after, expected) in [
         ("shader,instructions\n0,1\n1,many\n", "b.csv: line 3: instructions is \"many\""),
         ("shader,instructions\n0,NaN\n", "not a number"),
-        ("shader;instructions\n0;1\n", "comma-separated values with a `shader` column; the first line is `shader;"),
+        ("name,instructions\n0,1\n", "with a `shader` column; the first line is `name,"),
+        ("shader;instructions\n0;1,234\n", "line 2: instructions is \"1,234\""),
+        ("shader;instructions\n0;1,5\n1;1.234\n", "line 3: 1.234 may have a thousands separator"),
         ("shader,size\n0,1\n", "no `instructions`"),
-        ("shader,instructions\n0\n", "line 2: 1 cell, but the first line has 2"),
+        ("shader,instructions\n0\n", "line 2: 1 cell, but the header has 2"),
         ("shader,instructions\nother,1\n", "no shader has the same name"),
     ] {
         let ran = report(&sheet(&[1]), after, &[]).ends_with(1);

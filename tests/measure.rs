@@ -6,7 +6,7 @@ mod common;
 use std::process::Command;
 use std::time::Duration;
 
-use eggshade::measure::{Cache, DeviceInfo, Error, Measurement, Pool, Statistic};
+use eggshade::measure::{Cache, DeviceInfo, Error, Measurement, Pool, Purpose, Statistic};
 use eggshade::target::Objective;
 
 /// A worker that takes one-word modules: it crashes on 1, hangs on 2, and reports any other as its instruction count.
@@ -69,12 +69,20 @@ fn a_missing_statistic_lists_the_others() {
 
 #[test]
 fn a_device_is_chosen_by_number_by_name_or_for_its_statistics() {
-    let device = |name: &str, has_statistics| DeviceInfo { name: name.into(), driver: String::new(), has_statistics };
+    let device = |name: &str, has_statistics| DeviceInfo {
+        name: name.into(),
+        driver: String::new(),
+        has_statistics,
+        is_software: !has_statistics,
+    };
     let devices = [device("llvmpipe", false), device("Intel Iris", true), device("Radeon RX 6800", true)];
     for (wanted, number) in [(None, 1), (Some("2"), 2), (Some("radeon"), 2), (Some("6800"), 2)] {
-        assert_eq!(DeviceInfo::choose(&devices, wanted), Ok(number));
+        assert_eq!(DeviceInfo::choose(&devices, wanted, Purpose::Statistics), Ok(number));
     }
-    let refusal = |devices, wanted| DeviceInfo::choose(devices, wanted).unwrap_err().to_string();
+    // Running needs no statistics, and prefers a GPU.
+    assert_eq!(DeviceInfo::choose(&devices, None, Purpose::Running), Ok(1));
+    assert_eq!(DeviceInfo::choose(&devices[..1], None, Purpose::Running), Ok(0));
+    let refusal = |devices, wanted| DeviceInfo::choose(devices, wanted, Purpose::Statistics).unwrap_err().to_string();
     assert!(refusal(&devices, Some("0")).contains("VK_KHR_pipeline_executable_properties"));
     assert!(refusal(&devices[..1], None).contains("VK_KHR_pipeline_executable_properties"));
     assert!(refusal(&devices, Some("mali")).contains("1 (Intel Iris)"));

@@ -175,7 +175,7 @@ fn the_command_fits_a_csv_and_says_how() {
 fn a_bad_csv_is_refused_with_its_cause() {
     let Some(folder) = sine_chains() else { return };
     for (csv, cause) in [
-        ("shader;instructions\n1.spv;3", "no column `shader`"),
+        ("name,instructions\n1.spv,3", "a `shader` column"),
         ("shader,cycles\n1.spv,3", "no column `instructions`"),
         ("shader,instructions\n1.spv,3\n9.spv,NaN", "line 3"),
         ("shader,instructions\n1.spv,-3", "line 2"),

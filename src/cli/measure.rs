@@ -1,10 +1,13 @@
 //! The `measure` command, and the flags of every command that uses a device.
 
+mod timing;
+
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use indexmap::IndexSet;
+pub use timing::{RunArgs, Speedups};
 
 use super::{Error, Input, Result, inputs, keep_going, output, parallel, table};
 use crate::measure::{self, Cache, Measurement, Pool, Statistic, Vulkan};
@@ -13,7 +16,7 @@ use crate::target::Objective;
 /// Its arguments.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// SPIR-V or WGSL files, or directories of them
+    /// SPIR-V or WGSL files, or directories of them. With --run, two directories are compared
     #[arg(value_name = "INPUT", required_unless_present_any = ["list", "worker"])]
     inputs: Vec<PathBuf>,
 
@@ -31,6 +34,9 @@ pub struct Args {
 
     #[command(flatten)]
     device: DeviceArgs,
+
+    #[command(flatten)]
+    timing: RunArgs,
 }
 
 /// How to use a device. Take them with `#[command(flatten)]`.
@@ -45,7 +51,7 @@ pub struct DeviceArgs {
     #[arg(long, value_name = "NAME")]
     statistic: Option<String>,
 
-    /// Skip a shader that the driver takes longer to compile [default: 60]
+    /// Stop a shader that takes longer to compile, or to run once [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
 
@@ -63,12 +69,15 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl DeviceArgs {
-    /// Opens the device, in worker processes that are copies of this program.
-    fn pool(&self) -> Result<Pool> {
+    /// Opens the device, in worker processes that are copies of this program and get these further flags.
+    fn pool(&self, flags: Vec<String>) -> Result<Pool> {
         let (program, device) = (std::env::current_exe()?, self.device.clone());
         let worker = move || {
             let mut command = Command::new(&program);
-            command.args(["measure", "--worker"]).args(device.iter().map(|device| format!("--device={device}")));
+            command
+                .args(["measure", "--worker"])
+                .args(&flags)
+                .args(device.iter().map(|device| format!("--device={device}")));
             command
         };
         let cache = self.cache.clone().map(Cache::open).transpose()?;
@@ -77,7 +86,7 @@ impl DeviceArgs {
 
     /// The same, and the figure that stands for an objective, once the driver is seen to report it.
     pub fn open_for(&self, objective: Objective) -> Result<(Pool, Statistic)> {
-        let (pool, statistic) = (self.pool()?, self.statistic(objective));
+        let (pool, statistic) = (self.pool(Vec::new())?, self.statistic(objective));
         statistic.total(&pool.measure(&measure::smallest_shader())?).map_err(Error::usage)?;
         Ok((pool, statistic))
     }
@@ -91,15 +100,18 @@ impl DeviceArgs {
 /// Runs it.
 pub fn run(args: Args) -> Result {
     if args.worker {
-        return Ok(measure::serve(args.device.device.as_deref())?);
+        return Ok(measure::serve(args.device.device.as_deref(), args.timing.workload())?);
     }
     if args.list {
         return list_devices();
     }
+    if args.timing.run {
+        return time(&args);
+    }
     let inputs = inputs::collect(&args.inputs)?;
     let (pool, cost) = match args.device.statistic(Objective::Instructions) {
         Statistic::Named(_) => args.device.open_for(Objective::Instructions)?,
-        usual => (args.device.pool()?, usual),
+        usual => (args.device.pool(Vec::new())?, usual),
     };
     let results = parallel::map("measuring", &inputs, |input| {
         let measurements = pool.measure(&module(input)?).map_err(|error| input.error(error))?;
@@ -112,6 +124,25 @@ pub fn run(args: Args) -> Result {
         output::note(format_args!("warning: {missing}"));
     }
     output::write(&args.output, csv(&rows, cost)?)?;
+    status
+}
+
+/// Writes each shader's time, or for two directories its speed-up.
+fn time(args: &Args) -> Result {
+    let pool = args.timing.pool(&args.device)?;
+    let (header, (rows, status)): (&[&str], _) = match &args.inputs[..] {
+        [before, after] if before.is_dir() && after.is_dir() => {
+            let (speedups, status) = Speedups::measure(&pool, [before, after], |_, input| module(input))?;
+            if !speedups.is_empty() {
+                output::note(speedups.summary());
+            }
+            (&timing::SPEEDUP_COLUMNS, (speedups.rows(), status))
+        }
+        arguments => (&timing::TIME_COLUMNS, timing::time_each(&pool, &inputs::collect(arguments)?)),
+    };
+    if !rows.is_empty() {
+        output::write(&args.output, table::csv(header, &rows)?)?;
+    }
     status
 }
 

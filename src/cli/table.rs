@@ -1,12 +1,17 @@
 //! Rows of cells, written as aligned text or as CSV, and read from CSV.
 
+mod saved;
+
 use super::Result;
-use crate::diagnostic::{plural, printable};
+use crate::diagnostic::printable;
 use crate::page::is_number;
 
 /// A spreadsheet runs a cell that starts with one of these as a formula. The quote is here so that escaping can be
 /// undone.
 const FORMULA_STARTS: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\''];
+
+/// The column by which a header is known.
+pub const SHADER: &str = "shader";
 
 /// Cells under named columns.
 pub struct Table {
@@ -16,25 +21,9 @@ pub struct Table {
 }
 
 impl Table {
-    /// Reads what [`csv`] wrote, or what a spreadsheet saved of it.
+    /// Reads what [`csv`] wrote, or what a spreadsheet saved of it. The table has a [`SHADER`] column.
     pub fn parse(bytes: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
-        let cells = |record: &csv::StringRecord| record.iter().map(|cell| unescape(cell).to_owned()).collect();
-        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(bytes);
-        let mut table = Self { header: cells(reader.headers()?), rows: Vec::new() };
-        for record in reader.records() {
-            let record = record?;
-            if record.iter().all(str::is_empty) {
-                continue;
-            }
-            let (line, columns) = (record.position().map_or(0, csv::Position::line), table.header.len());
-            if record.len() != columns {
-                return Err(
-                    format!("line {line}: {}, but the first line has {columns}", plural(record.len(), "cell")).into()
-                );
-            }
-            table.rows.push((line, cells(&record)));
-        }
-        Ok(table)
+        saved::read(bytes)
     }
 
     /// The column with this name, or else with this name in another case.

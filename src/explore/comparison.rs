@@ -11,7 +11,8 @@ use crate::diagnostic::printable;
 
 /// shader-db draws no conclusion from fewer affected programs.
 const LEAST_SAMPLE: usize = 4;
-const CONFIDENCE: f64 = 0.95;
+/// How sure every interval is.
+pub const CONFIDENCE: f64 = 0.95;
 
 /// For each program by name, a figure for each measure, where it has one.
 pub type Figures = IndexMap<String, Vec<Option<f64>>>;
@@ -182,7 +183,8 @@ impl Summary {
     }
 }
 
-fn mean_interval(sample: &[f64]) -> Option<[f64; 2]> {
+/// Where the mean of what a sample was drawn from lies, by Student's t, if the sample is large enough to say.
+pub fn mean_interval(sample: &[f64]) -> Option<[f64; 2]> {
     if sample.len() < LEAST_SAMPLE {
         return None;
     }

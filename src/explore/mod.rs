@@ -17,7 +17,9 @@ mod trace;
 mod watch;
 
 pub use ablation::{Ablation, Pair, Reach, Trials, Worth};
-pub use comparison::{Change, Comparison, Figures, Interval, Measure, Spread, Summary, Verdict};
+pub use comparison::{
+    CONFIDENCE, Change, Comparison, Figures, Interval, Measure, Spread, Summary, Verdict, mean_interval,
+};
 pub use equality::{Equality, Meeting, PairError, explain_equality};
 pub use explanation::{Explanation, Output, Rewriting, explain};
 pub use picture::Picture;

@@ -2,20 +2,23 @@
 
 use ash::{khr, vk};
 
+use super::arena::Arena;
+use super::declarations::Declarations;
 use super::device::text;
-use super::interface::{EntryPoint, Interface};
-use super::pipeline::Objects;
-use super::{Device, Error, Measurement};
+use super::interface::{EntryPoint, entry_points};
+use super::pipeline::Frame;
+use super::{Device, Error, Measurement, Purpose, feeder};
 
 /// Compiles each vertex, fragment and compute entry point of a module, alone.
 pub(super) fn measure(device: &Device, words: &[u32]) -> Result<Vec<Measurement>, Error> {
-    let interface = Interface::read(words)?;
-    let measure_one = |entry| {
-        let mut objects = Objects::new(device);
-        let pipeline = objects.pipeline(words, &interface, entry)?;
+    let measure_one = |entry: &EntryPoint| {
+        let arena = Arena::new(device);
+        let needs_feeder = entry.stage == vk::ShaderStageFlags::FRAGMENT && !device.has_libraries;
+        let feeder = needs_feeder.then(|| feeder::feeding(&entry.inputs));
+        let pipeline = Frame::new(&arena, entry, Purpose::Statistics)?.compile(words, feeder.as_deref())?;
         read_statistics(device, pipeline, entry)
     };
-    interface.entry_points.iter().map(measure_one).collect()
+    entry_points(&Declarations::read(words))?.iter().map(measure_one).collect()
 }
 
 fn read_statistics(device: &Device, pipeline: vk::Pipeline, entry: &EntryPoint) -> Result<Measurement, Error> {
@@ -33,7 +36,7 @@ fn read_statistics(device: &Device, pipeline: vk::Pipeline, entry: &EntryPoint) 
     let statistics = unsafe { functions.get_pipeline_executable_statistics(&which) }?;
     Ok(Measurement {
         entry_point: entry.name.to_string_lossy().into_owned(),
-        stage: format!("{:?}", entry.stage).to_lowercase(),
+        stage: entry.stage_name(),
         width: executable.subgroup_size,
         widest: of_stage.map(|(_, executable)| executable.subgroup_size).max().unwrap_or(0),
         statistics: statistics.iter().map(|statistic| (text(statistic.name_as_c_str()), value(statistic))).collect(),

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use serde::{Deserialize, Serialize};
 
-use super::Error;
+use super::{Error, Purpose};
 
 /// The newest version whose features are known here.
 const API_VERSION: u32 = vk::API_VERSION_1_3;
@@ -27,6 +27,9 @@ pub struct DeviceInfo {
     pub driver: String,
     /// Whether it has `VK_KHR_pipeline_executable_properties`.
     pub has_statistics: bool,
+    /// Whether it runs shaders on the CPU.
+    #[serde(default)]
+    pub is_software: bool,
 }
 
 /// An open device, with one queue.
@@ -35,8 +38,12 @@ pub struct Device {
     pub handle: ash::Device,
     /// The hardware.
     pub physical: vk::PhysicalDevice,
-    /// The family of its queue, which can run compute shaders.
+    /// The family of its queue, which can run compute shaders, and draw if any can.
     pub queue_family: u32,
+    /// What that queue can do.
+    pub queue_properties: vk::QueueFamilyProperties,
+    /// What the hardware can hold.
+    pub limits: vk::PhysicalDeviceLimits,
     /// What it is.
     pub info: DeviceInfo,
     /// Whether one stage can be compiled with no other, through `VK_EXT_graphics_pipeline_library`.
@@ -67,12 +74,18 @@ impl Vulkan {
 
     /// Opens the device of this number in [`Vulkan::devices`].
     pub fn open(self, number: usize) -> Result<Device, Error> {
+        self.open_for(number, Purpose::Statistics)
+    }
+
+    /// The same. A device that is to run shaders on made-up data checks their accesses to buffers and images.
+    pub fn open_for(self, number: usize, purpose: Purpose) -> Result<Device, Error> {
         let physical = self.physical_devices()?.get(number).copied();
         let physical = physical.ok_or_else(|| Error::NoDevice(format!("there is no Vulkan device {number}")))?;
         let (info, available) = (self.describe(physical)?, self.extensions(physical)?);
         let has = |name: &CStr| available.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
         // SAFETY: `physical` is this instance's.
-        let version = unsafe { self.instance.get_physical_device_properties(physical) }.api_version;
+        let vk::PhysicalDeviceProperties { api_version: version, limits, .. } =
+            unsafe { self.instance.get_physical_device_properties(physical) };
         if version < vk::API_VERSION_1_2 {
             return Err(Error::NoDevice(format!("{} has no Vulkan 1.2", info.name)));
         }
@@ -111,14 +124,22 @@ impl Vulkan {
             khr::shader_subgroup_rotate::NAME => PhysicalDeviceShaderSubgroupRotateFeaturesKHR,
             khr::workgroup_memory_explicit_layout::NAME => PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR,
         }
+        let mut robustness = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
+        if purpose == Purpose::Running && has(ext::robustness2::NAME) {
+            extensions.push(ext::robustness2::NAME);
+            features = features.push_next(&mut robustness);
+        }
         // SAFETY: the chain holds only structures that the device knows.
         unsafe { self.instance.get_physical_device_features2(physical, &mut features) };
-        switch_off_bounds_checks(&mut features);
+        if purpose == Purpose::Statistics {
+            switch_off_bounds_checks(&mut features);
+        }
 
         // SAFETY: `physical` is this instance's.
         let families = unsafe { self.instance.get_physical_device_queue_family_properties(physical) };
-        let queue_family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
-        let queue_family = queue_family.unwrap_or(0) as u32;
+        let able_to = |flags| families.iter().position(|family| family.queue_flags.contains(flags));
+        let family = able_to(vk::QueueFlags::COMPUTE | vk::QueueFlags::GRAPHICS).or(able_to(vk::QueueFlags::COMPUTE));
+        let (queue_family, queue_properties) = (family.unwrap_or(0) as u32, families[family.unwrap_or(0)]);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
         let names: Vec<_> = extensions.into_iter().filter(|name| has(name)).map(CStr::as_ptr).collect();
         let create = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
@@ -126,7 +147,7 @@ impl Vulkan {
         let handle = unsafe { self.instance.create_device(physical, &create.push_next(&mut features), None) }
             .map_err(|error| Error::NoDevice(format!("cannot open {}: {error}", info.name)))?;
         let has_libraries = has(ext::graphics_pipeline_library::NAME);
-        Ok(Device { handle, physical, queue_family, info, has_libraries, vulkan: self })
+        Ok(Device { handle, physical, queue_family, queue_properties, limits, info, has_libraries, vulkan: self })
     }
 
     fn physical_devices(&self) -> Result<Vec<vk::PhysicalDevice>, Error> {
@@ -151,6 +172,7 @@ impl Vulkan {
         let statistics = Ok(khr::pipeline_executable_properties::NAME);
         Ok(DeviceInfo {
             name: text(properties.properties.device_name_as_c_str()),
+            is_software: properties.properties.device_type == vk::PhysicalDeviceType::CPU,
             driver: format!("{} {}", text(driver.driver_name_as_c_str()), text(driver.driver_info_as_c_str())),
             has_statistics: self
                 .extensions(physical)?
@@ -193,19 +215,23 @@ pub(super) fn text<E>(string: Result<&CStr, E>) -> String {
 
 impl DeviceInfo {
     /// The number of the device that `wanted` names, by its number or by a part of its name. With no wish, the first
-    /// that has statistics.
-    pub fn choose(devices: &[DeviceInfo], wanted: Option<&str>) -> Result<usize, Error> {
+    /// that has statistics, or for running shaders the first GPU.
+    pub fn choose(devices: &[DeviceInfo], wanted: Option<&str>, purpose: Purpose) -> Result<usize, Error> {
+        let is_preferred = |device: &DeviceInfo| match purpose {
+            Purpose::Statistics => device.has_statistics,
+            Purpose::Running => !device.is_software,
+        };
         let number = match wanted {
             Some(wanted) => wanted.parse().ok().filter(|&number| number < devices.len()).or_else(|| {
                 devices.iter().position(|device| device.name.to_lowercase().contains(&wanted.to_lowercase()))
             }),
-            None => devices.iter().position(|device| device.has_statistics).or((!devices.is_empty()).then_some(0)),
+            None => devices.iter().position(is_preferred).or((!devices.is_empty()).then_some(0)),
         };
         let names = || devices.iter().enumerate().map(|(number, device)| format!("{number} ({})", device.name));
         match number {
-            Some(number) if devices[number].has_statistics => Ok(number),
+            Some(number) if devices[number].has_statistics || purpose == Purpose::Running => Ok(number),
             Some(number) => Err(format!(
-                "{} gives no statistics: it lacks VK_KHR_pipeline_executable_properties",
+                "{} gives no statistics: it lacks VK_KHR_pipeline_executable_properties; `--run` needs none",
                 devices[number].name
             )),
             None if devices.is_empty() => Err("Vulkan finds no device".into()),

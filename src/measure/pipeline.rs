@@ -2,101 +2,104 @@
 
 use std::ffi::CStr;
 
+use ash::prelude::VkResult;
 use ash::vk;
 
-use super::interface::{EntryPoint, Interface, Location};
-use super::{Device, Error, feeder};
+use super::arena::Arena;
+use super::interface::{Binding, Descriptor, EntryPoint, WORKGROUP_SIDE};
+use super::types::Location;
+use super::{Error, Purpose};
 
-/// The size given to a side of the workgroup that the module leaves at 0. Two such sides still fit any device.
-const WORKGROUP_SIDE: u32 = 16;
-
-/// The most descriptor sets that any device binds. Below this the driver is left to decide.
+/// The most descriptor sets that any device binds. Below this a driver that only compiles is left to decide.
 const MAX_SETS: u32 = 32;
 
-/// The Vulkan objects behind one pipeline, destroyed together.
-pub(super) struct Objects<'d> {
-    device: &'d Device,
-    modules: Vec<vk::ShaderModule>,
-    set_layouts: Vec<vk::DescriptorSetLayout>,
-    layout: vk::PipelineLayout,
-    render_pass: vk::RenderPass,
-    pipeline: vk::Pipeline,
+/// The format of the depth buffer when shaders run. Every device has it, and any bits are a valid depth.
+pub(super) const RUNNING_DEPTH: vk::Format = vk::Format::D16_UNORM;
+
+/// The layout and the render pass of an entry point, in which any module that has it can be compiled.
+pub(super) struct Frame<'a> {
+    arena: &'a Arena<'a>,
+    pub entry: &'a EntryPoint,
+    purpose: Purpose,
+    pub set_layouts: Vec<vk::DescriptorSetLayout>,
+    pub layout: vk::PipelineLayout,
+    /// Null for a compute shader.
+    pub render_pass: vk::RenderPass,
 }
 
-impl<'d> Objects<'d> {
-    pub fn new(device: &'d Device) -> Self {
-        let (layout, render_pass, pipeline) = Default::default();
-        Self { device, modules: Vec::new(), set_layouts: Vec::new(), layout, render_pass, pipeline }
+impl<'a> Frame<'a> {
+    pub fn new(arena: &'a Arena<'a>, entry: &'a EntryPoint, purpose: Purpose) -> Result<Self, Error> {
+        let (set_layouts, layout, render_pass) = Default::default();
+        let mut frame = Self { arena, entry, purpose, set_layouts, layout, render_pass };
+        frame.make_layout()?;
+        if entry.stage != vk::ShaderStageFlags::COMPUTE {
+            frame.make_render_pass()?;
+        }
+        Ok(frame)
     }
 
-    /// Compiles the entry point, keeping statistics. The pipeline lives as long as `self`.
-    pub fn pipeline(
-        &mut self,
-        words: &[u32],
-        interface: &Interface,
-        entry: &EntryPoint,
-    ) -> Result<vk::Pipeline, Error> {
-        self.make_layout(interface, entry.stage)?;
-        let stage = self.stage(words, entry.stage, &entry.name)?;
-        let made = if entry.stage == vk::ShaderStageFlags::COMPUTE {
-            let size = WORKGROUP_SIDE.to_ne_bytes();
-            let constant = |&constant_id| vk::SpecializationMapEntry { constant_id, offset: 0, size: size.len() };
-            let constants: Vec<_> = interface.unset_sizes.iter().map(constant).collect();
-            let specialization = vk::SpecializationInfo::default().map_entries(&constants).data(&size);
-            let stage = stage.specialization_info(&specialization);
-            let flags = vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
-            let info = vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(self.layout);
-            // SAFETY: the layout has all that the module declares. A driver's fault on a bad module ends a worker only.
-            unsafe { self.device.handle.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) }
-                .map_err(|(_, error)| error)?
+    /// Compiles the entry point. `feeder` is the vertex shader to put before a fragment shader.
+    pub fn compile(&self, words: &[u32], feeder: Option<&[u32]>) -> Result<vk::Pipeline, Error> {
+        let stage = self.stage(words, self.entry.stage, &self.entry.name)?;
+        let made = if self.entry.stage == vk::ShaderStageFlags::COMPUTE {
+            self.compute_pipeline(stage)
         } else {
-            self.make_render_pass(interface, entry)?;
-            self.graphics_pipeline(stage, entry)?
+            let feeder = feeder.map(|words| self.stage(words, vk::ShaderStageFlags::VERTEX, c"main")).transpose()?;
+            self.graphics_pipeline(&Vec::from_iter([stage].into_iter().chain(feeder)))
         };
-        self.pipeline = made[0];
-        Ok(self.pipeline)
+        self.arena.keep(made.map(|pipelines| pipelines[0]), ash::Device::destroy_pipeline)
     }
 
-    fn stage<'a>(
-        &mut self,
+    fn flags(&self) -> vk::PipelineCreateFlags {
+        match self.purpose {
+            Purpose::Statistics => vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR,
+            Purpose::Running => vk::PipelineCreateFlags::empty(),
+        }
+    }
+
+    fn stage<'n>(
+        &self,
         words: &[u32],
         stage: vk::ShaderStageFlags,
-        name: &'a CStr,
-    ) -> Result<vk::PipelineShaderStageCreateInfo<'a>, Error> {
+        name: &'n CStr,
+    ) -> Result<vk::PipelineShaderStageCreateInfo<'n>, Error> {
         let info = vk::ShaderModuleCreateInfo::default().code(words);
         // SAFETY: `info` points only at `words`.
-        let module = unsafe { self.device.handle.create_shader_module(&info, None) }?;
-        self.modules.push(module);
+        let made = unsafe { self.arena.handle().create_shader_module(&info, None) };
+        let module = self.arena.keep(made, ash::Device::destroy_shader_module)?;
         Ok(vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(name))
     }
 
-    fn make_layout(&mut self, interface: &Interface, stage: vk::ShaderStageFlags) -> Result<(), Error> {
-        // SAFETY: the physical device is this instance's.
-        let limits = unsafe { self.device.vulkan.instance.get_physical_device_properties(self.device.physical) }.limits;
-        let last_set = interface.descriptors.keys().map(|&(set, _)| set).max();
-        if let Some(set) = last_set.filter(|&set| set >= MAX_SETS) {
-            return Err(Error::Module(format!("it uses descriptor set {set}, which no device has")));
+    fn make_layout(&mut self) -> Result<(), Error> {
+        let (entry, limits) = (self.entry, &self.arena.device.limits);
+        let sets = if self.purpose == Purpose::Running { limits.max_bound_descriptor_sets } else { MAX_SETS };
+        let last_set = entry.descriptors.keys().map(|&(set, _)| set).max();
+        if let Some(set) = last_set.filter(|&set| set >= sets) {
+            return Err(Error::Module(format!("it uses descriptor set {set}, which the device does not have")));
         }
         for set in 0..last_set.map_or(0, |last| last + 1) {
-            let binding = |(&(_, binding), &(ty, count))| {
-                let binding = vk::DescriptorSetLayoutBinding::default().binding(binding).stage_flags(stage);
-                binding.descriptor_type(ty).descriptor_count(count)
+            let binding = |(&(_, binding), descriptor): (&Binding, &Descriptor)| {
+                let binding = vk::DescriptorSetLayoutBinding::default().binding(binding).stage_flags(descriptor.stage);
+                binding.descriptor_type(descriptor.ty).descriptor_count(descriptor.count)
             };
-            let bindings: Vec<_> = interface.descriptors.range((set, 0)..=(set, u32::MAX)).map(binding).collect();
+            let bindings: Vec<_> = entry.descriptors.range((set, 0)..=(set, u32::MAX)).map(binding).collect();
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             // SAFETY: `info` points only at `bindings`.
-            self.set_layouts.push(unsafe { self.device.handle.create_descriptor_set_layout(&info, None) }?);
+            let made = unsafe { self.arena.handle().create_descriptor_set_layout(&info, None) };
+            self.set_layouts.push(self.arena.keep(made, ash::Device::destroy_descriptor_set_layout)?);
         }
-        let range = vk::PushConstantRange { stage_flags: stage, offset: 0, size: limits.max_push_constants_size };
-        let ranges = Vec::from_iter(interface.has_push_constants.then_some(range));
+        let range = vk::PushConstantRange { stage_flags: entry.stage, offset: 0, size: limits.max_push_constants_size };
+        let ranges = Vec::from_iter(entry.push_constants.map(|_| range));
         let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&self.set_layouts).push_constant_ranges(&ranges);
         // SAFETY: the set layouts are alive.
-        self.layout = unsafe { self.device.handle.create_pipeline_layout(&info, None) }?;
+        let made = unsafe { self.arena.handle().create_pipeline_layout(&info, None) };
+        self.layout = self.arena.keep(made, ash::Device::destroy_pipeline_layout)?;
         Ok(())
     }
 
-    /// One subpass: a colour target for each output, a depth buffer, and each input attachment.
-    fn make_render_pass(&mut self, interface: &Interface, entry: &EntryPoint) -> Result<(), Error> {
+    /// One subpass. Its attachments are a colour target for each output, each input attachment, and a depth buffer.
+    fn make_render_pass(&mut self) -> Result<(), Error> {
+        let entry = self.entry;
         let mut attachments = Vec::new();
         let mut attach = |format| {
             let layout = vk::ImageLayout::GENERAL;
@@ -113,37 +116,44 @@ impl<'d> Objects<'d> {
             }
             references
         };
-        let (colours, inputs) = (references(entry.colour_targets()), references(&interface.input_attachments));
-        let depth = attach(vk::Format::D32_SFLOAT);
+        let (colours, inputs) = (references(entry.colour_targets()), references(&entry.input_attachments));
+        let depth = attach(if self.purpose == Purpose::Running { RUNNING_DEPTH } else { vk::Format::D32_SFLOAT });
         let subpass = vk::SubpassDescription::default().color_attachments(&colours).input_attachments(&inputs);
         let subpasses = [subpass.depth_stencil_attachment(&depth)];
         let info = vk::RenderPassCreateInfo::default().attachments(&attachments).subpasses(&subpasses);
         // SAFETY: each reference is unused or an index into `attachments`.
-        self.render_pass = unsafe { self.device.handle.create_render_pass(&info, None) }?;
+        let made = unsafe { self.arena.handle().create_render_pass(&info, None) };
+        self.render_pass = self.arena.keep(made, ash::Device::destroy_render_pass)?;
         Ok(())
     }
 
-    /// Half of a pipeline, as a library, so that the driver neither drops outputs nor folds inputs. A device without
-    /// libraries gets a vertex shader with no rasterizer, or a fragment shader behind a [`feeder`].
-    fn graphics_pipeline(
-        &mut self,
-        stage: vk::PipelineShaderStageCreateInfo,
-        entry: &EntryPoint,
-    ) -> Result<Vec<vk::Pipeline>, Error> {
-        use vk::GraphicsPipelineLibraryFlagsEXT as Part;
-        let (is_vertex, as_library) = (entry.stage == vk::ShaderStageFlags::VERTEX, self.device.has_libraries);
-        let mut stages = vec![stage];
-        if !is_vertex && !as_library {
-            stages.push(self.stage(&feeder::feeding(&entry.inputs), vk::ShaderStageFlags::VERTEX, c"main")?);
-        }
+    fn compute_pipeline(&self, stage: vk::PipelineShaderStageCreateInfo) -> VkResult<Vec<vk::Pipeline>> {
+        let size = WORKGROUP_SIDE.to_ne_bytes();
+        let constant = |&constant_id| vk::SpecializationMapEntry { constant_id, offset: 0, size: size.len() };
+        let constants: Vec<_> = self.entry.unset_sizes.iter().map(constant).collect();
+        let specialization = vk::SpecializationInfo::default().map_entries(&constants).data(&size);
+        let stage = stage.specialization_info(&specialization);
+        let info = vk::ComputePipelineCreateInfo::default().flags(self.flags()).stage(stage).layout(self.layout);
+        // SAFETY: the layout has all that the entry point uses. A driver's fault on a bad module ends a worker only.
+        unsafe { self.arena.handle().create_compute_pipelines(vk::PipelineCache::null(), &[info], None) }
+            .map_err(|(_, error)| error)
+    }
 
-        let (mut attributes, mut offset) = (Vec::new(), 0);
-        for input in entry.inputs.iter().filter(|_| is_vertex) {
-            let (location, (format, bytes)) = (input.number, input.attribute_format());
-            attributes.push(vk::VertexInputAttributeDescription { location, binding: 0, format, offset });
-            offset += bytes;
-        }
-        let buffers = [vk::VertexInputBindingDescription::default().stride(offset)];
+    /// For statistics this is half of a pipeline, as a library, so that the driver neither drops outputs nor folds
+    /// inputs. Otherwise, and on a device without libraries, a vertex shader gets no rasterizer.
+    fn graphics_pipeline(&self, stages: &[vk::PipelineShaderStageCreateInfo]) -> VkResult<Vec<vk::Pipeline>> {
+        use vk::GraphicsPipelineLibraryFlagsEXT as Part;
+        let (entry, is_vertex) = (self.entry, self.entry.stage == vk::ShaderStageFlags::VERTEX);
+        let as_library = self.purpose == Purpose::Statistics && self.arena.device.has_libraries;
+        let (attributes, stride) = entry.attributes();
+        let describe = |(input, offset): (Location, u32)| vk::VertexInputAttributeDescription {
+            location: input.number,
+            binding: 0,
+            format: input.attribute_format().0,
+            offset,
+        };
+        let attributes: Vec<_> = attributes.into_iter().map(describe).collect();
+        let buffers = Vec::from_iter((stride > 0).then(|| vk::VertexInputBindingDescription::default().stride(stride)));
         let vertices = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&buffers)
             .vertex_attribute_descriptions(&attributes);
@@ -157,14 +167,18 @@ impl<'d> Objects<'d> {
             .line_width(1.0);
         let samples =
             vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);
-        let depth = vk::PipelineDepthStencilStateCreateInfo::default();
+        let keeps_depth = self.purpose == Purpose::Running && entry.writes_depth;
+        let depth = vk::PipelineDepthStencilStateCreateInfo::default()
+            .depth_test_enable(keeps_depth)
+            .depth_write_enable(keeps_depth)
+            .depth_compare_op(if keeps_depth { vk::CompareOp::ALWAYS } else { vk::CompareOp::NEVER });
         let target = vk::PipelineColorBlendAttachmentState::default().color_write_mask(vk::ColorComponentFlags::RGBA);
         let targets = vec![target; entry.colour_targets().last().map_or(0, |last| last.number as usize + 1)];
         let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&targets);
 
         let mut info = vk::GraphicsPipelineCreateInfo::default()
-            .flags(vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR)
-            .stages(&stages)
+            .flags(self.flags())
+            .stages(stages)
             .vertex_input_state(&vertices)
             .input_assembly_state(&assembly)
             .viewport_state(&viewport)
@@ -183,21 +197,7 @@ impl<'d> Objects<'d> {
             info = info.flags(info.flags | vk::PipelineCreateFlags::LIBRARY_KHR).push_next(&mut library);
         }
         // SAFETY: all that `info` points at is alive. A driver's fault on a bad module ends a worker only.
-        unsafe { self.device.handle.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) }
-            .map_err(|(_, error)| error.into())
-    }
-}
-
-impl Drop for Objects<'_> {
-    fn drop(&mut self) {
-        let device = &self.device.handle;
-        // SAFETY: each handle is this device's or null, and nothing was ever submitted.
-        unsafe {
-            device.destroy_pipeline(self.pipeline, None);
-            device.destroy_render_pass(self.render_pass, None);
-            device.destroy_pipeline_layout(self.layout, None);
-            self.set_layouts.iter().for_each(|&layout| device.destroy_descriptor_set_layout(layout, None));
-            self.modules.iter().for_each(|&module| device.destroy_shader_module(module, None));
-        }
+        unsafe { self.arena.handle().create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) }
+            .map_err(|(_, error)| error)
     }
 }

@@ -21,7 +21,7 @@ use ::spirv::{Decoration, ExecutionModel};
 
 pub use crate::prepare::{MAX_INLINED_SIZE, Passes};
 pub use error::{Error, Unwritable};
-#[cfg(feature = "wgsl-out")]
+#[cfg(any(feature = "wgsl-out", feature = "vulkan"))]
 pub(crate) use grammar::Parts;
 pub use rewrite::Rewrite;
 pub use specialize::{Setting, Specialization, SpecializeError, Specialized};

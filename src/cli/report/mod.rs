@@ -1,6 +1,8 @@
 //! The `report` command: two sets of shaders compared, as shader-db does.
 
 mod sheet;
+#[cfg(feature = "vulkan")]
+mod timed;
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -24,9 +26,11 @@ Examples:
   eggshade report shaders/ optimized/ --target icl       two directories, as they stand
   eggshade report before.csv after.csv                   the figures of `cost` or `measure`
   eggshade report shaders/                               one directory, and what `opt` makes of it
-  eggshade report shaders/ --after '--rules my.rules'    what `opt` makes of it without and with more flags";
+  eggshade report shaders/ --after '--rules my.rules'    what `opt` makes of it without and with more flags
+  eggshade report shaders/ optimized/ --run              their times on the Vulkan device";
 
-const USUAL_MEASURES: [&str; 2] = ["instructions", "cycles"];
+/// Each of these is compared if both sides have it.
+const USUAL_MEASURES: [&str; 4] = ["instructions", "cycles", sheet::REGISTERS, "time"];
 /// A page has the listings of this many of the most helped shaders, and of the most hurt.
 const LISTINGS: usize = 5;
 
@@ -53,7 +57,7 @@ pub struct Args {
     #[arg(long, value_name = "T")]
     price_on: Option<String>,
 
-    /// The columns to compare [default: instructions,cycles]
+    /// The columns to compare [default: those of instructions,cycles,registers,time that both sides have]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     measure: Vec<String>,
 
@@ -63,6 +67,10 @@ pub struct Args {
 
     #[command(flatten)]
     show: ShowArgs,
+
+    #[cfg(feature = "vulkan")]
+    #[command(flatten)]
+    timed: timed::Args,
 
     #[command(flatten)]
     optimizer: OptimizerArgs,
@@ -88,6 +96,10 @@ pub fn run(args: Args) -> Result {
     let first = args.treatment(args.before.as_deref(), is_configured)?;
     let second = args.treatment(args.after.as_deref(), args.second.is_none())?;
     let paths = [&args.first, args.second.as_ref().unwrap_or(&args.first)];
+    #[cfg(feature = "vulkan")]
+    if let Some(pool) = args.timed.open()? {
+        return timed::run(&args, &pool, paths.map(PathBuf::as_path), [first, second]);
+    }
     let mut status = Ok(());
     // Two single shaders are compared whatever their names.
     let name = paths.iter().all(|path| !path.is_dir()).then(|| Input::file(paths[0]).name);
@@ -96,8 +108,10 @@ pub fn run(args: Args) -> Result {
 
     let mut measures = args.measure.clone();
     if measures.is_empty() {
-        let is_there = |&name: &&str| name == USUAL_MEASURES[0] || before.sheet.has(name) && after.sheet.has(name);
+        let is_there = |&name: &&str| before.sheet.has(name) && after.sheet.has(name);
         measures.extend(USUAL_MEASURES.into_iter().filter(is_there).map(String::from));
+        // With none of them, the error names the first.
+        measures.extend(measures.is_empty().then(|| USUAL_MEASURES[0].into()));
     }
     let figures = [before.sheet.figures(&measures, &after.sheet)?, after.sheet.figures(&measures, &before.sheet)?];
     if !figures[0].keys().any(|name| figures[1].contains_key(name)) {
@@ -123,12 +137,16 @@ impl Args {
         Ok(Treatment { priced: Options { target, ..options.clone() }, optimized: is_optimized.then_some(options) })
     }
 
-    fn page(&self, comparison: &Comparison) -> Page {
+    fn empty_page(&self) -> Page {
         let sides =
             [Some(&self.first), self.second.as_ref()].into_iter().flatten().map(|path| path.display().to_string());
         let flags = [("before", &self.before), ("after", &self.after)];
         let flags = flags.into_iter().filter_map(|(side, flags)| Some(format!("{side}: {}", flags.as_ref()?)));
-        let mut page = Page::new(format!("Report on {}", sides.chain(flags).collect::<Vec<_>>().join(", ")));
+        Page::new(format!("Report on {}", sides.chain(flags).collect::<Vec<_>>().join(", ")))
+    }
+
+    fn page(&self, comparison: &Comparison) -> Page {
+        let mut page = self.empty_page();
         page.code(summary(comparison, self.each));
         let mut rows = Vec::new();
         for measure in &comparison.measures {

@@ -1,14 +1,13 @@
 //! The figures of one side of a report, as `cost` and `measure` write them in CSV.
 
-use crate::cli::table::Table;
+use crate::cli::table::{SHADER, Table};
 use crate::cli::{Input, Result};
 use crate::explore::Figures;
 
-const SHADER: &str = "shader";
+/// The one figure of which a module needs the most that any entry point does, and not their sum.
+pub const REGISTERS: &str = "registers";
 /// Where one shader has several rows, these tell them apart.
 const QUALIFIERS: [&str; 3] = ["entry_point", "stage", "width"];
-/// Enough characters of a wrong first line to show what is wrong with it.
-const QUOTED: usize = 60;
 
 /// Named columns, one of them [`SHADER`].
 pub struct Sheet {
@@ -27,10 +26,6 @@ impl Sheet {
     /// Reads CSV.
     pub fn parse(source: Input, bytes: &[u8]) -> Result<Self> {
         let table = Table::parse(bytes).map_err(|error| source.error(error))?;
-        if table.column(SHADER).is_none() {
-            let expected = "expected a shader, or comma-separated values with a `shader` column";
-            return Err(source.error(format!("{expected}; the first line is `{:.QUOTED$}`", table.header.join(","))));
-        }
         Ok(Self { source, table })
     }
 
@@ -40,7 +35,7 @@ impl Sheet {
     }
 
     /// The figures in some columns. A program is named by the columns that `other` has too, and rows of one name
-    /// are summed.
+    /// are summed, but for [`REGISTERS`].
     pub fn figures(&self, measures: &[String], other: &Self) -> Result<Figures> {
         let keys = std::iter::once(SHADER).chain(QUALIFIERS).filter(|key| other.has(key));
         let keys: Vec<usize> = keys.filter_map(|key| self.table.column(key)).collect();
@@ -59,7 +54,9 @@ impl Sheet {
                 if figure.is_none() && !cell.is_empty() {
                     return Err(self.source.error(format!("line {line}: {title} is {cell:?}, which is not a number")));
                 }
-                *sum = sum.zip(figure).map(|(sum, figure)| sum + figure);
+                *sum = sum.zip(figure).map(|(sum, figure)| {
+                    if title.eq_ignore_ascii_case(REGISTERS) { figure.max(sum) } else { sum + figure }
+                });
             }
         }
         Ok(figures)
