@@ -34,7 +34,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 pub use census::Census;
-pub use import::{Imported, import};
+pub use import::{Imported, Importer, import};
 
 use crate::check::{Settings, Verdict, check};
 use crate::pipeline::Options;

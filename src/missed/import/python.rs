@@ -1,4 +1,6 @@
-//! Just enough of Python's syntax to find tuples in a pasted stretch of it, which need not be a whole program.
+//! The tokens and brackets of a pasted stretch of Python, which need not be a whole program.
+
+use std::ops::Range;
 
 use crate::diagnostic::Diagnostic;
 
@@ -8,8 +10,8 @@ const MAX_DEPTH: usize = 64;
 /// A token, or a pair of brackets with what is between them.
 #[derive(Debug)]
 pub struct Tree<'t> {
-    /// Where it starts in the text.
-    pub offset: usize,
+    /// Where it stands in the text.
+    pub span: Range<usize>,
     pub token: Token<'t>,
 }
 
@@ -19,8 +21,8 @@ pub enum Token<'t> {
     Word(&'t str),
     /// Without its quotes.
     Text(&'t str),
-    /// An operator.
-    Sign(&'t str),
+    /// An operator, or a part of one.
+    Sign(char),
     /// The opening bracket, and the items between the commas.
     Group(char, Vec<Vec<Tree<'t>>>),
 }
@@ -36,7 +38,7 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Diagnostic> {
         offset += first.map_or(0, char::len_utf8);
         let depth = open.len() - 1;
         let token = match first {
-            None if depth == 0 => return Ok(Tree { offset: 0, token: Token::Group('[', open.remove(0).2) }),
+            None if depth == 0 => return Ok(Tree { span: 0..offset, token: Token::Group('[', open.remove(0).2) }),
             // `optimizations.extend([` may be left open, but not a tuple.
             None if open[depth].1 == '(' && !is_call(&open[depth - 1].2) => {
                 return refuse("this bracket is never closed", open[depth].0);
@@ -76,13 +78,10 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Diagnostic> {
                 offset = start + word_length(rest);
                 Token::Word(&text[start..offset])
             }
-            Some(_) => {
-                offset += usize::from(["<<", ">>", "**"].iter().any(|sign| rest.starts_with(sign)));
-                Token::Sign(&text[start..offset])
-            }
+            Some(sign) => Token::Sign(sign),
         };
         let item = open.last_mut().and_then(|group| group.2.last_mut()).expect("the outermost group stays open");
-        item.push(Tree { offset: start, token });
+        item.push(Tree { span: start..offset, token });
     }
 }
 
@@ -116,71 +115,4 @@ fn string(text: &str) -> Option<(&str, usize)> {
         is_escaped = character == '\\' && !is_escaped;
     }
     None
-}
-
-/// A Python number.
-#[derive(Clone, Copy, Debug)]
-pub enum Number {
-    Int(i128),
-    Float(f64),
-}
-
-impl Number {
-    fn float(self) -> f64 {
-        match self {
-            Self::Int(whole) => whole as f64,
-            Self::Float(real) => real,
-        }
-    }
-}
-
-/// The value of a literal, or of one operator on two, as in `-1`, `~0`, `1 << 23` and `0.5 / pi`.
-pub fn number(trees: &[Tree]) -> Option<Number> {
-    use Number::{Float, Int};
-    let tokens: Vec<&Token> = trees.iter().map(|tree| &tree.token).collect();
-    match tokens[..] {
-        [Token::Word(word)] => match word.strip_prefix("math.").unwrap_or(word) {
-            "pi" => Some(Float(std::f64::consts::PI)),
-            word => match word.strip_prefix("0x") {
-                Some(digits) => i128::from_str_radix(digits, 16).ok().map(Int),
-                None => word.parse().ok().map(Int).or_else(|| word.parse().ok().map(Float)),
-            },
-        },
-        [Token::Group('(', items)] if items.len() == 1 => number(&items[0]),
-        [Token::Word("float"), Token::Group('(', items)] => match items.first()?[..] {
-            [Tree { token: Token::Text(text), .. }] => text.parse().ok().map(Float),
-            ref inner => Some(Float(number(inner)?.float())),
-        },
-        [Token::Sign(sign), _] => match (*sign, number(&trees[1..])?) {
-            ("-", Int(whole)) => whole.checked_neg().map(Int),
-            ("-", Float(real)) => Some(Float(-real)),
-            ("~", Int(whole)) => Some(Int(!whole)),
-            _ => None,
-        },
-        // A sign binds tighter than any of these but `**`.
-        [_, Token::Sign(sign), _] | [_, Token::Sign(sign), Token::Sign(_), _] => {
-            operate(number(&trees[..1])?, sign, number(&trees[2..])?)
-        }
-        [Token::Sign(_), _, Token::Sign(sign), _] if *sign != "**" => {
-            operate(number(&trees[..2])?, sign, number(&trees[3..])?)
-        }
-        _ => None,
-    }
-}
-
-fn operate(left: Number, sign: &str, right: Number) -> Option<Number> {
-    use Number::{Float, Int};
-    match (left, sign, right) {
-        (Int(a), "+", Int(b)) => a.checked_add(b).map(Int),
-        (Int(a), "-", Int(b)) => a.checked_sub(b).map(Int),
-        (Int(a), "*", Int(b)) => a.checked_mul(b).map(Int),
-        (Int(a), "<<", Int(b)) => a.checked_mul(2i128.checked_pow(b.try_into().ok()?)?).map(Int),
-        (Int(a), "**", Int(b @ 0..)) => a.checked_pow(b.try_into().ok()?).map(Int),
-        (a, "+", b) => Some(Float(a.float() + b.float())),
-        (a, "-", b) => Some(Float(a.float() - b.float())),
-        (a, "*", b) => Some(Float(a.float() * b.float())),
-        (a, "/", b) => Some(Float(a.float() / b.float())),
-        (a, "**", b) => Some(Float(libm::pow(a.float(), b.float()))),
-        _ => None,
-    }
 }

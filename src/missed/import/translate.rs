@@ -1,203 +1,204 @@
-//! One search-and-replace tuple as a rule.
+//! Writing a transform's [`Graph`] as rules.
 //!
-//! before: `(('~fmul', ('fadd@32', a, '#b'), '#c'), ('ffma', a, c, ('fmul', b, c)))`
-//! after:  `(fmul (fadd ?a@32 ?b) ?c) (ffma ?a ?c (fmul ?b ?c)) :when (and (const ?b) (const ?c)) :needs (...)`
+//! before: `(('iand', ('b2f', a), 'b@16'), ...)`
+//! after:  `(iand (bitcast (b2f16 ?a)) ?b)`
+//!
+//! NIR's values are plain bits, and a rule's are floats or integers. So each variable takes the kind that its first user
+//! wants, and a `bitcast` stands wherever another wants the other kind. Where the text depends on a bit size that the
+//! transform leaves open, there is a rule for each size.
 
-use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 
-use super::python::{Number, Token, Tree, number};
-use crate::ir::{Freedoms, Op, Operand};
+use super::graph::{Graph, Id, Node};
+use super::transform::Refusal;
+use crate::ir::{Freedoms, Kind, Op, Operand, Scalar, Type};
 use crate::missed::text;
-use crate::rules::Rule;
+use crate::rules::{Literal, Rule};
 
-/// The conditions on a variable that have a guard, in which `$` stands for the variable. Mesa's conditions on
-/// a range let a NaN through, unless their name says otherwise.
-const GUARDS: &[(&str, &str)] = &[
-    ("is_not_const", "(not-const $)"),
-    ("is_pos_power_of_two", "(and (power-of-two $) (> $ 0))"),
-    ("is_neg_power_of_two", "(and (power-of-two (ineg $)) (< $ 0))"),
-    ("is_odd", "(ine (iand $ 1) 0)"),
-    ("is_ult_32", "(ult $ 32)"),
-    ("is_finite", "(finite $)"),
-    ("is_finite_not_zero", "(and (finite $) (!= $ 0.0))"),
-    ("is_a_number", "(not-nan $)"),
-    ("is_integral", "(integral $)"),
-    ("is_zero_to_one", "(and (>= $ 0.0) (<= $ 1.0))"),
-    ("is_gt_0_and_lt_1", "(and (> $ 0.0) (< $ 1.0))"),
-    ("is_not_negative", "(not (< $ 0.0))"),
-    ("is_not_positive", "(not (> $ 0.0))"),
-    ("is_gt_zero", "(not (<= $ 0.0))"),
-    ("is_lt_zero", "(not (>= $ 0.0))"),
-    ("is_not_zero", "(!= $ 0.0)"),
-    ("is_not_const_zero", "(!= $ 0)"),
-    ("is_a_number_not_negative", "(>= $ 0.0)"),
-    ("is_a_number_not_positive", "(<= $ 0.0)"),
-    ("is_a_number_gt_zero", "(> $ 0.0)"),
-    ("is_a_number_lt_zero", "(< $ 0.0)"),
-    ("is_a_number_zero_to_one", "(and (>= $ 0.0) (<= $ 1.0))"),
-];
+/// The usual one first, as its rule gets the plain name.
+const SIZES: [u8; 4] = [32, 16, 64, 8];
+/// Each open size can multiply the rules by four. Mesa's transforms have up to three.
+const MAX_OPEN_SIZES: usize = 4;
+/// A definition may mention an operand twice, so a side's text can be far larger than its graph.
+const MAX_TEXT: usize = 1 << 14;
 
-/// The starts of conditions that say when a rewrite pays, which is the cost model's job here.
-const ABOUT_PROFIT: &[&str] = &["is_used_", "is_not_used_", "is_not_fmul", "is_fmul", "is_fsign", "many-comm-expr"];
-
-/// Why a tuple cannot be expressed.
-type Refusal = String;
-
-/// What translating a tuple gathers besides its two sides.
-#[derive(Default)]
-pub struct Translation<'a> {
-    /// The variables of the `for` loops around it.
-    loop_names: &'a [&'a str],
-    guards: IndexSet<String>,
-    needs: Freedoms,
-    in_replacement: bool,
-    /// What the rule leaves out or narrows.
-    pub notes: IndexSet<String>,
+/// Why a rule was not written.
+enum Stop {
+    /// The size of this class must be chosen first.
+    OpenSize(Id),
+    Refused(Refusal),
 }
 
-/// `name@32(condition,condition).x`
-struct Spelled<'t> {
-    name: &'t str,
-    bits: Option<&'t str>,
-    conditions: Vec<&'t str>,
+/// The rules of a transform, of which there is at least one.
+pub fn rules(graph: &Graph, name: &str, needs: Freedoms) -> Result<Vec<Rule>, Refusal> {
+    let mut writer = Writer { graph, kinds: FxHashMap::default(), chosen: Vec::new() };
+    // A select passes a kind on in either direction, which the second round picks up.
+    for _ in 0..2 {
+        let mut seen = vec![false; graph.nodes.len()];
+        graph.sides.into_iter().for_each(|side| writer.assign_kinds(side, writer.result_kind(), &mut seen));
+        graph.guards.iter().for_each(|&(variable, kind, _)| writer.assign_kinds(variable, kind, &mut seen));
+    }
+    writer.at_every_size(name, needs)
 }
 
-impl<'t> Spelled<'t> {
-    fn read(text: &'t str) -> Result<Self, Refusal> {
-        let (head, conditions) = text.split_once('(').unwrap_or((text, ")"));
-        let is_number = head.starts_with(|c: char| c.is_ascii_digit() || c == '-');
-        let Some(conditions) = conditions.strip_suffix(')').filter(|_| is_number || !head.contains('.')) else {
-            return Err(format!("`{text}` has a swizzle, which rules lack"));
+/// Whether the transform only fuses or splits multiplies and adds, which is all that a rule's `contract` allows.
+pub fn only_fuses(graph: &Graph) -> bool {
+    let ops = graph.nodes.iter().filter_map(|node| if let Node::Operation(op, ..) = node { Some(*op) } else { None });
+    let is_fused = |op| matches!(op, Op::Ffma | Op::Ffmaz);
+    let is_part = |op| matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Fmulz | Op::Fneg | Op::Fabs);
+    ops.clone().any(is_fused) && ops.clone().all(|op| is_fused(op) || is_part(op))
+}
+
+fn kind_of(operand: Operand) -> Option<Kind> {
+    match operand {
+        Operand::Float => Some(Kind::Float),
+        Operand::Int | Operand::Logic => Some(Kind::Int),
+        Operand::Sized(ty) => Some(ty.kind),
+        Operand::Any | Operand::Flipped => None,
+    }
+}
+
+fn kind_of_letter(letter: Option<char>) -> Option<Kind> {
+    Some(if letter == Some('f') { Kind::Float } else { Kind::Int })
+}
+
+struct Writer<'a> {
+    graph: &'a Graph,
+    /// Those of the variables.
+    kinds: FxHashMap<Id, Kind>,
+    /// Sizes for classes that the transform leaves open.
+    chosen: Vec<(Id, u8)>,
+}
+
+impl Writer<'_> {
+    /// The kind that a node has by itself. A literal has none, as it is written as whatever is wanted.
+    fn own_kind(&self, id: Id) -> Option<Kind> {
+        match &self.graph.nodes[id] {
+            Node::Variable(_) => self.kinds.get(&id).copied(),
+            Node::Conversion(family, _) => kind_of_letter(family.chars().last()),
+            Node::Operation(op, _, operands) => kind_of(op.signature().result).or_else(|| {
+                let mut typed = operands.iter().zip(op.signature().operands.iter().cycle());
+                typed.find_map(|(&operand, &wanted)| if wanted == Operand::Any { self.own_kind(operand) } else { None })
+            }),
+            _ => None,
+        }
+    }
+
+    fn result_kind(&self) -> Option<Kind> {
+        self.graph.sides.into_iter().find_map(|side| self.own_kind(side))
+    }
+
+    /// Each operand of a node, with the kind that it should have if the node's result should have `wanted`.
+    fn operands(&self, id: Id, wanted: Option<Kind>) -> Vec<(Id, Option<Kind>)> {
+        match &self.graph.nodes[id] {
+            Node::Conversion(family, operand) => vec![(*operand, kind_of_letter(family.chars().next()))],
+            Node::Operation(op, _, operands) => {
+                let kinds =
+                    op.signature().operands.iter().cycle().map(|&own| kind_of(own).or(self.own_kind(id)).or(wanted));
+                operands.iter().copied().zip(kinds).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn assign_kinds(&mut self, id: Id, wanted: Option<Kind>, seen: &mut [bool]) {
+        if let (Node::Variable(_), Some(kind)) = (&self.graph.nodes[id], wanted) {
+            self.kinds.entry(id).or_insert(kind);
+        } else if !std::mem::replace(&mut seen[id], true) {
+            self.operands(id, wanted).into_iter().for_each(|(operand, kind)| self.assign_kinds(operand, kind, seen));
+        }
+    }
+
+    /// A size at which the transform has no rule, such as a float of 8 bits, is left out.
+    fn at_every_size(&mut self, name: &str, needs: Freedoms) -> Result<Vec<Rule>, Refusal> {
+        let class = match self.rule(name, needs) {
+            Ok(rule) => return Ok(vec![rule]),
+            Err(Stop::Refused(refusal)) => return Err(refusal),
+            Err(Stop::OpenSize(_)) if self.chosen.len() == MAX_OPEN_SIZES => {
+                return Err("it leaves too many sizes open".into());
+            }
+            Err(Stop::OpenSize(class)) => class,
         };
-        let (name, bits) = head.split_once('@').map_or((head, None), |(name, bits)| (name, Some(bits)));
-        let conditions = conditions.split(',').map(str::trim).filter(|condition| !condition.is_empty()).collect();
-        Ok(Self { name, bits: bits.map(|bits| if bits == "bool" { "1" } else { bits }), conditions })
+        let at_each = SIZES.map(|bits| {
+            self.chosen.push((class, bits));
+            let rules = self.at_every_size(name, needs);
+            self.chosen.pop();
+            rules
+        });
+        let rules: Vec<Rule> = at_each.iter().flatten().flatten().cloned().collect();
+        let [usual, ..] = at_each;
+        if rules.is_empty() { usual } else { Ok(rules) }
     }
 
-    fn size(&self) -> Result<Option<u8>, Refusal> {
-        self.bits.map(|bits| bits.parse().map_err(|_| format!("`@{bits}` is not a bit size"))).transpose()
-    }
-}
-
-impl<'a> Translation<'a> {
-    pub fn new(loop_names: &'a [&'a str]) -> Self {
-        Self { loop_names, ..Self::default() }
-    }
-
-    /// The rule for a tuple's items.
-    pub fn rule(&mut self, name: &str, items: &[Vec<Tree>]) -> Result<Rule, Refusal> {
-        let search = self.expression(&items[0], &mut None)?;
-        self.in_replacement = true;
-        let replacement = self.expression(&items[1], &mut None)?;
-        for condition in &items[2..] {
-            match condition.first().map(|tree| &tree.token) {
-                Some(Token::Word("when")) => return Err("its `when(...)` condition is C code".into()),
-                Some(Token::Word(word)) if word.starts_with("TestStatus") => {}
-                _ => _ = self.notes.insert("its condition on the driver's options is left out".into()),
-            }
+    fn rule(&self, name: &str, needs: Freedoms) -> Result<Rule, Stop> {
+        let [search, replacement] = self.graph.sides.map(|side| self.text(side, self.result_kind()));
+        let (search, replacement, mut guards) = (search?, replacement?, Vec::new());
+        for (variable, kind, guard) in &self.graph.guards {
+            guards.push(guard.replace('?', &self.text(*variable, None)?).replace('$', &self.text(*variable, *kind)?));
         }
-        text::rule(name, [&search, &replacement], &Vec::from_iter(self.guards.drain(..)), self.needs)
+        let is_usual = self.chosen.iter().all(|&(_, bits)| bits == SIZES[0]);
+        let sizes: String = self.chosen.iter().filter(|_| !is_usual).map(|(_, bits)| format!(".{bits}")).collect();
+        text::rule(&format!("{name}{sizes}"), [&search, &replacement], &guards, needs).map_err(Stop::Refused)
     }
 
-    /// `size` is one that an operation above asks for. Only variables have sizes in a rule, so one takes it.
-    fn expression(&mut self, trees: &[Tree], size: &mut Option<u8>) -> Result<String, Refusal> {
-        let computed = || Err("Python computes a part of it".to_owned());
-        match (number(trees), trees) {
-            (Some(Number::Int(whole)), _) if whole > 0xffff => Ok(format!("{whole:#x}")),
-            (Some(Number::Int(whole)), _) => Ok(whole.to_string()),
-            (Some(Number::Float(real)), _) => Ok(format!("{real:?}").to_lowercase()),
-            (None, [only]) => match &only.token {
-                Token::Word(word @ ("True" | "False")) => Ok(word.to_lowercase()),
-                Token::Word(word) if word.len() == 1 && !self.loop_names.contains(word) => self.variable(word, size),
-                Token::Word(word) => Err(format!("`{word}` is a Python variable")),
-                Token::Text(text) => self.variable(text, size),
-                Token::Group('(', items) => match items.first().map(|head| &head[..]) {
-                    Some([Tree { token: Token::Text(head), .. }]) => self.operation(head, &items[1..], size),
-                    _ => Err("Python computes the name of an operation".into()),
-                },
-                _ => computed(),
+    fn bits(&self, id: Id) -> Result<u8, Stop> {
+        let class = self.graph.class(id);
+        let chosen = self.chosen.iter().find(|choice| choice.0 == class).map(|choice| choice.1);
+        self.graph.size(id).bits.or(chosen).ok_or(Stop::OpenSize(class))
+    }
+
+    fn text(&self, id: Id, wanted: Option<Kind>) -> Result<String, Stop> {
+        let size = self.graph.size(id);
+        // A literal that nothing else gives a size has 32 bits in a rule too.
+        let is_literal = matches!(self.graph.nodes[id], Node::Int(_) | Node::Float(_));
+        let is_said = |bits| size.is_implied || size.can_be_stated || (is_literal && bits == 32);
+        if let Some(bits) = self.bits(id).ok().filter(|&bits| !is_said(bits)) {
+            return Err(Stop::Refused(format!("no variable in it can carry its `@{bits}`")));
+        }
+        let mut text = match &self.graph.nodes[id] {
+            Node::Bool(truth) => return Ok(truth.to_string()),
+            Node::Int(whole) => return self.integer(id, *whole, wanted).map(|literal| literal.to_string()),
+            Node::Float(real) if wanted == Some(Kind::Int) => {
+                return Ok(Literal::Hex(Scalar::from_float(self.float_type(id)?, *real).bits).to_string());
+            }
+            Node::Float(real) => return Ok(Literal::Float(*real).to_string()),
+            Node::Variable(name) => match self.bits(id) {
+                Ok(bits) if !size.is_implied => format!("?{name}@{bits}"),
+                _ => format!("?{name}"),
             },
-            _ => computed(),
-        }
-    }
-
-    fn variable(&mut self, text: &str, size: &mut Option<u8>) -> Result<String, Refusal> {
-        let spelled = Spelled::read(text.strip_prefix('#').unwrap_or(text))?;
-        if spelled.name.parse::<f64>().is_ok() {
-            return Ok(spelled.name.to_owned());
-        } else if spelled.name.is_empty() || !spelled.name.chars().all(char::is_alphanumeric) {
-            return Err(format!("`{text}` is not a variable's name"));
-        }
-        let name = format!("?{}", spelled.name);
-        if text.starts_with('#') {
-            self.guards.insert(format!("(const {name})"));
-        }
-        for &condition in &spelled.conditions {
-            match GUARDS.iter().find(|known| known.0 == condition) {
-                Some((_, guard)) => _ = self.guards.insert(guard.replace('$', &name)),
-                None if ["uint", "int", "float", "bool"].contains(&condition) => {}
-                None => self.drop_condition(condition)?,
-            }
-        }
-        let bits = spelled.size()?.or(size.take()).filter(|_| !self.in_replacement);
-        Ok(bits.map_or_else(|| name.clone(), |bits| format!("{name}@{bits}")))
-    }
-
-    fn drop_condition(&mut self, condition: &str) -> Result<(), Refusal> {
-        if !ABOUT_PROFIT.iter().any(|start| condition.starts_with(start)) {
-            return Err(format!("there is no guard for the condition `{condition}`"));
-        }
-        self.notes.insert(format!("`{condition}` is left to the cost model"));
-        Ok(())
-    }
-
-    fn operation(&mut self, head: &str, operands: &[Vec<Tree>], size: &mut Option<u8>) -> Result<String, Refusal> {
-        let spelled = Spelled::read(head.trim_start_matches(['~', '!']))?;
-        if !self.in_replacement {
-            self.needs |= if head.starts_with('~') { Freedoms::all() } else { Freedoms::empty() };
-            for condition in &spelled.conditions {
-                match Freedoms::from_name(&condition.to_uppercase()) {
-                    Some(freedom) => self.needs |= freedom,
-                    None => self.drop_condition(condition)?,
+            Node::Conversion(family, _) => format!("({family}{}", self.bits(id)?),
+            Node::Operation(_, name, _) => format!("({name}"),
+        };
+        if text.starts_with('(') {
+            for (operand, kind) in self.operands(id, wanted) {
+                text = format!("{text} {}", self.text(operand, kind)?);
+                if text.len() > MAX_TEXT {
+                    return Err(Stop::Refused("it is too large".into()));
                 }
             }
+            text += ")";
         }
-        let mut bits = spelled.size()?.or(size.take());
-        let mut name = spelled.name.to_owned();
-        if let ("mov" | "fcanonicalize", [only]) = (&*name, operands) {
-            *size = bits;
-            return self.expression(only, size);
-        } else if let ("find_lsb" | "ufind_msb", [only], true) = (&*name, operands, self.in_replacement) {
-            let operand = self.expression(only, &mut None)?;
-            // A power of two has only one set bit.
-            let is_power = self.guards.iter().any(|guard| guard.contains(&format!("(power-of-two {operand})")));
-            if self.guards.contains(&format!("(const {operand})")) && (is_power || name == "ufind_msb") {
-                return Ok(format!("(log2 {operand})"));
-            }
-        } else if name.len() == "b2f".len() && Op::conversion(&name, 32).is_some() {
-            if bits.is_none() {
-                self.notes.insert(format!("`{name}` is taken to give 32 bits"));
-            }
-            name += &bits.unwrap_or(32).to_string();
-        }
-        let Some(op) = Op::from_name(&name) else { return Err(format!("eggshade has no operation `{name}`")) };
-        let signature = op.signature();
-        if matches!(signature.result, Operand::Sized(ty) if bits.is_some_and(|bits| bits != ty.bits)) {
-            return Err(format!("the result of `{name}` never has the size asked for"));
-        } else if matches!(signature.result, Operand::Sized(_)) || self.in_replacement {
-            bits = None;
-        }
-        let mut text = format!("({name}");
-        for (operand, wanted) in operands.iter().zip(signature.operands.iter().cycle()) {
-            let size = if matches!(wanted, Operand::Sized(_)) { &mut None } else { &mut bits };
-            text = format!("{text} {}", self.expression(operand, size)?);
-        }
-        match bits {
-            Some(bits) if spelled.bits.is_some() => Err(format!("no variable under `{name}` can carry its `@{bits}`")),
-            _ => {
-                *size = bits;
-                Ok(text + ")")
-            }
-        }
+        let is_other_kind = self.own_kind(id).zip(wanted).is_some_and(|(own, wanted)| own != wanted);
+        Ok(if is_other_kind { format!("(bitcast {text})") } else { text })
+    }
+
+    /// Mesa cuts an integer to the size of its place, and where a float is wanted takes it as that float's bits.
+    fn integer(&self, id: Id, whole: i128, wanted: Option<Kind>) -> Result<Literal, Stop> {
+        let cut = self.bits(id).ok().map(|bits| Scalar::new(Type::int(bits), whole as u64));
+        Ok(match cut {
+            _ if wanted == Some(Kind::Float) && whole == 0 => Literal::Float(0.0),
+            _ if wanted == Some(Kind::Float) => match Scalar::new(self.float_type(id)?, whole as u64).float() {
+                real if real.is_nan() => return Err(Stop::Refused(format!("{whole:#x} is one NaN of many"))),
+                real => Literal::Float(real),
+            },
+            Some(cut) if Literal::Int(whole).at(cut.ty).is_none() => Literal::Hex(cut.bits),
+            _ if whole > 0xffff => Literal::Hex(whole as u64),
+            _ => Literal::Int(whole),
+        })
+    }
+
+    fn float_type(&self, id: Id) -> Result<Type, Stop> {
+        let bits = self.bits(id)?;
+        if bits < 16 { Err(Stop::Refused(format!("no float has {bits} bits"))) } else { Ok(Type::float(bits)) }
     }
 }
