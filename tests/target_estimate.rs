@@ -66,8 +66,7 @@ fn the_skeleton_is_counted_by_what_it_really_moves() {
         }";
     let Some(words) = common::glsl("frag", source) else { return };
     let cost = eggshade::Program::from_words(&words).unwrap().cost(&Target::default());
-    let names =
-        ["load_input", "texture_operand", "any_texture", "any_uniform", "inverse_trigonometry", "forward_output"];
+    let names = ["load_input", "texture_operand", "any_texture", "any_uniform", "fatan", "forward_output"];
     let counts = names.map(|name| cost.counts[CostKey::from_name(name).unwrap().index()]);
     assert_eq!(counts, [3.0, 4.0, 1.0, 0.0, 1.0, 3.0]);
     assert_eq!(cost.counts[CostKey::Branch.index()], 0.0);

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use eggshade::ir::{Op, Stage};
-use eggshade::target::{CostKey, Objective, Target};
-use eggshade::tune::{self, Accuracy, Form, Readings, Sample};
+use eggshade::target::{CostKey, Objective, Pressure, Target};
+use eggshade::tune::{self, Accuracy, Form, Measured, Readings, Sample};
 
 const MUL: CostKey = CostKey::Op(Op::Fmul);
 const SIN: CostKey = CostKey::Op(Op::Fsin);
@@ -19,9 +19,14 @@ fn base() -> Target {
     Target::parse("base", "[instructions]\nfcos = 7\n[cycles]\nper_instruction = 2").unwrap()
 }
 
+fn costing(cost: f64) -> Measured {
+    Measured { cost, ..Measured::default() }
+}
+
 fn form(counts: [f64; 4], overhead: f64) -> Form {
-    let measured = overhead + counts.iter().zip(TRUE_PRICES).map(|(count, price)| count * price).sum::<f64>();
-    Form { counts: KEYS.into_iter().zip(counts).map(|(key, count)| (Stage::Fragment, key, count)).collect(), measured }
+    let cost = overhead + counts.iter().zip(TRUE_PRICES).map(|(count, price)| count * price).sum::<f64>();
+    let counts = KEYS.into_iter().zip(counts).map(|(key, count)| (Stage::Fragment, key, count)).collect();
+    Form { counts, measured: costing(cost), pressure: None }
 }
 
 /// Sixty shaders from three origins, each with a second form. `overhead` is work that no count shows.
@@ -117,7 +122,7 @@ fn probes_set_what_they_can_tell_and_leave_the_rest() {
         let name = probe.name();
         let operations = name.split('-').filter(|word| Op::from_name(word).is_some()).count();
         let free = usize::from(name.starts_with("fragment") && name.contains("fsat"));
-        (probe, [50.0, 50.0 + 24.0 * (operations - free) as f64])
+        (probe, [50.0, 50.0 + 24.0 * (operations - free) as f64].map(costing))
     };
     let compiled = tune::all_probes().into_iter().filter(|probe| !probe.name().contains("fabs"));
     let mut target = Target::parse("base", "features = { source_modifiers = true, output_scale = true }").unwrap();
@@ -125,6 +130,59 @@ fn probes_set_what_they_can_tell_and_leave_the_rest() {
     assert!(target.fragment.features.saturate && target.compute.features.saturate && !target.vertex.features.saturate);
     assert!(target.vertex.features.source_modifiers && !target.vertex.features.output_scale);
     assert!(!target.vertex.has(Op::Ffma) && target.vertex.has(Op::Fpow));
+}
+
+#[test]
+fn probes_find_one_lane_operations_relaxed_precision_and_bit_sizes() {
+    // A vec4 GPU without doubles, whose sine takes a lane at a time, and on which relaxed precision is twice as quick.
+    let reading = |probe: tune::Probe| {
+        let name = probe.name();
+        let operations = name.split('-').filter(|word| Op::from_name(word).is_some()).count();
+        let cost = 24.0 * (operations + if name.contains("fsin-x-4") { 3 } else { 0 }) as f64;
+        (probe, [0.0, if name.ends_with("relaxed") { cost / 2.0 } else { cost }].map(costing))
+    };
+    let compiled = tune::all_probes().into_iter().filter(|probe| !probe.name().contains("64"));
+    let mut target = Target::parse("base", "one_lane = ['frcp', 'imul']").unwrap();
+    Readings(compiled.map(reading).collect()).apply(&mut target);
+    assert_eq!((&target.vertex.one_lane[..], target.vertex.relaxed_share), (&[Op::Fsin, Op::Imul][..], 0.5));
+    let is_priced = |bits| target.compute.sized.contains(&CostKey::Sized(Op::Fmul, bits));
+    assert!(is_priced(16) && !is_priced(64));
+}
+
+#[test]
+fn cycles_are_those_of_the_busiest_pipe_and_of_shaders_without_loops() {
+    let mut shaders = shaders(|_, _| 0.0);
+    for (number, shader) in shaders.iter_mut().enumerate() {
+        for form in &mut shader.forms {
+            let [muls, sines] = [0, 1].map(|key| form.counts[key].2);
+            form.counts.truncate(2);
+            form.measured.cycles = Some(f64::max(2.0 * muls, 24.0 * sines));
+            if number % 4 == 0 {
+                form.counts.push((Stage::Fragment, CostKey::Loop, 1.0));
+                form.measured.cycles = Some(1e4);
+            }
+        }
+    }
+    let straight: Vec<_> = shaders.iter().filter_map(Sample::in_cycles).collect();
+    let base =
+        Target::parse("base", "pipes.special = ['fsin']\ncycles = { per_instruction = 2, fsin = 19.3 }").unwrap();
+    let target = tune::fit(&base, Objective::Cycles, &straight.iter().collect::<Vec<_>>(), &[]);
+    assert_eq!((straight.len(), [MUL, SIN].map(|key| target.fragment.price(key).cycles)), (45, [2.0, 24.0]));
+}
+
+#[test]
+fn registers_get_their_rates_and_their_floor() {
+    let mut shaders = shaders(|_, _| 0.0);
+    for (number, shader) in shaders.iter_mut().enumerate() {
+        let pressure = Pressure { lanes: (number * 7 % 40) as f64, inputs: (number * 3 % 10) as f64, uniforms: 0.0 };
+        shader.forms[0].pressure = Some((Stage::Fragment, pressure));
+        shader.forms[0].measured.registers = Some(f64::max(32.0, 6.0 + 1.5 * pressure.lanes + 0.5 * pressure.inputs));
+    }
+    let target = tune::fit_registers(&base(), &shaders.iter().collect::<Vec<_>>());
+    assert_eq!((target.fragment.registers.least, &target.vertex.registers), (32.0, &base().vertex.registers));
+    let many = target.fragment.registers.count(Pressure { lanes: 60.0, inputs: 8.0, uniforms: 0.0 });
+    assert!((many - 100.0).abs() < 3.0, "{many}");
+    assert!(tune::held_out_register_error(&base(), &shaders).unwrap() < 0.02);
 }
 
 #[test]
@@ -168,6 +226,17 @@ fn the_command_fits_a_csv_and_says_how() {
     assert_eq!(
         tune_to(&folder, &format!("\u{feff}{}", csv.replace('\n', "\r\n").replace(',', " , "))).ok().stdout,
         ran.stdout
+    );
+}
+
+#[test]
+fn the_command_fits_cycles_and_registers_where_the_csv_has_them() {
+    let Some(folder) = sine_chains() else { return };
+    let csv = "shader,instructions,cycles,registers\n1.spv,13,28,9\n<b>4.spv,22,52,9\n9.spv,37,92,9\n9.spv.form-mine.spv,28,68,9\n";
+    let model = Target::parse("new", &tune_to(&folder, csv).ok().text()).unwrap().fragment;
+    assert_eq!(
+        (model.price(SIN).instructions, model.price(SIN).cycles.round(), model.registers.least),
+        (3.0, 8.0, 9.0)
     );
 }
 

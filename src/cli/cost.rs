@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::options::load_target;
 use super::{Result, inputs, keep_going, output, parallel, table};
+use crate::rules::RuleSet;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,6 +37,10 @@ enum Format {
 
 pub fn run(args: Args) -> Result {
     let target = load_target(&args.target)?;
+    // A user's own rules, which this command does not read, may yet lower the operation.
+    if let Err(error) = target.check_lowerings(&RuleSet::builtin()) {
+        output::note(format_args!("warning: {error}"));
+    }
     let inputs = inputs::collect(&args.inputs)?;
     let (rows, status) = keep_going(parallel::map("estimating", &inputs, |input| {
         input.contained(|| {

@@ -54,6 +54,7 @@ impl OptimizerArgs {
     pub fn options(&self) -> Result<Options> {
         let target = load_target(&self.target)?;
         let (rules, disabled) = self.rules_and_passes()?;
+        target.check_lowerings(&rules)?;
         let mut options = Options::new(target, rules);
         if let Some(path) = &self.no_nan_for {
             let hashes = Hashes::parse(&read_text(path)?).map_err(|error| error.in_file(path.display().to_string()))?;

@@ -67,7 +67,10 @@ fn objective(name: &str) -> Result<Objective, &'static str> {
 pub fn run(args: Args) -> Result {
     let mut base = Target::load(&args.base)?;
     let objective = args.objective.unwrap_or(base.fragment.objective);
-    STAGES.into_iter().for_each(|(stage, _)| base.model_mut(stage).objective = objective);
+    for (stage, _) in STAGES {
+        let model = base.model_mut(stage);
+        (model.objective, model.weighs_speed) = (objective, model.weighs_speed && args.objective.is_none());
+    }
     let Some(directory) = &args.directory else { return average(&args, &base, objective) };
     let groups = shaders::collect(directory)?;
     if let Some(export) = &args.export {
@@ -87,16 +90,31 @@ pub fn run(args: Args) -> Result {
     let margin = tune::margin(&after, start.fragment.margin);
     STAGES.into_iter().for_each(|(stage, _)| fitted.model_mut(stage).margin = margin);
     let other_forms: usize = shaders.iter().map(|shader| shader.forms.len() - 1).sum();
-    let summary = [
+    let mut summary = vec![
         format!("Fitted by `eggshade tune` from `{}`, to {}.", base.name, figures.source()),
         format!("Data: {} shaders, {other_forms} other forms of them, and {} probes.", shaders.len(), readings.0.len()),
         format!("With the base model's prices: {before}."),
         format!("On {}: {after}.", Accuracy::left_out(&shaders)),
     ];
+    if objective == Objective::Instructions {
+        summary.extend(fit_cycles(&mut fitted, &shaders, &probes));
+    }
+    if let Some(error) = tune::held_out_register_error(&start, &shaders) {
+        fitted = tune::fit_registers(&fitted, &shaders.iter().collect::<Vec<_>>());
+        summary.push(format!("Registers, judged in the same way: median error {:.1}%.", 100.0 * error));
+    }
     output::write(&args.output, commented(&summary, &fitted))?;
     let misses = table::text(&Accuracy::MISS_COLUMNS, &after.worst_misses(WORST_MISSES));
     output::note(format_args!("{}\n\nThe worst misses:\n{}", summary.join("\n"), misses.trim_end()));
     args.html.map_or(Ok(()), |path| output::write(&path, tune::page(&summary, &after)))
+}
+
+/// Fits the cycles too, if the driver gave any. Returns how well.
+fn fit_cycles(target: &mut Target, shaders: &[Sample], probes: &[Sample]) -> Option<String> {
+    let [shaders, probes] = [shaders, probes].map(|all| all.iter().filter_map(Sample::in_cycles).collect::<Vec<_>>());
+    let accuracy = (!shaders.is_empty()).then(|| Accuracy::held_out(target, Objective::Cycles, &shaders, &probes))?;
+    *target = tune::fit(target, Objective::Cycles, &shaders.iter().collect::<Vec<_>>(), &probes);
+    Some(format!("Cycles of the {} shaders without loops, judged in the same way: {accuracy}.", shaders.len()))
 }
 
 fn read_probes(figures: &Figures) -> Readings {

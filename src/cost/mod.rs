@@ -17,10 +17,10 @@ pub use registers::{pressure, registers};
 pub(crate) use skeleton::count_skeleton;
 
 use crate::extract::{Extraction, Solver, extract};
-use crate::ir::{Cfg, Function, Shader, Value};
+use crate::ir::{Cfg, Function, Schedule, Shader, Stage, Value};
 use crate::rules::RuleSet;
 use crate::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
-use crate::target::{CostKey, Model, Objective, Price, Target, Work};
+use crate::target::{CostKey, Model, Objective, Pressure, Price, Target, Work};
 
 /// Clean-up rules mostly shrink, and few need more than a couple of steps.
 const CLEANUP: Budget = Budget { rounds: 5, growth: 3, slack: 200, vectors_only: false };
@@ -101,23 +101,40 @@ impl std::ops::AddAssign<&Estimate> for Estimate {
 
 /// The cost of a shader as it stands, with specialization constants at their defaults and short loops unrolled.
 pub fn estimate(shader: &Shader, target: &Target) -> Estimate {
-    let rules = RuleSet::builtin();
     let mut total = Estimate::default();
-    for (number, function) in shader.functions.iter().enumerate() {
-        let model = target.model(function.stage);
-        total.registers = total.registers.max(registers(function, model));
-        let (mut function, control_flow) = settle::settle(function, model);
-        total += &control_flow;
+    count(shader, target).iter().for_each(|function| total += &function.estimate);
+    total
+}
+
+/// One function's share of an [`estimate`].
+pub struct Counted {
+    /// The stage whose model it was counted by.
+    pub stage: Stage,
+    /// Its cost.
+    pub estimate: Estimate,
+    /// What its registers are for.
+    pub pressure: Pressure,
+}
+
+/// The same, function by function.
+pub fn count(shader: &Shader, target: &Target) -> Vec<Counted> {
+    let rules = RuleSet::builtin();
+    let count = |(number, function): (usize, &Function)| {
+        let (stage, model, cfg) = (function.stage, target.model(function.stage), Cfg::of(function));
+        let pressure = pressure(function, &cfg, &Schedule::new(function, &cfg), model);
+        let (mut function, mut estimate) = settle::settle(function, model);
+        estimate.registers = model.registers.count(pressure);
         let cfg = Cfg::of(&function);
         let index = RuleIndex::new(&rules, model, |_| true);
         let driver = Driver { model, index: &index, surroundings: Surroundings::of(&function, &cfg), explain: false };
         let (slots, live) = function.live_slots(&function.definitions());
         let roots = function.values(&slots);
-        total += &count_skeleton(&function, &cfg, &live, model, number == 0);
+        estimate += &count_skeleton(&function, &cfg, &live, model, number == 0);
         let roots = lower(&mut function, &roots, &[], model, Level::Machine);
-        total += &driver.clean_up(&function, roots, &[], &mut RewriteCount::default()).estimate(model);
-    }
-    total
+        estimate += &driver.clean_up(&function, roots, &[], &mut RewriteCount::default()).estimate(model);
+        Counted { stage, estimate, pressure }
+    };
+    shader.functions.iter().enumerate().map(count).collect()
 }
 
 /// A stand-in for the driver of one function.

@@ -4,9 +4,6 @@ use super::Estimate;
 use crate::ir::{Builder, Cfg, Exit, Function, Graph, InstKind, Op, Terminator, Type, Value};
 use crate::target::{CostKey, Model};
 
-/// Drivers expand these into long polynomials.
-const INVERSE_TRIGONOMETRY: [&str; 4] = ["asin", "acos", "atan", "atan2"];
-
 /// Counts what is `live` of a function's skeleton, and the cost of a shader itself if `is_entry`.
 pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], model: &Model, is_entry: bool) -> Estimate {
     let mut estimate = Estimate::default();
@@ -55,11 +52,6 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
                     count(CostKey::TextureOperand, numbers.map(|arg| lanes(Some(arg))).sum());
                 }
                 InstKind::Derivative => count(CostKey::Derivative, lanes(result)),
-                InstKind::Arithmetic
-                    if INVERSE_TRIGONOMETRY.iter().any(|name| inst.name.eq_ignore_ascii_case(name)) =>
-                {
-                    count(CostKey::InverseTrigonometry, lanes(result));
-                }
                 InstKind::Inspect | InstKind::Arithmetic => count(CostKey::Arithmetic, lanes(result)),
                 InstKind::Other => count(CostKey::Other, 1),
             }

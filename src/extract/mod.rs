@@ -74,7 +74,7 @@ pub fn extract(
         return None;
     }
     let first = solve(saturation, roots, model, solver, predict_fusing, PipeWeights::default())?;
-    if model.pipes.is_empty() || !model.minimizes_time() {
+    if !model.balances_pipes() {
         return Some(first);
     }
     // The busiest pipe decides, which is no sum. So the pipes are weighed by how busy the first solution keeps them.

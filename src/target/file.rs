@@ -182,6 +182,9 @@ impl<'t> Reader<'t> {
         if let Some(index) = Registers::RATE_NAMES.iter().position(|&known| known == name) {
             let rate = self.number(item, "a count of registers", Price::MAX)?;
             layer.set(move |model| model.registers.rates[index] = rate);
+        } else if name == "least" {
+            let least = self.number(item, "a count of registers", Price::MAX)?;
+            layer.set(move |model| model.registers.least = least);
         } else if name == "file" {
             let file = self.number(item, "a count of registers", Price::MAX)?;
             layer.set(move |model| model.registers.file = file);
@@ -196,7 +199,7 @@ impl<'t> Reader<'t> {
                 "key",
                 name,
                 key.span(),
-                Registers::RATE_NAMES.into_iter().chain(["file", "steps"]),
+                Registers::RATE_NAMES.into_iter().chain(["least", "file", "steps"]),
             ));
         }
         Ok(())

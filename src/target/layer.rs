@@ -1,6 +1,8 @@
 //! Settings that go on top of earlier ones: the defaults, each file from the oldest ancestor on, and its stage's table.
 
+use super::stand_ins::stand_in;
 use super::{CostKey, Model, Objective, Price};
+use crate::ir::Op;
 
 /// What one key of a file does to a model.
 pub(super) type Change = Box<dyn Fn(&mut Model)>;
@@ -45,11 +47,19 @@ pub(super) fn flatten(layers: &[&Layer]) -> Model {
         }
         listed(objective).for_each(|(key, price)| *model.prices[key.index()].under_mut(objective) = price);
     }
-    // A size that a table does not list follows its instructions if those are listed, and else the plain operation.
+    for key in Op::ALL.iter().map(|&op| CostKey::Op(op)) {
+        if let Some(derived) = model.derived_price(key) {
+            model.prices[key.index()] = derived;
+        }
+    }
+    // These keys have a price that follows from others. A table's own replaces it, and instructions carry the rest along.
     for objective in Objective::ALL {
         for (key, figure) in listed(objective) {
-            let CostKey::Sized(op, bits) = key else { continue };
-            model.price_size(op, bits);
+            match key {
+                CostKey::Sized(op, bits) => model.price_size(op, bits),
+                CostKey::Op(op) if !stand_in(op).is_empty() => {}
+                _ => continue,
+            }
             let price = &mut model.prices[key.index()];
             *price.under_mut(objective) = figure;
             if objective == Objective::Instructions {

@@ -7,13 +7,14 @@ use super::file::ModelFile;
 use super::layer::flatten;
 use super::{CostKey, Objective, Target};
 use crate::diagnostic::{Diagnostic, read_text, without_bom};
+use crate::ir::Op;
 
 macro_rules! built_in {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../cost-models/", $name, ".toml")))),*] };
 }
 
 const BUILT_IN: &[(&str, &str)] =
-    built_in!("generic" "hsw" "skl" "icl" "vega" "rdna2" "rdna3" "ampere" "adreno" "apple");
+    built_in!("generic" "hsw" "skl" "icl" "vega" "rdna2" "rdna3" "ampere" "adreno" "apple" "valhall" "etnaviv");
 
 /// Why a cost model could not be loaded.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +25,16 @@ pub enum Error {
     /// Its file cannot be read.
     #[error("cannot read the cost model {0}")]
     Unreadable(std::io::Error),
+    /// It lacks an operation that no rule spells in another way.
+    #[error(
+        "the cost model `{model}` lacks `{op}`, and no `:lowering` rule spells that with what it has: give it a price instead, or add such a rule"
+    )]
+    NotLowered {
+        /// The model's name.
+        model: String,
+        /// The operation.
+        op: Op,
+    },
     /// Its text is wrong.
     #[error(transparent)]
     Invalid(#[from] Diagnostic),

@@ -5,9 +5,11 @@ mod instruction;
 mod keys;
 mod layer;
 mod load;
+mod lowering;
 mod model;
 mod registers;
 mod settings;
+mod stand_ins;
 mod work;
 mod write;
 

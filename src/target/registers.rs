@@ -29,6 +29,8 @@ impl Pressure {
 pub struct Registers {
     /// The registers that every shader holds, and those for one of each figure of a [`Pressure`].
     pub rates: [f64; 4],
+    /// The fewest that a shader is given.
+    pub least: f64,
     /// How many there are.
     pub file: f64,
     /// In rising order: past this many registers, a shader takes this many times as long.
@@ -41,7 +43,7 @@ impl Registers {
 
     /// How many registers a function takes.
     pub fn count(&self, pressure: Pressure) -> f64 {
-        self.rates.iter().zip(pressure.terms()).map(|(rate, term)| rate * term).sum()
+        self.rates.iter().zip(pressure.terms()).map(|(rate, term)| rate * term).sum::<f64>().max(self.least)
     }
 
     /// How many times as long a shader takes with this many registers as with few.

@@ -89,10 +89,11 @@ impl Model {
             ("pipes".into(), self.pipes.iter().map(pipe).collect::<toml::Table>().into()),
         ];
         settings.extend(self.features.to_table().into_iter().map(|(name, value)| (format!("features.{name}"), value)));
-        let Registers { rates, file, steps } = &self.registers;
+        let Registers { rates, least, file, steps } = &self.registers;
         let rates = Registers::RATE_NAMES.iter().zip(rates);
         settings.extend(rates.map(|(name, &rate)| (format!("registers.{name}"), rate.into())));
         settings.extend([
+            ("registers.least".into(), (*least).into()),
             ("registers.file".into(), (*file).into()),
             ("registers.steps".into(), steps.iter().map(|step| step.to_vec()).collect::<Vec<_>>().into()),
             ("inline.integers".into(), self.inline.integers.to_vec().into()),

@@ -54,6 +54,12 @@ impl Work {
         Price { instructions: self.instructions, cycles, size: self.size }
     }
 
+    /// The number of the pipe that has the most cycles.
+    pub fn busiest_pipe(&self) -> usize {
+        let most = self.total().cycles;
+        self.cycles.iter().position(|&cycles| cycles == most).unwrap_or(0)
+    }
+
     /// Weights under which a plain sum of cycles favours moving work from the busiest pipe to the others.
     pub fn pipe_weights(&self) -> PipeWeights {
         let busiest = self.total().cycles.max(f64::MIN_POSITIVE);
@@ -79,6 +85,11 @@ impl Model {
     pub fn pipe_of(&self, key: CostKey) -> usize {
         let key = if let CostKey::Sized(op, _) = key { CostKey::Op(op) } else { key };
         self.pipes.iter().position(|pipe| pipe.keys.binary_search(&key).is_ok()).map_or(0, |index| index + 1)
+    }
+
+    /// Whether the choice of arithmetic can move work from one pipe to another.
+    pub(crate) fn balances_pipes(&self) -> bool {
+        self.minimizes_time() && self.pipes.iter().flat_map(|pipe| &pipe.keys).any(|key| matches!(key, CostKey::Op(_)))
     }
 
     /// Three figures as one, under the objective. For speed the unit is an instruction as quick as an addition.

@@ -55,6 +55,7 @@ fn rows(models: [&Model; 3]) -> Vec<(String, [Option<toml::Value>; 3])> {
                 let price = model.price(key).under(objective);
                 let is_needed = match key {
                     CostKey::Sized(..) => model.sized.contains(&key),
+                    _ if model.derived_price(key).is_some() => !model.has_derived_price(key),
                     _ => {
                         (price - fallback * unit(model, key)).abs() > SAME_PRICE || defaults.contains(&(objective, key))
                     }

@@ -27,9 +27,9 @@ pub struct Prediction {
 
 impl Prediction {
     fn new(shader: &Sample, target: &Target, objective: Objective) -> Self {
-        let (predicted, measured) = (shader.forms[0].predicted(target, objective), shader.forms[0].measured);
+        let (predicted, measured) = (shader.forms[0].predicted(target, objective), shader.forms[0].measured.cost);
         let others = shader.forms[1..].iter();
-        let changes = others.map(|form| (form.predicted(target, objective) - predicted, form.measured - measured));
+        let changes = others.map(|form| (form.predicted(target, objective) - predicted, form.measured.cost - measured));
         Self { name: shader.name.clone(), predicted, measured, changes: changes.collect() }
     }
 
@@ -55,19 +55,12 @@ impl Accuracy {
         Self::sorted(shaders.iter().map(|shader| Prediction::new(shader, target, objective)).collect())
     }
 
-    /// Of [`fit`], with each shader predicted by a fit that saw nothing of its origin. Shaders of one origin are much
-    /// alike, so leaving out single shaders would flatter the model; that is done only where all have one origin.
+    /// Of [`fit`], with each shader predicted by a fit that saw nothing of its origin.
     pub fn held_out(base: &Target, objective: Objective, shaders: &[Sample], probes: &[Sample]) -> Self {
-        let origins = origins(shaders);
-        let fold_of = |number: usize| match origins.len() {
-            1 => number % FOLDS,
-            _ => origins.get_index_of(shaders[number].origin()).unwrap_or(0) % FOLDS,
-        };
         let mut predictions = Vec::new();
-        for fold in 0..FOLDS {
-            let (unseen, seen): (Vec<_>, Vec<_>) = (0..shaders.len()).partition(|&number| fold_of(number) == fold);
-            let target = fit(base, objective, &seen.iter().map(|&number| &shaders[number]).collect::<Vec<_>>(), probes);
-            predictions.extend(unseen.iter().map(|&number| Prediction::new(&shaders[number], &target, objective)));
+        for (seen, unseen) in folds(shaders) {
+            let target = fit(base, objective, &seen, probes);
+            predictions.extend(unseen.into_iter().map(|shader| Prediction::new(shader, &target, objective)));
         }
         Self::sorted(predictions)
     }
@@ -116,6 +109,19 @@ impl std::fmt::Display for Accuracy {
             (fell, all) => write!(f, "; {fell} of {all} predicted savings that changed the figure lowered it"),
         }
     }
+}
+
+/// For each fold, the shaders to fit to and those to judge on. Shaders of one origin are much alike, so leaving out
+/// single shaders would flatter the model; that is done only where all have one origin.
+pub(super) fn folds(shaders: &[Sample]) -> impl Iterator<Item = (Vec<&Sample>, Vec<&Sample>)> {
+    let origins = origins(shaders);
+    (0..FOLDS).map(move |fold| {
+        let mut numbers = 0..;
+        shaders.iter().partition(|shader| {
+            let group = if origins.len() == 1 { numbers.next() } else { origins.get_index_of(shader.origin()) };
+            group.unwrap_or(0) % FOLDS != fold
+        })
+    })
 }
 
 fn origins(shaders: &[Sample]) -> IndexSet<&str> {

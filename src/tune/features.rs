@@ -2,13 +2,17 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::fit::rounded;
 use super::probe::Probe;
-use super::{Form, Sample};
-use crate::ir::{Op, Stage};
+use super::{Form, Measured, Sample};
+use crate::ir::{Op, Operand, Stage, Type};
 use crate::target::{Model, Target};
 
 /// Two instructions on every GPU, which no driver can shorten however often they are repeated.
 const PLAIN: &str = "(fmin (fmul x y) z)";
+
+/// The same on four lanes.
+const VECTORS: &str = "(fmin (fmul x:4 y:4) z:4)";
 
 /// The share of an instruction below which something counts as free.
 const FREE: f64 = 0.4;
@@ -25,7 +29,6 @@ enum Subject {
 /// Each subject holds if its second step costs no more than its first.
 const TESTS: &[(Subject, &str, &str)] = {
     use Subject::{Feature, Has};
-    const VECTORS: &str = "(fmin (fmul x:4 y:4) z:4)";
     const PLAIN_INTEGERS: &str = "(imax (iadd x n) z)";
     &[
         (Feature("vec4"), PLAIN, VECTORS),
@@ -58,13 +61,13 @@ const PRICED: &[Op] = {
     &[
         Fadd, Fmul, Fdiv, Fmin, Fmax, Fpow, Fsign, Frcp, Fsqrt, Frsq, Fexp2, Flog2, Fsin, Fcos, Ffloor, Fceil, Ftrunc,
         FroundEven, Ffract, Flt, Fge, Feq, Fneu, Iabs, Isign, Iadd, Imul, Udiv, Umod, Idiv, Irem, Imod, Imin, Imax,
-        Umin, Umax, Iand, Ior, Ixor, Ishl, Ishr, Ushr, Ieq, Ine, Ilt, Ige, Ult, Uge, F2i32, F2u32, I2f32, U2f32,
+        Umin, Umax, Iand, Ior, Ixor, Ishl, Ishr, Ushr, Ieq, Ine, Ilt, Ige, Ult, Uge, F2i32, F2u32, I2f32, U2f32, Ffma,
+        Ftan, Fasin, Facos, Fatan, Fatan2, Ftanh, Ldexp, BitCount, FindLsb, UfindMsb,
     ]
 };
 
 /// More to find the price of, each a float.
 const PRICED_EXPRESSIONS: &[&str] = &[
-    "(fadd (fmul x m) w)",
     "(b2f32 (flt x z))",
     "(bitcast (imul x 1000))",
     "(bitcast (udiv x 7))",
@@ -75,60 +78,97 @@ const PRICED_EXPRESSIONS: &[&str] = &[
 /// The stages that have probes. Compute shaders are taken to run as fragment shaders do.
 const PROBED_STAGES: [Stage; 2] = [Stage::Vertex, Stage::Fragment];
 
-/// The steps whose costs go into the fit. The multiply-add keeps one round from merging with the next.
+/// Operations whose price is also probed on floats of 16 and 64 bits.
+const PRICED_BY_SIZE: [Op; 6] = [Op::Ffma, Op::Fadd, Op::Fmul, Op::Fdiv, Op::Fsqrt, Op::Frsq];
+
+/// Operations that some vec4 hardware does one lane at a time.
+const MAYBE_ONE_LANE: [Op; 7] = [Op::Frcp, Op::Frsq, Op::Fsqrt, Op::Fexp2, Op::Flog2, Op::Fsin, Op::Fcos];
+
+/// A step whose cost goes into the fit. The multiply-add keeps one round from merging with the next.
+fn priced_step(expression: &str) -> String {
+    format!("(fadd (fmul n y) {expression})")
+}
+
+/// The step that prices an operation on floats of one size.
+fn applied(op: Op, bits: u8) -> String {
+    let signature = op.signature();
+    let operands = [format!("x@{bits}"), format!("m@{bits}")];
+    let call = || format!("({op} {})", operands[..signature.operands.len()].join(" "));
+    priced_step(&match signature.result {
+        _ if op == Op::Ffma => format!("(fadd (fmul {}) w)", operands.join(" ")),
+        Operand::Sized(ty) if ty.is_bool() => format!("(bcsel {} w y)", call()),
+        result if result.admits(Type::float(bits)) => call(),
+        _ => format!("(bitcast {})", call()),
+    })
+}
+
+fn sized_operations() -> impl Iterator<Item = (Op, u8)> {
+    [16, 64].into_iter().flat_map(|bits| PRICED_BY_SIZE.map(|op| (op, bits)))
+}
+
 fn priced_steps() -> impl Iterator<Item = String> {
-    let applied = |op: &Op| {
-        let signature = op.signature();
-        let call = format!("({op} {})", ["x@32", "m@32"][..signature.operands.len()].join(" "));
-        match signature.result {
-            crate::ir::Operand::Sized(ty) if ty.is_bool() => format!("(bcsel {call} w y)"),
-            result if result.admits(crate::ir::Type::F32) => call,
-            _ => format!("(bitcast {call})"),
-        }
-    };
-    let expressions = PRICED.iter().map(applied).chain(PRICED_EXPRESSIONS.iter().map(|&text| text.into()));
-    expressions.map(|expression| format!("(fadd (fmul n y) {expression})"))
+    let operations = PRICED.iter().map(|&op| (op, 32)).chain(sized_operations());
+    operations.map(|(op, bits)| applied(op, bits)).chain(PRICED_EXPRESSIONS.iter().copied().map(priced_step))
+}
+
+/// An operation on one lane and on four.
+fn lane_steps(op: Op) -> [String; 2] {
+    [format!("(fmin (fmul ({op} x) y) z)"), format!("(fmin (fmul ({op} x:4) y:4) z:4)")]
 }
 
 /// Every probe.
 pub fn all_probes() -> Vec<Probe> {
     let tested = TESTS.iter().flat_map(|test| [test.1, test.2]).map(String::from);
-    let steps: IndexSet<String> = tested.chain(priced_steps()).collect();
-    PROBED_STAGES.iter().flat_map(|&stage| steps.iter().map(move |step| Probe { stage, step: step.clone() })).collect()
+    let steps: IndexSet<String> =
+        tested.chain(MAYBE_ONE_LANE.into_iter().flat_map(lane_steps)).chain(priced_steps()).collect();
+    let of_stage =
+        |stage| steps.iter().map(move |step| Probe::new(stage, step)).chain([Probe::new(stage, VECTORS).relaxed()]);
+    PROBED_STAGES.into_iter().flat_map(of_stage).collect()
 }
 
 /// The driver's figures for the shorter and the longer module of each probe that it could compile.
 #[derive(Clone, Debug, Default)]
-pub struct Readings(pub IndexMap<Probe, [f64; 2]>);
+pub struct Readings(pub IndexMap<Probe, [Measured; 2]>);
 
 impl Readings {
-    fn cost(&self, stage: Stage, step: &str) -> Option<f64> {
-        self.0.get(&Probe { stage, step: step.into() }).map(|[short, long]| long - short)
+    fn cost(&self, probe: Probe) -> Option<f64> {
+        self.0.get(&probe).map(|[short, long]| long.cost - short.cost)
     }
 
-    /// Sets each feature that the probes could tell. The rest stay as they are.
+    /// Sets all but the prices that the probes could tell. The rest stays as it is.
     pub fn apply(&self, target: &mut Target) {
-        for (stage, probed) in
-            [(Stage::Vertex, Stage::Vertex), (Stage::Fragment, Stage::Fragment), (Stage::Compute, Stage::Fragment)]
-        {
-            let Some(instruction) = self.cost(probed, PLAIN).map(|two| two / 2.0).filter(|&one| one > 0.0) else {
-                continue;
-            };
-            for &(subject, first, second) in TESTS {
-                if let Some((first, second)) = self.cost(probed, first).zip(self.cost(probed, second)) {
-                    subject.set(target.model_mut(stage), second - first < FREE * instruction);
-                }
-            }
-            // On vec4 any two lanes cost what one does, with no packing.
-            let features = &mut target.model_mut(stage).features;
-            features.packed_16 &= !features.vec4;
+        self.apply_stage(&mut target.vertex, Stage::Vertex);
+        self.apply_stage(&mut target.fragment, Stage::Fragment);
+        self.apply_stage(&mut target.compute, Stage::Fragment);
+    }
+
+    fn apply_stage(&self, model: &mut Model, probed: Stage) {
+        let cost = |step: &str| self.cost(Probe::new(probed, step));
+        let Some(instruction) = cost(PLAIN).map(|two| two / 2.0).filter(|&one| one > 0.0) else { return };
+        let is_free = |first: &str, second: &str| Some(cost(second)? - cost(first)? < FREE * instruction);
+        for &(subject, first, second) in TESTS {
+            is_free(first, second).into_iter().for_each(|holds| subject.set(model, holds));
         }
+        // On vec4 any two lanes cost what one does, with no packing.
+        model.features.packed_16 &= !model.features.vec4;
+        for op in MAYBE_ONE_LANE {
+            let [one, four] = lane_steps(op);
+            if let Some(is_wide) = is_free(&one, &four) {
+                set_member(&mut model.one_lane, op, model.features.vec4 && !is_wide);
+            }
+        }
+        let relaxed = self.cost(Probe::new(probed, VECTORS).relaxed());
+        if let Some((relaxed, full)) = relaxed.zip(cost(VECTORS).filter(|&full| full > 0.0)) {
+            model.relaxed_share = if full - relaxed < FREE * instruction { 1.0 } else { rounded(relaxed / full) };
+        }
+        let sized = sized_operations().filter(|&(op, bits)| cost(&applied(op, bits)).is_some());
+        sized.for_each(|(op, bits)| model.price_size(op, bits));
     }
 
     /// The probes that price operations, counted for `target`.
     pub fn samples(&self, target: &Target) -> Vec<Sample> {
         let priced: IndexSet<String> = priced_steps().collect();
-        let sample = |(probe, figures): (&Probe, &[f64; 2])| {
+        let sample = |(probe, figures): (&Probe, &[Measured; 2])| {
             let form =
                 |(words, &measured): (&Vec<u32>, _)| Form::count(words, target, measured).expect("a probe is valid");
             Sample { name: probe.name(), forms: probe.modules().iter().zip(figures).map(form).collect() }
@@ -137,17 +177,19 @@ impl Readings {
     }
 }
 
+fn set_member(operations: &mut Vec<Op>, op: Op, is_member: bool) {
+    operations.retain(|&other| other != op);
+    operations.extend(is_member.then_some(op));
+    operations.sort_unstable();
+}
+
 impl Subject {
     fn set(self, model: &mut Model, holds: bool) {
         match self {
             Self::Feature(name) => {
                 model.features = model.features.with([(name.into(), holds.into())]).expect("it is a feature")
             }
-            Self::Has(op) => {
-                model.lacks.retain(|&lacked| lacked != op);
-                model.lacks.extend((!holds).then_some(op));
-                model.lacks.sort_unstable();
-            }
+            Self::Has(op) => set_member(&mut model.lacks, op, !holds),
         }
     }
 }

@@ -31,9 +31,9 @@ const EFFECTIVE_SHADERS: f64 = 100.0;
 /// The least miss that shaders are assumed to have, so that exact data does not divide by zero.
 const LEAST_SPREAD: f64 = 1e-4;
 /// Past this many typical misses a shader starts to lose weight: the driver did something that no price explains.
-const OUTLIER: f64 = 2.0;
+pub(super) const OUTLIER: f64 = 2.0;
 /// Rounds of weighing again. The prices settle in about five.
-const ROUNDS: usize = 8;
+pub(super) const ROUNDS: usize = 8;
 /// An operation this near to a whole number of instructions gets that number. Noise would otherwise break ties.
 const SNAP: f64 = 0.15;
 /// The spread of a price that is settled.
@@ -41,13 +41,21 @@ const SETTLED: f64 = 1e-4;
 
 /// `base` with its prices for `objective` fitted to real shaders and to probes, all counted with its features.
 pub fn fit(base: &Target, objective: Objective, shaders: &[&Sample], probes: &[Sample]) -> Target {
-    let mut system = System { base, objective, unknowns: IndexSet::new() };
+    let first = fit_once(base, base, objective, shaders, probes);
+    // Which pipe is a shader's busiest depends on the prices, so that is decided again with better ones.
+    let has_pipes =
+        objective == Objective::Cycles && STAGES.iter().any(|&(stage, _)| !base.model(stage).pipes.is_empty());
+    if has_pipes { fit_once(base, &first, objective, shaders, probes) } else { first }
+}
+
+fn fit_once(base: &Target, guess: &Target, objective: Objective, shaders: &[&Sample], probes: &[Sample]) -> Target {
+    let mut system = System { base, guess, objective, unknowns: IndexSet::new() };
     let totals: Vec<_> = shaders.iter().map(|shader| system.total(&shader.forms[0])).collect();
     let pairs = shaders.iter().flat_map(|shader| shader.forms[1..].iter().map(|form| (&shader.forms[0], form)));
-    let differences = pairs.map(|(input, form)| system.difference(input, form, input.measured + SMALL_SHADER));
+    let differences = pairs.map(|(input, form)| system.difference(input, form, input.measured.cost + SMALL_SHADER));
     let differences: Vec<_> = differences.filter(|equation| !equation.terms.is_empty()).collect();
     // A step is a whole number of instructions, unless the driver pads or pairs them. Then probes tell less.
-    let step = |probe: &Sample| (probe.forms[1].measured - probe.forms[0].measured) / EXTRA_STEPS;
+    let step = |probe: &Sample| (probe.forms[1].measured.cost - probe.forms[0].measured.cost) / EXTRA_STEPS;
     let padding = median(probes.iter().map(|probe| (step(probe) - step(probe).round()).abs())).unwrap_or(0.0);
     let probe = |probe: &Sample| {
         let spread = (PROBE_SPREAD + padding) * step(probe).max(1.0);
@@ -58,7 +66,7 @@ pub fn fit(base: &Target, objective: Objective, shaders: &[&Sample], probes: &[S
         return base.clone();
     }
 
-    let ratio = |shader: &&Sample| shader.forms[0].measured / shader.forms[0].predicted(base, objective).max(1.0);
+    let ratio = |shader: &&Sample| shader.forms[0].measured.cost / shader.forms[0].predicted(base, objective).max(1.0);
     let scale = median(shaders.iter().map(ratio)).unwrap_or(1.0).max(1.0);
     let priors: Vec<_> = (0..system.unknowns.len()).map(|unknown| system.prior(unknown, scale)).collect();
     firm.extend(priors);
@@ -79,7 +87,7 @@ pub fn fit(base: &Target, objective: Objective, shaders: &[&Sample], probes: &[S
 }
 
 /// Shaders of one origin are much alike, so together they weigh as those of any other origin do. The mean share is 1.
-fn origin_shares(shaders: &[&Sample]) -> Vec<f64> {
+pub(super) fn origin_shares(shaders: &[&Sample]) -> Vec<f64> {
     let mut sizes = IndexMap::<&str, f64>::new();
     shaders.iter().for_each(|shader| *sizes.entry(shader.origin()).or_default() += 1.0);
     let mean_size = shaders.len() as f64 / sizes.len() as f64;
@@ -97,11 +105,13 @@ fn weigh<'e>(equations: &'e [Equation], prices: &[f64]) -> impl Iterator<Item = 
 /// Whether extraction decides how many there are of a key.
 fn is_arithmetic(key: CostKey) -> bool {
     use CostKey::*;
-    matches!(key, Op(_) | Move | Wide | Narrow | DivideByConstant | MultiplyByConstant)
+    matches!(key, Op(_) | Sized(..) | ScalarOp | Move | Wide | Narrow | DivideByConstant | MultiplyByConstant)
 }
 
 struct System<'t> {
     base: &'t Target,
+    /// The prices that say which pipe is the busiest.
+    guess: &'t Target,
     objective: Objective,
     unknowns: IndexSet<(Stage, CostKey)>,
 }
@@ -115,12 +125,15 @@ impl System<'_> {
     }
 
     fn terms(&mut self, form: &Form) -> Vec<(usize, f64)> {
-        let term = |&(stage, key, count)| (self.unknowns.insert_full(self.owner(stage, key)).0, count);
-        form.counts.iter().map(term).collect()
+        let counts = form.deciding(self.guess, self.objective);
+        counts
+            .into_iter()
+            .map(|(stage, key, count)| (self.unknowns.insert_full(self.owner(stage, key)).0, count))
+            .collect()
     }
 
     fn total(&mut self, form: &Form) -> Equation {
-        Equation { terms: self.terms(form), value: form.measured, spread: form.measured + SMALL_SHADER }
+        Equation { terms: self.terms(form), value: form.measured.cost, spread: form.measured.cost + SMALL_SHADER }
     }
 
     fn difference(&mut self, from: &Form, to: &Form, spread: f64) -> Equation {
@@ -133,7 +146,7 @@ impl System<'_> {
         // A driver tidies both skeletons into the same one, so what they differ by says nothing of its prices.
         let counts = |&(unknown, count): &(usize, f64)| count != 0.0 && is_arithmetic(self.unknowns[unknown].1);
         let terms = terms.into_iter().filter(counts).collect();
-        Equation { terms, value: to.measured - from.measured, spread }
+        Equation { terms, value: to.measured.cost - from.measured.cost, spread }
     }
 
     /// `scale` is how much larger the driver's figures are than the base model's.
@@ -152,8 +165,9 @@ impl System<'_> {
 
     /// Holds each instruction near its present price.
     fn held(&self, prices: &[f64], scale: f64) -> Vec<Equation> {
-        let is_instruction =
-            |&(unknown, _): &(usize, &f64)| matches!(self.unknowns[unknown].1, CostKey::Op(_) | CostKey::Move);
+        let is_instruction = |&(unknown, _): &(usize, &f64)| {
+            matches!(self.unknowns[unknown].1, CostKey::Op(_) | CostKey::Sized(..) | CostKey::Move)
+        };
         let hold = |(unknown, &price): (usize, &f64)| Equation {
             terms: vec![(unknown, 1.0)],
             value: price,
@@ -175,17 +189,28 @@ impl System<'_> {
     }
 
     fn priced(&self, prices: &[f64]) -> Target {
-        let mut target = self.base.clone();
-        for (stage, _) in STAGES {
-            let typical = self.base.model(stage).price(CostKey::Op(Op::Fadd));
-            for key in CostKey::priced() {
-                if let Some(unknown) = self.unknowns.get_index_of(&self.owner(stage, key)) {
-                    reprice(&mut target.model_mut(stage).prices[key.index()], self.objective, prices[unknown], typical);
+        let price = |stage, key| Some(prices[self.unknowns.get_index_of(&self.owner(stage, key))?]);
+        repriced(self.base, self.objective, price)
+    }
+}
+
+/// `base` with each price for `objective` that `new` gives. Of the rest, those that follow from others still do.
+pub(super) fn repriced(base: &Target, objective: Objective, new: impl Fn(Stage, CostKey) -> Option<f64>) -> Target {
+    let mut target = base.clone();
+    for (stage, _) in STAGES {
+        let (old, model) = (base.model(stage), target.model_mut(stage));
+        let mut following = Vec::new();
+        for key in old.keys() {
+            match new(stage, key) {
+                Some(price) => {
+                    reprice(&mut model.prices[key.index()], objective, price, old.price(CostKey::Op(Op::Fadd)))
                 }
+                None => following.extend(old.has_derived_price(key).then_some(key)),
             }
         }
-        target
+        following.into_iter().for_each(|key| model.prices[key.index()] = model.derived_price(key).unwrap_or_default());
     }
+    target
 }
 
 /// To two decimals, which is more than any fit knows.
@@ -194,7 +219,7 @@ pub(super) fn rounded(price: f64) -> f64 {
 }
 
 /// More instructions take more cycles and bytes too: at the old rate, or for what was free, at that of `typical`.
-pub(super) fn reprice(price: &mut Price, objective: Objective, new: f64, typical: Price) {
+fn reprice(price: &mut Price, objective: Objective, new: f64, typical: Price) {
     let (new, rates) = (rounded(new), if price.instructions > 0.0 { *price } else { typical });
     if objective == Objective::Instructions && new != price.instructions && rates.instructions > 0.0 {
         let follow = |old: f64| (new * rounded(old / rates.instructions)).min(Price::MAX);

@@ -8,7 +8,7 @@
 use rspirv::dr::Operand;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionModel, StorageClass};
 
-use crate::ir::{Builder, Function, Graph, InstKind, Mode, Op, Scalar, Stage, Type, Value};
+use crate::ir::{Builder, Function, Graph, InstKind, Mode, Node, Op, Properties, Scalar, Stage, Type, Value};
 use crate::measure::sketch::{Sketch, built_in, location};
 use crate::rules::parse_expression;
 use crate::spirv::Module;
@@ -33,12 +33,23 @@ pub struct Probe {
     /// The next value of `x`. It may use `n` and `m`, other chains' values; `y`, `z` and `w`, which are inputs; and,
     /// new each time, a uniform `u`, a float `c`, and small integers `j` and `k`. Each is converted to fit its use.
     pub(super) step: String,
+    /// Whether its operations are `RelaxedPrecision`.
+    is_relaxed: bool,
 }
 
 impl Probe {
+    pub(super) fn new(stage: Stage, step: &str) -> Self {
+        Self { stage, step: step.into(), is_relaxed: false }
+    }
+
+    pub(super) fn relaxed(self) -> Self {
+        Self { is_relaxed: true, ..self }
+    }
+
     /// A name that can be a file's.
     pub fn name(&self) -> String {
         let words = self.step.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+        let words = words.chain(self.is_relaxed.then_some("relaxed"));
         format!("{:?}-{}", self.stage, words.collect::<Vec<_>>().join("-")).to_lowercase()
     }
 
@@ -46,29 +57,35 @@ impl Probe {
     pub fn modules(&self) -> [Vec<u32>; 2] {
         let mut step = Graph::default();
         let expression = parse_expression(&self.step, &mut step).expect("the steps are well formed");
-        let has = |wanted: fn(&(String, Type)) -> bool| expression.inputs.iter().any(wanted);
-        let frame = frame(self.stage, has(|input| input.0 == "u"), has(|input| input.1.bits == 16));
+        let relax = |graph: &mut Graph, _, mut node: Node| {
+            node.mode.relaxed = self.is_relaxed && node.op.has(Properties::MODE);
+            graph.add(node)
+        };
+        let root = step.rewrite([expression.root], relax)[usize::from(expression.root)];
+        let frame = frame(self.stage, &expression.inputs);
         ROUNDS.map(|rounds| {
             let mut module = Module::parse(&frame).expect("the frame is valid");
             let mut shader = module.lift(Default::default()).expect("the frame is valid");
-            repeat(&mut shader.functions[0], (&step, expression.root), &expression.inputs, rounds);
+            repeat(&mut shader.functions[0], (&step, root), &expression.inputs, rounds);
             module.write(&shader, &[true], &Default::default()).words
         })
     }
 }
 
 /// A shader that loads every value that a step may use, and stores their sum.
-fn frame(stage: Stage, has_uniforms: bool, has_halves: bool) -> Vec<u32> {
+fn frame(stage: Stage, names: &[(String, Type)]) -> Vec<u32> {
     let is_vertex = stage == Stage::Vertex;
     let mut sketch = Sketch::new(if is_vertex { ExecutionModel::Vertex } else { ExecutionModel::Fragment });
-    if has_halves {
-        sketch.builder.capability(Capability::Float16);
+    for (bits, capability) in [(16, Capability::Float16), (64, Capability::Float64)] {
+        if names.iter().any(|(_, ty)| ty.bits == bits) {
+            sketch.builder.capability(capability);
+        }
     }
     let float = sketch.builder.type_float(32, None);
     let vec4 = sketch.vector(float, 4);
     let mut values: Vec<_> =
         (0..CHAINS + SHARED.len()).map(|number| sketch.input(vec4, location(number as u32))).collect();
-    if has_uniforms {
+    if names.iter().any(|(name, _)| name == "u") {
         let members = (CHAINS * ROUNDS[1]) as u32;
         let block = sketch.builder.type_struct((0..members).map(|_| vec4));
         sketch.builder.decorate(block, Decoration::Block, []);

@@ -8,12 +8,24 @@ use crate::cli::measure::DeviceArgs;
 use crate::cli::table::Table;
 use crate::cli::{Error, Result};
 use crate::diagnostic::read_text;
-use crate::measure::{Pool, Statistic};
+use crate::measure::{Measurement, Pool, Statistic};
 use crate::target::Objective;
+use crate::tune::Measured;
+
+/// What Mesa's drivers and NVIDIA's call their count of registers, after the column of `eggshade cost`.
+const REGISTER_NAMES: [&str; 7] = [
+    "registers",
+    "Max live registers",
+    "Pre-Sched VGPRs",
+    "Number of GPRs",
+    "Registers used",
+    "GPRs",
+    "Register Count",
+];
 
 pub enum Figures {
     Device(Pool, Statistic),
-    Table { file: String, column: String, by_shader: HashMap<String, f64> },
+    Table { file: String, column: String, by_shader: HashMap<String, Measured> },
 }
 
 impl Figures {
@@ -31,12 +43,14 @@ impl Figures {
         matches!(self, Self::Device(..))
     }
 
-    pub fn of(&self, module: &Module) -> Result<f64> {
+    pub fn of(&self, module: &Module) -> Result<Measured> {
         match self {
-            Self::Device(pool, statistic) => pool
-                .measure(&module.words)
-                .map_err(|error| error.to_string())
-                .and_then(|report| statistic.total(&report)),
+            Self::Device(pool, statistic) => {
+                pool.measure(&module.words).map_err(|error| error.to_string()).and_then(|report| {
+                    let cycles = Statistic::Usual(Objective::Cycles).total(&report).ok();
+                    Ok(Measured { cost: statistic.total(&report)?, cycles, registers: registers(&report) })
+                })
+            }
             Self::Table { file, by_shader, .. } => {
                 by_shader.get(&module.name).copied().ok_or_else(|| format!("{file} has no figure under that name"))
             }
@@ -60,23 +74,38 @@ impl Figures {
     }
 }
 
-/// Each shader's figure in one column, summed over its entry points. An empty cell is no figure.
-fn read_table(text: &str, column: &str) -> Result<HashMap<String, f64>, Box<dyn std::error::Error>> {
+/// The most registers of any entry point.
+fn registers(report: &[Measurement]) -> Option<f64> {
+    let count = |measurement| REGISTER_NAMES.iter().find_map(|&name| Statistic::Named(name.into()).find(measurement));
+    report.iter().filter_map(count).reduce(f64::max)
+}
+
+/// Each shader's figures over its entry points, with `column` as its cost. A row without that is no figure.
+fn read_table(text: &str, column: &str) -> Result<HashMap<String, Measured>, Box<dyn std::error::Error>> {
     let table = Table::parse(text.as_bytes())?;
-    let missing = |name| format!("no column `{name}` among the comma-separated `{}`", table.header.join("`, `"));
+    let missing = |name| format!("no column `{name}` among `{}`", table.header.join("`, `"));
     let find = |name| table.column(name).ok_or_else(|| missing(name));
-    let (shader, figure, part) =
-        (find("shader")?, find(column)?, ["entry_point", "stage"].map(|name| table.column(name)));
-    let (mut figures, mut seen) = (HashMap::new(), HashSet::new());
+    let (shader, part) = (find("shader")?, ["entry_point", "stage"].map(|name| table.column(name)));
+    let registers = REGISTER_NAMES.iter().find_map(|name| table.column(name));
+    let columns = [Some(find(column)?), table.column(Objective::Cycles.name()), registers];
+    let (mut figures, mut seen) = (HashMap::<String, Measured>::new(), HashSet::new());
     for (line, row) in &table.rows {
         let name = &row[shader];
         if !seen.insert((name.to_owned(), part.map(|at| at.map(|at| row[at].to_owned())))) {
             return Err(format!("line {line}: a second row for `{name}`").into());
         }
-        if !row[figure].is_empty() {
-            let value = row[figure].parse().ok().filter(|value: &f64| (0.0..f64::from(u32::MAX)).contains(value));
-            let refusal = || format!("line {line}: expected a count, not `{}`", &row[figure]);
-            *figures.entry(name.to_owned()).or_default() += value.ok_or_else(refusal)?;
+        let number = |cell: &String| {
+            let value = cell.parse().ok().filter(|value: &f64| (0.0..f64::from(u32::MAX)).contains(value));
+            value.ok_or_else(|| format!("line {line}: expected a count, not `{cell}`"))
+        };
+        let [cost, cycles, registers] =
+            columns.map(|at| at.map(|at| &row[at]).filter(|cell| !cell.is_empty()).map(number));
+        // Only the cost must be there, so whatever stands in the other columns is passed over unless it is a count.
+        if let Some(cost) = cost.transpose()? {
+            let total = figures.entry(name.to_owned()).or_default();
+            total.cost += cost;
+            total.cycles = cycles.and_then(Result::ok).map(|cycles| cycles + total.cycles.unwrap_or(0.0));
+            total.registers = registers.and_then(Result::ok).into_iter().chain(total.registers).reduce(f64::max);
         }
     }
     Ok(figures)
