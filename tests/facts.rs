@@ -101,6 +101,18 @@ fn ranges_and_bits_decide_comparisons() {
         ("(ine (iand (iadd (imul i 4) 8) 3) 0)", Some(false)),
         ("(ult (umod i 10) 10)", Some(true)),
         ("(ilt (imax i 0) 0)", Some(false)),
+        ("(feq (fstep 0.0 (fsmoothstep a b x)) 1.0)", Some(true)),
+        ("(flt 3.2 (facos x))", Some(false)),
+        ("(flt (facos (fsat x)) 1.6)", Some(true)),
+        ("(flt 3.2 (fabs (fatan2 y x)))", Some(false)),
+        ("(flt 1.0 (fmodf x))", Some(false)),
+        ("(flt (fmodf (fabs x)) 0.0)", Some(false)),
+        ("(ult (bit_count i) 33)", Some(true)),
+        ("(ult (find_lsb i) 32)", None),
+        ("(ult (ufind_msb (ior i 1)) 32)", Some(true)),
+        ("(fltu (fsqrt x) -1.0)", None),
+        ("(fgeu (fsqrt x) -1.0)", Some(true)),
+        ("(fneo x x)", Some(false)),
     ] {
         assert_eq!(known(expression).truth(), truth, "{expression}");
     }

@@ -148,6 +148,16 @@ fn a_file_of_0_2_0_loads_whole_and_its_name_only_earns_a_hint() {
 }
 
 #[test]
+fn a_rule_may_have_the_name_of_a_built_in_one_and_both_stay() {
+    let (mut set, text) = (RuleSet::builtin(), "(rule ramp-above (inot (inot ?a)) ?a)");
+    set.add_text("mine", text).unwrap();
+    assert_eq!(set.rules().len(), RuleSet::builtin().rules().len() + 1);
+    assert_eq!(&*set.get("ramp-above").unwrap().file, "mine");
+    assert_eq!(&*set.get("builtin/ramp-above").unwrap().file, "float-ramps");
+    assert!(set.add_text("again", text).unwrap_err().message().contains("duplicate name"));
+}
+
+#[test]
 fn only_a_rule_whose_sides_are_a_law_regroups_chains() {
     for (sides, is_law) in [
         ("(fmul (fmul ?a ?b) ?c) (fmul ?a (fmul ?b ?c))", true),

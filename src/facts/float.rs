@@ -338,7 +338,10 @@ fn from_floats(node: &Node, operands: &[(Type, &Facts)], p: &Precision) -> Range
         }
         Op::FroundEven => rounding(f64::round_ties_even),
         Op::Ffract => Range::new(Interval::UNIT, not_finite),
-        Op::Fstep => Range::whole(Interval::UNIT),
+        Op::Fstep => {
+            let is_below = compare(Op::Flt, operands[1].1, operands[0].1, false);
+            Range::whole(is_below.map_or(Interval::UNIT, |is_below| Interval::point(f64::from(!is_below))))
+        }
         Op::Fsmoothstep => p.approximate(Interval::UNIT, false),
         Op::Flrp => p.sum(p.product(a, p.sum(Range::number(1.0), c.negated())), p.product(b, c)),
         Op::F2f16 | Op::F2f32 | Op::F2f64 => p.rounded(a),

@@ -41,7 +41,7 @@ impl Builtin {
         self.rule.get_or_init(|| {
             let mut rules = parse::rules(self.form, &stem(self.file).into(), self.form.line())
                 .unwrap_or_else(|mistake| panic!("{}:{}: {}", self.file, self.form.line(), mistake.message));
-            Box::new(rules.swap_remove(self.direction))
+            Box::new(Rule { is_builtin: true, ..rules.swap_remove(self.direction) })
         })
     }
 }

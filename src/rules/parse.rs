@@ -70,6 +70,7 @@ pub(super) fn rules(form: Part<'_>, file: &Arc<str>, line: usize) -> Result<Smal
     let rule = Rule {
         name: name.into(),
         file: Arc::clone(file),
+        is_builtin: false,
         line,
         chain: options.chain && is_unconditional && is_chain_law(&lhs, &rhs),
         lhs,

@@ -16,6 +16,8 @@ pub struct Rule {
     pub name: String,
     /// The file's name, without directory or extension.
     pub file: Arc<str>,
+    /// Whether it is compiled in.
+    pub is_builtin: bool,
     /// The line on which the rule opens, from 1.
     pub line: usize,
     /// What is matched. It is always an operation, and mentions every variable.

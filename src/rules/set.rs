@@ -73,7 +73,8 @@ impl RuleSet {
     }
 
     /// Adds the rules of a text, and returns them. They are type-checked, but not tested: see
-    /// [`check`](crate::check). After a mistake, the set is as it was.
+    /// [`check`](crate::check). After a mistake, the set is as it was. A built-in rule whose name they take stays, as
+    /// `builtin/NAME`.
     pub fn add_text(&mut self, file_name: &str, text: &str) -> Result<&[Rule], Diagnostic> {
         self.add_texts(&[(file_name, text)])
     }
@@ -91,14 +92,19 @@ impl RuleSet {
 
     fn add_texts(&mut self, texts: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<&[Rule], Diagnostic> {
         let mut added = Vec::new();
+        let theirs = self.rules().iter().filter(|rule| !rule.is_builtin);
         let mut places: FxHashMap<String, (Arc<str>, usize)> =
-            self.rules().iter().map(|rule| (rule.name.clone(), (Arc::clone(&rule.file), rule.line))).collect();
+            theirs.map(|rule| (rule.name.clone(), (Arc::clone(&rule.file), rule.line))).collect();
         for (name, text) in texts {
             let (name, text) = (name.as_ref(), without_bom(text.as_ref()));
             let rules = read_file(stem(name), text, &mut places);
             added.extend(rules.map_err(|mistake| mistake.in_text(text).in_file(name))?);
         }
         let rules = self.rules_mut();
+        // A release may add a rule whose name a user's file already has, and that file must still load.
+        for rule in rules.iter_mut().filter(|rule| rule.is_builtin && places.contains_key(&rule.name)) {
+            rule.name.insert_str(0, "builtin/");
+        }
         let old = rules.len();
         rules.append(&mut added);
         Ok(&rules[old..])

@@ -1,11 +1,13 @@
 //! Every operation of the table can be written, and means the same when it is read again.
 
+use std::f64::consts::{FRAC_PI_3, FRAC_PI_6};
+
 use eggshade::interpret::Random;
 use eggshade::ir::{Builder, Freedoms, Graph, Lanes, Mode, Node, Op, Properties, Scalar, Type, Value, evaluate};
 use eggshade::spirv::{MAX_ID_BOUND, WriteOptions};
 use eggshade::{Options, RuleSet};
 
-use crate::{common, compute, function, lift, or_skip};
+use crate::{common, compute, fragment, function, lift, or_skip};
 
 const SCALARS: [Type; 8] =
     [Type::BOOL, Type::int(8), Type::int(16), Type::I32, Type::int(64), Type::float(16), Type::F32, Type::float(64)];
@@ -170,4 +172,47 @@ fn a_result_that_the_module_cannot_hold_is_reported_and_gains_nothing() {
     input[3] = MAX_ID_BOUND as u32;
     assert_refused(&input, &rule("?a"), "needs more ids");
     assert_refused(&or_skip!(summing("OpCapability Float64", 64)), &rule("(fsin ?a)"), "`fsin` on f64");
+}
+
+/// What the last store of a fragment shader's `main` stores, after constants are folded.
+fn stored(code: &str) -> Option<(Graph, Value)> {
+    let source = "#extension GL_EXT_shader_explicit_arithmetic_types : require\nvoid main() { float k = 0.5;";
+    let mut function = function(&fragment(&format!("{source} {code} }}"))?);
+    let root = function.blocks.iter().flat_map(|block| &block.insts).last().unwrap().args[0];
+    let fold = |graph: &mut Graph, _, node: Node| graph.constant_fold(&node).unwrap_or_else(|| graph.add(node));
+    let root = function.rewrite_roots(&[root], fold)[0];
+    Some((function.graph, root))
+}
+
+#[test]
+fn library_functions_of_constants_fold() {
+    for (expression, expected) in [
+        ("tan(k), asin(k), acos(k), atan(k, -1.0)", [0.546_302, FRAC_PI_6, FRAC_PI_3, 2.677_945]),
+        ("sinh(k), tanh(k), acosh(k + 1.0), ldexp(k, 3)", [0.521_095, 0.462_117, 0.962_424, 4.0]),
+        (
+            "refract(vec2(0.6, -0.8), vec2(0, 1), k), faceforward(vec2(1, 2), vec2(k), vec2(1))",
+            [0.3, -0.953_939, -1.0, -2.0],
+        ),
+        ("bitCount(i), findLSB(i), findMSB(i), bitfieldInsert(i, 3, 4, 2)", [3.0, 2.0, 6.0, 124.0]),
+        ("unpackHalf2x16(packHalf2x16(vec2(k, -3))), unpackUnorm4x8(uint(i)).xy", [0.5, -3.0, 0.298_039, 0.0]),
+        ("(vec4(1, 2, 3, 4) * k)[i - 74], unpack16(i).x, pack32(i16vec2(i, 1)), 0", [1.5, 76.0, 65612.0, 0.0]),
+    ] {
+        let (graph, root) = or_skip!(stored(&format!("int i = 76; color = vec4({expression});")));
+        let lanes = graph.constants(root).unwrap_or_else(|| panic!("{expression} is not folded"));
+        let agrees = lanes.iter().zip(expected).all(|(lane, expected)| (lane.float() - expected).abs() < 1e-5);
+        assert!(agrees, "{expression}: {lanes:?}");
+    }
+}
+
+#[test]
+fn a_lane_by_a_variable_index_is_a_choice_among_the_lanes() {
+    let (mut graph, root) = or_skip!(stored("color = vec4((vec4(1, 2, 3, 4) * k)[n.x]);"));
+    let nodes = graph.reachable([root]);
+    let index =
+        nodes.into_iter().find(|&value| graph[value].op == Op::Swizzle && graph.ty(value) == Type::I32).unwrap();
+    for number in 0..4 {
+        let known = graph.constant(Scalar::new(Type::I32, number));
+        let fixed = graph.rewrite([root], |graph, old, node| if old == index { known } else { graph.add(node) });
+        assert_eq!(value_of(&graph, fixed[usize::from(root)], true)[0].unwrap().float(), (number + 1) as f64 * 0.5);
+    }
 }
