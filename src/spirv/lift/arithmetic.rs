@@ -139,7 +139,7 @@ impl Lifter<'_> {
 
     /// `None` if the instruction is ill typed.
     fn follow(&mut self, recipe: Recipe, inst: &Inst, args: &[Value], mode: Mode) -> Option<Value> {
-        let (ty, graph) = (self.symbols[inst.ty].numeric, &mut self.function.graph);
+        let (ty, graph) = (self.symbols[inst.ty].numeric, &mut Folding(&mut self.function.graph));
         match recipe {
             Recipe::Copy => Some(args[0]),
             Recipe::MoveLanes => self.move_lanes(inst, args, ty),
@@ -213,7 +213,7 @@ impl Lifter<'_> {
         if op.has(Properties::GUARDED) && !by_constants().is_some_and(|divisors| divisors.iter().all(is_safe)) {
             node.imm = Node::guarded_by(self.numbering.guard(node));
         }
-        Some(graph.add(node))
+        Some(Folding(graph).add(node))
     }
 
     /// SPIR-V takes counts and offsets of any size.
@@ -232,8 +232,23 @@ impl Lifter<'_> {
 }
 
 /// The first of two values if `index` is `number`, and else the second.
-fn select_at(graph: &mut Graph, index: Value, number: u64, [then, otherwise]: [Value; 2]) -> Option<Value> {
+fn select_at(graph: &mut impl Builder, index: Value, number: u64, [then, otherwise]: [Value; 2]) -> Option<Value> {
     let number = graph.constant(Scalar::new(graph.ty(index), number));
     let is_there = graph.try_op(Op::Ieq, &[index, number], Mode::FREE, 0)?;
     graph.try_op(Op::Bcsel, &[is_there, then, otherwise], Mode::FREE, 0)
+}
+
+/// A builder that folds arithmetic on constants. Which freedoms are safe is not known yet, so it uses none.
+struct Folding<'a>(&'a mut Graph);
+
+impl Builder for Folding<'_> {
+    fn node(&self, value: Value) -> Node {
+        self.0[value]
+    }
+
+    fn intern(&mut self, node: Node) -> Value {
+        let mut strict = node;
+        strict.mode = node.mode.withholding(Freedoms::all());
+        self.0.constant_fold(&strict).unwrap_or_else(|| self.0.intern(node))
+    }
 }
