@@ -81,3 +81,13 @@ fn a_closed_pipe_is_quiet() {
         opt >&3; eggshade completions bash >&3; eggshade --help >&3; eggshade opt shaders/saturate.nir >&3 2>&3";
     assert_eq!(bash(closed).ok().stderr, "");
 }
+
+#[test]
+fn in_a_directory_only_a_result_that_differs_is_written_again() {
+    let ran = bash(
+        "eggshade opt shaders/*.spv -o out; cp expected single
+        printf x | dd of=out/light.frag.spv conv=notrunc; touch -d 2001-01-01 out/* single
+        eggshade opt shaders/*.spv -o out; opt -o single; find out single -type f -newermt 2002-01-01",
+    );
+    assert_eq!(ran.ok().text(), "out/light.frag.spv\nsingle\n");
+}

@@ -31,10 +31,31 @@ impl Job {
             output::note("note: SPIR-V is not written to a terminal; give -o FILE, or --emit nir");
             return Ok(());
         }
-        if let Some(parent) = self.output.parent().filter(|_| self.in_tree) {
+        self.put(&self.output, bytes)
+    }
+
+    /// Writes the file whose name is the result's with `suffix` added, or removes the one that an earlier run left.
+    #[allow(dead_code, reason = "for preshaders")]
+    pub fn write_beside(&self, suffix: &str, content: Option<&[u8]>) -> Result {
+        let mut path = self.output.clone();
+        path.as_mut_os_string().push(suffix);
+        match content {
+            Some(content) => self.put(&path, content),
+            None if path.is_file() => fs::remove_file(&path).map_err(|error| Error::about(path.display(), error)),
+            None => Ok(()),
+        }
+    }
+
+    fn put(&self, path: &Path, bytes: &[u8]) -> Result {
+        if let Some(parent) = path.parent().filter(|_| self.in_tree) {
+            // A file that keeps its time stamp sets off no rebuild and no hot reload.
+            let is_alike = |file: fs::Metadata| file.is_file() && file.len() == bytes.len() as u64;
+            if path.metadata().is_ok_and(is_alike) && fs::read(path).is_ok_and(|old| old == bytes) {
+                return Ok(());
+            }
             fs::create_dir_all(parent).map_err(|error| Error::about(parent.display(), error))?;
         }
-        output::write(&self.output, bytes)
+        output::write(path, bytes)
     }
 }
 
