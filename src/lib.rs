@@ -82,7 +82,7 @@ pub use crate::{
         Emit, Error, Foreign, Format, MAX_INPUT_BYTES, Mismatch, Optimized, Program, ReadOptions, WgslOptions, optimize,
     },
     rules::{LoadError, RuleSet},
-    spirv::{Setting, Specialization, SpecializeError, Specialized, WriteOptions, is_spirv, words_of},
+    spirv::{Setting, Specialization, SpecializeError, Specialized, Unused, WriteOptions, is_spirv, words_of},
     target::Target,
     undef::{Hashes, Policy},
     vectorize::Filter,

@@ -13,7 +13,8 @@ pub fn spirv(bytes: &[u8]) {
     let Ok(shader) = module.lift(Passes::default()) else { return };
     shader.functions.iter().for_each(|function| verify(function).unwrap());
     let flag = |bit: usize| (bytes.len() / size_of::<u32>()) & (1 << bit) != 0;
-    let options = WriteOptions { strip_debug: flag(0), strip_nonsemantic: flag(1), for_size: flag(2) };
+    let options =
+        WriteOptions { strip_debug: flag(0), strip_nonsemantic: flag(1), for_size: flag(2), ..WriteOptions::default() };
     module.write(&shader, &vec![true; shader.functions.len()], &options);
 }
 

@@ -59,6 +59,14 @@ pub struct Flags {
     #[arg(long, alias = "strip-reflect")]
     strip_nonsemantic: bool,
 
+    /// Remove the bindings, push constants and inputs that no code names
+    #[arg(long)]
+    strip_unused: bool,
+
+    /// Number SPIR-V's ids from 1, without gaps
+    #[arg(long)]
+    compact_ids: bool,
+
     /// Put the size of the SPIR-V file first, as -Os does
     #[arg(long)]
     small: bool,
@@ -98,7 +106,8 @@ pub struct Done {
 
 impl Optimizer {
     pub fn new(flags: &Flags, emit: Option<Emit>) -> Result<Self> {
-        let Flags { strip_debug, strip_nonsemantic, small: for_size, verify, .. } = *flags;
+        let Flags { strip_debug, strip_nonsemantic, small: for_size, compact_ids, verify, .. } = *flags;
+        let strip_unused = crate::Unused { bindings: flags.strip_unused, inputs: flags.strip_unused, outputs: false };
         #[cfg(feature = "vulkan")]
         if flags.driver.driver && emit.is_some_and(|emit| emit != Emit::Spirv) {
             return Err(super::Error::usage("--driver chooses among SPIR-V modules, so it takes no other --emit"));
@@ -108,7 +117,14 @@ impl Optimizer {
             #[cfg(feature = "vulkan")]
             driver: Driver::open(&flags.driver, &options.target)?,
             options,
-            write_options: WriteOptions { strip_debug, strip_nonsemantic, for_size },
+            write_options: WriteOptions {
+                strip_debug,
+                strip_nonsemantic,
+                for_size,
+                strip_unused,
+                compact_ids,
+                max_id_bound: None,
+            },
             reading: flags.reading.options(emit),
             emit,
             verify,

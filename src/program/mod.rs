@@ -160,7 +160,7 @@ impl Program {
         if let Source::Module(module) = &self.source {
             outcome.warnings.extend(module.left_alone().map(|reason| format!("left as it came: {reason}")));
         }
-        let (bytes, refused) = self.write(&shader, &outcome.changed, emit, options)?;
+        let (bytes, refused) = self.write(&shader, &mut outcome, emit, options)?;
         for &spirv::Refusal { index, reason } in &refused {
             let original = &self.shader.functions[index];
             outcome.warnings.push(format!("function `{}` is left unchanged, as its result {reason}", original.name));
@@ -173,17 +173,25 @@ impl Program {
         Ok(Optimized { bytes, outcome, shader })
     }
 
+    /// Writes it as SPIR-V without optimizing it, so that only the settings and `write_options` change anything.
+    pub fn unoptimized(&self) -> Result<Optimized, Error> {
+        let mut outcome = Outcome::default();
+        let (bytes, _) = self.write(&self.shader, &mut outcome, Emit::Spirv, &Options::default())?;
+        Ok(Optimized { bytes, outcome, shader: self.shader.clone() })
+    }
+
     /// The output, and the functions whose new form could not go in it.
     fn write(
         &self,
         shader: &Shader,
-        changed: &[bool],
+        outcome: &mut Outcome,
         emit: Emit,
         options: &Options,
     ) -> Result<(Vec<u8>, Vec<spirv::Refusal>), Error> {
         let text = match (emit, &self.source) {
             (Emit::Spirv, Source::Module(module)) => {
-                let spirv::Written { words, refused } = module.write(shader, changed, &self.write_options);
+                let spirv::Written { words, refused } = module.write(shader, &outcome.changed, &self.write_options);
+                let words = spirv::finish(words, &self.write_options, &mut outcome.warnings)?;
                 return Ok((spirv::bytes_of(&words), refused));
             }
             (Emit::Spirv | Emit::Wgsl, _) => {

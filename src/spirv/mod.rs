@@ -4,6 +4,7 @@
 
 mod body;
 mod error;
+mod finish;
 mod floats;
 mod grammar;
 mod lift;
@@ -21,6 +22,7 @@ use ::spirv::{Decoration, ExecutionModel};
 
 pub use crate::prepare::{MAX_INLINED_SIZE, Passes};
 pub use error::{Error, Unwritable};
+pub use finish::{Unused, finish};
 #[cfg(any(feature = "wgsl-out", feature = "vulkan"))]
 pub(crate) use grammar::Parts;
 pub use rewrite::Rewrite;

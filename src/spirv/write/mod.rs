@@ -25,6 +25,12 @@ pub struct WriteOptions {
     pub strip_nonsemantic: bool,
     /// Write all functions from the IR, or all as they came, if that makes the module smaller.
     pub for_size: bool,
+    /// Leave out these kinds of variable where no code names them.
+    pub strip_unused: super::Unused,
+    /// Number the ids from 1, without gaps.
+    pub compact_ids: bool,
+    /// Compact the ids if their bound is above this, and fail if it still is.
+    pub max_id_bound: Option<u32>,
 }
 
 /// The result of [`Module::write`].
