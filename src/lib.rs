@@ -5,6 +5,7 @@
 // The API is the re-exports at the end. The modules are public for tests, benchmarks and fuzz targets. They are hidden
 // under `doc` alone, so that the compiler still asks for their comments.
 
+mod analysis;
 #[cfg_attr(doc, doc(hidden))]
 pub mod diagnostic;
 #[cfg_attr(doc, doc(hidden))]
@@ -20,7 +21,8 @@ pub mod target;
 
 #[cfg_attr(doc, doc(hidden))]
 pub mod nir;
-mod prepare;
+#[cfg_attr(doc, doc(hidden))]
+pub mod passes;
 #[cfg_attr(doc, doc(hidden))]
 pub mod spirv;
 

@@ -1,13 +1,10 @@
 //! The skeleton: blocks, phis, and the instructions that have an effect or a fixed place.
 //!
-//! The optimizer replaces the skeleton's operands and leaves its shape alone, so a front end can keep what
-//! it needs for writing back in tables of its own, under `tag`s.
-
-use std::borrow::Cow;
+//! The e-graph replaces the skeleton's operands. Passes change its shape, through an [`Editor`](super::Editor).
 
 use rustc_hash::FxHashMap;
 
-use super::{Builder, Graph, Node, Op, Order, Type, Value};
+use super::{Builder, Global, Globals, Graph, Inst, LineId, Memory, Node, Op, Order, Point, Type, TypeId, Value};
 
 /// A pipeline stage, as far as cost models tell them apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,11 +20,16 @@ pub enum Stage {
     Other,
 }
 
-/// The functions of one module.
+/// One module.
 #[derive(Clone, Debug, Default)]
 pub struct Shader {
     /// Entry points, and whatever they still call.
     pub functions: Vec<Function>,
+    /// The types, variables and constants that they share.
+    pub globals: Globals,
+    /// The input is valid only once passes have taken its images and samplers out of variables, so no function may be
+    /// written as it came.
+    pub needs_legalizing: bool,
     /// What `--no-nan-for` knows it by: Mesa's printed source hash, or a hash of the module.
     pub hash: String,
 }
@@ -40,6 +42,23 @@ impl Shader {
     }
 }
 
+/// Who calls a function from outside the module's own code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    /// Nobody, so it can go once its calls are inlined.
+    #[default]
+    Internal,
+    /// It is an entry point, and the module holds all the code that it runs.
+    Entry {
+        /// Whether its outputs are read only once it has returned, as in a vertex or a fragment shader.
+        owns_outputs: bool,
+        /// The size of its workgroup, unless it has none or specialization sets it.
+        workgroup_size: Option<[u32; 3]>,
+    },
+    /// Another module, or an instruction that takes a callback.
+    External,
+}
+
 /// One function. Block 0 is its entry. A block that cannot be reached uses only leaves and constants.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
@@ -47,15 +66,27 @@ pub struct Function {
     pub name: String,
     /// The stage that runs it.
     pub stage: Stage,
+    /// Who else calls it.
+    pub linkage: Linkage,
+    /// Whether the source asks that it stay a call.
+    pub stays_a_call: bool,
+    /// The leaves that stand for its arguments.
+    pub parameters: Vec<Value>,
+    /// The type that it returns, if any.
+    pub result: Option<TypeId>,
+    /// The front end's own, and what calls know it by.
+    pub tag: u32,
     /// The pure operations.
     pub graph: Graph,
     /// What each [`Op::Input`] node stands for, by its `imm`.
     pub leaves: Vec<Leaf>,
     /// The skeleton.
     pub blocks: Vec<Block>,
+    /// What debuggers are told of the source's variables.
+    pub watches: Vec<Watch>,
     /// How scheduling orders each block.
     pub order: Order,
-    origins: Vec<Option<Origin>>,
+    pub(super) origins: Vec<Option<Origin>>,
 }
 
 /// An index into [`Function::blocks`].
@@ -82,8 +113,18 @@ pub struct Leaf {
     pub offset: Option<u32>,
     /// A matrix loaded from a `RowMajor` member of a block.
     pub row_major: bool,
-    /// A phi whose decorations, such as `RelaxedPrecision` or `NonUniform`, must stay with its value.
+    /// It has a decoration, such as `NonUniform`, that must stay with its value. No other value may replace it.
     pub decorated: bool,
+    /// The source asked for `RelaxedPrecision`, so it may not stand in for a value that did not.
+    pub relaxed: bool,
+    /// It is part of the code behind `Position` or an `Invariant` output.
+    pub feeds_position: bool,
+    /// For an integer, the highest value of any lane, if one is known.
+    pub at_most: Option<u64>,
+    /// Its declared type. Without one it is an unsigned integer or a float.
+    pub data: Option<TypeId>,
+    /// What it names, if that is a variable's address or a constant that the graph cannot hold.
+    pub global: Option<Global>,
     /// Its name in the source, if it has one.
     pub name: Option<String>,
     /// For a parameter, the memory through which callers feed it.
@@ -99,8 +140,29 @@ pub struct Origin {
     pub block: BlockId,
     /// How many of the block's instructions came before it.
     pub slot: u32,
-    /// The front end's own, for names and lines. It grows in source order.
+    /// It grows in source order.
     pub tag: u32,
+    /// Where the source has it.
+    pub line: LineId,
+    /// The front end's own, for its name.
+    pub name: u32,
+}
+
+/// Tells a debugger where a variable of the source is. It keeps no value alive, and so changes no code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Watch {
+    /// The front end's own, for the variable.
+    pub variable: u32,
+    /// The indices that lead to the part of it that is meant.
+    pub path: Vec<u32>,
+    /// What that part holds from `point` on; or, if `is_address`, a pointer to it.
+    pub value: Value,
+    /// Whether the variable is still in memory.
+    pub is_address: bool,
+    /// Where it takes effect.
+    pub point: Point,
+    /// Where the source has that.
+    pub line: LineId,
 }
 
 /// A basic block.
@@ -116,6 +178,58 @@ pub struct Block {
     pub merge: Option<Merge>,
     /// What the driver is asked to do with that construct.
     pub hint: Option<Hint>,
+    /// Its branch decides the value of `Position` or of an `Invariant` output.
+    pub feeds_position: bool,
+    /// Where the source has its terminator.
+    pub line: LineId,
+    /// The front end's own, for a loop's controls or the kind of a kill.
+    pub tag: u32,
+}
+
+impl Block {
+    /// A block that is never run.
+    pub fn unreachable() -> Self {
+        Self { terminator: Terminator::Exit(Exit::Unreachable, Vec::new()), ..Self::default() }
+    }
+
+    /// A block that only goes on to `target`.
+    pub fn jumping_to(target: BlockId) -> Self {
+        Self { terminator: Terminator::Jump(target), ..Self::default() }
+    }
+
+    /// The block after the construct that this one heads.
+    pub fn merge_block(&self) -> Option<BlockId> {
+        self.merge.map(|(Merge::Selection(block) | Merge::Loop { exit: block, .. })| block)
+    }
+
+    /// Where a `continue` goes, in the loop that this block heads.
+    pub fn latch(&self) -> Option<BlockId> {
+        if let Some(Merge::Loop { latch, .. }) = self.merge { Some(latch) } else { None }
+    }
+
+    /// Replaces the blocks that its terminator and its construct name.
+    pub fn map_successors(&mut self, replace: impl Fn(BlockId) -> BlockId) {
+        self.terminator.map_targets(&replace);
+        self.merge = self.merge.map(|merge| match merge {
+            Merge::Selection(block) => Merge::Selection(replace(block)),
+            Merge::Loop { exit, latch } => Merge::Loop { exit: replace(exit), latch: replace(latch) },
+        });
+    }
+
+    /// Replaces every value that it defines or uses.
+    pub fn map_values(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        let phis = self
+            .phis
+            .iter_mut()
+            .flat_map(|phi| phi.incoming.iter_mut().map(|edge| &mut edge.1).chain([&mut phi.result]));
+        let insts = self.insts.iter_mut().flat_map(|inst| inst.args.iter_mut().chain(&mut inst.result));
+        phis.chain(insts).chain(self.terminator.args_mut()).for_each(|value| *value = replace(*value));
+    }
+
+    /// Replaces the blocks that its phis name.
+    pub fn map_predecessors(&mut self, replace: impl Fn(BlockId) -> BlockId) {
+        self.phis.iter_mut().flat_map(|phi| &mut phi.incoming).for_each(|edge| edge.0 = replace(edge.0));
+    }
 }
 
 /// A request to the driver, which changes no result.
@@ -134,6 +248,13 @@ pub struct Phi {
     pub result: Value,
     /// One value a predecessor.
     pub incoming: Vec<(BlockId, Value)>,
+}
+
+impl Phi {
+    /// The value that comes from one predecessor.
+    pub fn from(&self, predecessor: BlockId) -> Option<Value> {
+        self.incoming.iter().find(|edge| edge.0 == predecessor).map(|edge| edge.1)
+    }
 }
 
 /// A structured construct's ends.
@@ -203,6 +324,30 @@ impl Terminator {
         }
     }
 
+    /// Replaces the blocks that can follow.
+    pub fn map_targets(&mut self, replace: impl Fn(BlockId) -> BlockId) {
+        match self {
+            Self::Jump(target) => *target = replace(*target),
+            Self::Branch { targets, .. } => *targets = targets.map(replace),
+            Self::Switch { cases, default, .. } => {
+                cases.iter_mut().map(|case| &mut case.1).chain([default]).for_each(|target| *target = replace(*target));
+            }
+            Self::Exit(..) => {}
+        }
+    }
+
+    /// The block that follows if the tested value has these bits.
+    pub fn target(&self, tested: u64) -> Option<BlockId> {
+        match self {
+            Self::Jump(target) => Some(*target),
+            Self::Branch { targets, .. } => Some(targets[usize::from(tested == 0)]),
+            Self::Switch { cases, default, .. } => {
+                Some(cases.iter().find(|case| case.0 == tested).map_or(*default, |case| case.1))
+            }
+            Self::Exit(..) => None,
+        }
+    }
+
     /// The operands.
     pub fn args(&self) -> &[Value] {
         match self {
@@ -220,73 +365,6 @@ impl Terminator {
             Self::Exit(_, args) => args,
         }
     }
-}
-
-/// Memory that the shader can both write and read, so that data flow can be followed through it. Accesses
-/// that may touch the same bytes have the same number, across the whole shader.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Memory(pub u32);
-
-impl Memory {
-    /// Call arguments, returned values, and every variable whose address is passed on.
-    pub const SHARED: Self = Self(0);
-    /// The `Position` output.
-    pub const POSITION: Self = Self(1);
-    /// Every `Invariant` output, a position too.
-    pub const INVARIANT: Self = Self(2);
-    /// The first number that a front end may give to a variable.
-    pub const FIRST_FREE: u32 = 3;
-}
-
-/// What sort of work a skeleton instruction is, for its cost and for float safety.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum InstKind {
-    /// Makes no code: an address, a handle, a structure taken apart, debug information.
-    Free,
-    /// Reads a stage input or a built-in.
-    LoadInput,
-    /// Reads a uniform block or a push constant.
-    LoadUniform,
-    /// Reads any other memory.
-    Load,
-    /// Writes a stage output. The first operand is the value.
-    StoreOutput,
-    /// Writes any other memory. The first operand is the value.
-    Store,
-    /// Samples, reads, writes or queries an image.
-    Texture,
-    /// A derivative.
-    Derivative,
-    /// Shows a float's bits or class: a test for NaN or infinity, `frexp`, a cast that changes the lane count.
-    Inspect,
-    /// Arithmetic that the operation table lacks.
-    Arithmetic,
-    /// Anything else.
-    #[default]
-    Other,
-}
-
-/// An instruction that stays in place.
-#[derive(Clone, Debug, Default)]
-pub struct Inst {
-    /// What listings call it, such as `store_output`.
-    pub name: Cow<'static, str>,
-    /// What sort of work it is.
-    pub kind: InstKind,
-    /// Its operands.
-    pub args: Vec<Value>,
-    /// The leaf that it defines.
-    pub result: Option<Value>,
-    /// It has no effect, so it can go when nothing uses its result.
-    pub removable: bool,
-    /// Memory that flows into its result.
-    pub reads: Option<Memory>,
-    /// Memory that its operands flow into.
-    pub writes: Option<Memory>,
-    /// For a store that may skip lanes, one bit for each lane that it writes.
-    pub write_mask: Option<u16>,
-    /// The front end's own.
-    pub tag: u32,
 }
 
 /// One operand of the skeleton.
@@ -332,6 +410,37 @@ impl Function {
     pub fn leaf_index(&self, value: Value) -> Option<usize> {
         let node = &self.graph[value];
         (node.op == Op::Input).then_some(node.imm as usize)
+    }
+
+    /// What a value stands for, if it is a leaf.
+    pub fn leaf(&self, value: Value) -> Option<&Leaf> {
+        Some(&self.leaves[self.leaf_index(value)?])
+    }
+
+    /// The same, to change.
+    pub fn leaf_mut(&mut self, value: Value) -> Option<&mut Leaf> {
+        self.leaf_index(value).map(|index| &mut self.leaves[index])
+    }
+
+    /// The value of a constant index.
+    pub fn constant_index(&self, value: Value) -> Option<u32> {
+        self.graph[value].constant()?.bits.try_into().ok()
+    }
+
+    /// Adds a block at the end.
+    pub fn add_block(&mut self, block: Block) -> BlockId {
+        self.blocks.push(block);
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    /// The id of each block.
+    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
+        (0..self.blocks.len() as u32).map(BlockId)
+    }
+
+    /// The instructions of all blocks.
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.iter().flat_map(|block| &block.insts)
     }
 
     /// The blocks with their ids.
@@ -435,6 +544,9 @@ impl Function {
             if let Some(origin) = self.origin(old.into()) {
                 self.set_origin(new, origin);
             }
+        }
+        for watch in &mut self.watches {
+            watch.value = renamed.get(usize::from(watch.value)).copied().unwrap_or(watch.value);
         }
         for &slot in slots {
             self[slot] = renamed[usize::from(self[slot])];

@@ -3,20 +3,28 @@
 
 mod builder;
 mod cfg;
+mod compact;
 mod compound;
+mod data;
+mod edit;
 mod eval;
 mod function;
+mod globals;
 mod graph;
+mod inst;
 mod liveness;
 mod mode;
 mod node;
 mod op;
 mod op_set;
 mod order;
+mod parts;
 mod point;
+mod print;
 mod scalar;
 mod schedule;
 mod signature;
+mod structure;
 mod types;
 mod verify;
 
@@ -25,23 +33,32 @@ pub use cfg::Cfg;
 pub(crate) use cfg::reverse_postorder;
 pub(crate) use compound::expand_compounds;
 pub use compound::{expand, scalarize};
+pub use data::{DataType, Length, Member, Qualifiers, Space, TypeId, Types};
+pub use edit::Editor;
 pub use eval::{Lanes, evaluate, evaluate_lane};
 pub(crate) use eval::{evaluate_rest, evaluate_splats};
 pub use function::{
-    Block, BlockId, Definition, Exit, Function, Hint, Inst, InstKind, Leaf, Memory, Merge, Origin, Phi, Shader, Slot,
-    Stage, Terminator,
+    Block, BlockId, Definition, Exit, Function, Hint, Leaf, Linkage, Merge, Origin, Phi, Shader, Slot, Stage,
+    Terminator, Watch,
+};
+pub use globals::{
+    BuiltIn, Constant, ConstantId, Contents, Foreign, ForeignId, Global, Globals, Line, LineId, Variable, VariableId,
+    Word,
 };
 pub use graph::Graph;
+pub use inst::{Action, Inst, InstKind, Memory};
 pub use mode::{Freedoms, Mode};
 pub(crate) use node::lane_letters;
 pub use node::{Node, Swizzle, Value};
 pub use op::{Op, Properties};
 pub(crate) use op_set::OpSet;
 pub use order::Order;
-pub(crate) use point::Point;
+pub use point::Point;
+pub use print::print;
 pub use scalar::Scalar;
 pub use schedule::{Schedule, Step};
 pub use signature::{Operand, Shape, Signature};
+pub use structure::Structure;
 pub use types::{Kind, Type};
 pub use verify::{Malformed, verify};
 

@@ -4,7 +4,8 @@ use super::{BlockId, Cfg, Definition, Function, Slot, Value};
 
 /// A place between two instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Point {
+pub struct Point {
+    /// Its block.
     pub block: BlockId,
     /// How many of the block's instructions have run.
     pub slot: u32,

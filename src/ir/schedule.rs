@@ -74,7 +74,7 @@ impl Scheduler<'_> {
             let index = usize::from(value);
             if let Some(leaf) = function.leaf_index(value) {
                 let Point { block, slot } = self.definitions[leaf].point();
-                (ready[index], holds_register[index]) = (Origin { block, slot, tag: 0 }, true);
+                (ready[index], holds_register[index]) = (Origin { block, slot, ..Origin::default() }, true);
             } else if let Some(origin) = function.origin(value).filter(|_| !graph[value].op.is_leaf()) {
                 (origins[index], ready[index], holds_register[index]) = (Some(origin), origin, true);
             } else {
@@ -149,7 +149,7 @@ impl Scheduler<'_> {
             if !node.op.is_leaf() {
                 let wanted = match origins[usize::from(value)].filter(|origin| origin.block == block) {
                     Some(origin) => Origin { slot: origin.slot.max(first_slot), ..origin },
-                    None => Origin { block, slot: u32::MAX, tag: u32::MAX },
+                    None => Origin { block, slot: u32::MAX, tag: u32::MAX, ..Origin::default() },
                 };
                 queues[block.index()].push((wanted, value));
             }

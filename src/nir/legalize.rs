@@ -158,7 +158,7 @@ impl Copier<'_> {
         let block = self.flow.current();
         self.placed += 1;
         let slot = self.flow.blocks[block.index()].insts.len() as u32;
-        self.result.set_origin(value, Origin { block, slot, tag: self.placed });
+        self.result.set_origin(value, Origin { block, slot, tag: self.placed, ..Origin::default() });
         value
     }
 

@@ -82,7 +82,10 @@ impl<'t> Lowering<'_, 't> {
             let (first, slot) = (self.function.graph.len(), self.function[self.block].insts.len() as u32);
             self.lanes[index] = self.item(index)?;
             for value in first..self.function.graph.len() {
-                self.function.set_origin(value.into(), Origin { block: self.block, slot, tag: index as u32 });
+                self.function.set_origin(
+                    value.into(),
+                    Origin { block: self.block, slot, tag: index as u32, ..Origin::default() },
+                );
             }
         }
         for &index in code.iter().filter(|&&index| items[index].syntax.form == Form::Phi) {

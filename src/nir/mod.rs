@@ -122,7 +122,7 @@ fn read(text: &str) -> Read<'_, Program> {
     if document.is_snippet {
         header.insert(0, stage_line(Stage::Vertex));
     }
-    Ok(Program { shader: Shader { functions, hash }, header, functions: texts })
+    Ok(Program { shader: Shader { functions, hash, ..Shader::default() }, header, functions: texts })
 }
 
 /// A hash of the statements' words, for text that has no source hash.

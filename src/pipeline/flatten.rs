@@ -33,8 +33,7 @@ pub(super) fn flatten_small_branches(function: &mut Function, cfg: &Cfg, slots: 
 /// The phis of two or more operands that `slots` belong to, but for those that must keep their value.
 pub(super) fn phis_among(function: &Function, slots: &[Slot]) -> Vec<(BlockId, u32)> {
     let is_plain = |&(block, phi): &(BlockId, u32)| {
-        let leaf = function.leaf_index(function[block].phis[phi as usize].result);
-        leaf.is_none_or(|leaf| !function.leaves[leaf].decorated)
+        function.leaf(function[block].phis[phi as usize].result).is_none_or(|leaf| !leaf.decorated && !leaf.relaxed)
     };
     slots
         .iter()

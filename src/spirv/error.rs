@@ -38,6 +38,12 @@ pub enum Error {
         /// What is wrong.
         problem: &'static str,
     },
+    /// HLSL whose images or samplers cannot be traced to their bindings.
+    #[error(
+        "function `{0}` cannot be legalized: it chooses an image or a sampler at run time, or passes one in a structure \
+         to a call that is not inlined; put them in an array of bindings and index that"
+    )]
+    NeedsLegalizing(String),
 }
 
 impl Error {

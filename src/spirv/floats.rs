@@ -5,7 +5,8 @@ use ::spirv::{Decoration, ExecutionMode, FPFastMathMode as Flags};
 use super::Module;
 use super::words::Instruction;
 use crate::ir::{Freedoms, Mode, Type};
-use crate::prepare::{Id, Marks};
+use crate::spirv::code::Id;
+use crate::spirv::symbols::Marks;
 
 /// Each freedom, and the fast-math flags that together grant it.
 const FLAGS: [(Freedoms, Flags); 5] = [

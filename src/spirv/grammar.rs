@@ -6,7 +6,7 @@ use ::spirv::{MemoryAccess, Op};
 use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind as Kind, OperandQuantifier as Quantifier};
 
 use super::words::{Instruction, string_length};
-use crate::prepare::Id;
+use crate::spirv::code::Id;
 
 /// The grammar of an opcode, if it is a known one.
 pub fn entry(opcode: u32) -> Option<&'static rspirv::grammar::Instruction<'static>> {

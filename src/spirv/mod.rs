@@ -2,7 +2,8 @@
 //!
 //! [`Module::parse`] reads the words, [`Module::lift`] gives their IR, and [`Module::write`] gives words again.
 
-mod body;
+mod calls;
+mod code;
 mod error;
 mod finish;
 mod floats;
@@ -11,6 +12,7 @@ mod lift;
 mod parse;
 mod rewrite;
 mod specialize;
+mod symbols;
 mod table;
 mod unknown;
 mod words;
@@ -18,9 +20,9 @@ mod write;
 
 use std::ops::Range;
 
-use ::spirv::{Decoration, ExecutionModel};
+use ::spirv::{Decoration, ExecutionModel, Op};
 
-pub use crate::prepare::{MAX_INLINED_SIZE, Passes};
+pub use crate::passes::{MAX_INLINED_SIZE, Passes};
 pub use error::{Error, Unwritable};
 pub use finish::{Unused, finish};
 #[cfg(any(feature = "wgsl-out", feature = "vulkan"))]
@@ -30,7 +32,8 @@ pub use specialize::{Setting, Specialization, SpecializeError, Specialized};
 pub use words::{Instruction, bytes_of, instructions, is_spirv, string, words_of};
 pub use write::{Refusal, WriteOptions, Written};
 
-use crate::prepare::{Body, Id, Root, Symbols};
+use code::Id;
+use symbols::Symbols;
 
 /// The most words that a module may have: 64 MiB, hundreds of times the largest real shaders.
 pub const MAX_WORDS: usize = 1 << 24;
@@ -49,6 +52,8 @@ pub struct Module {
     length: usize,
     /// Each function, and where its words are.
     spans: Vec<(Id, Range<usize>)>,
+    /// Each function's index in `spans`.
+    span_of: rustc_hash::FxHashMap<Id, usize>,
     entry_points: Vec<EntryPoint>,
     /// The offsets of the execution modes.
     execution_modes: Vec<usize>,
@@ -60,10 +65,18 @@ pub struct Module {
     unknown: Vec<usize>,
     left_alone: Option<String>,
     roots: Vec<Root>,
-    /// The functions that can run, callees first.
-    bodies: Vec<Body>,
-    /// What the writer needs for each function of the last [`Module::lift`].
-    lifted: Vec<lift::Lifted>,
+    /// For each of `spans`, the functions that it names, and whether it calls them.
+    callees: Vec<Vec<(Id, bool)>>,
+    /// The functions that can run, as indices into `spans`.
+    callees_first: Vec<usize>,
+}
+
+/// A function that is called from outside the module.
+#[derive(Clone, Copy, Debug)]
+struct Root {
+    function: Id,
+    /// Its stage, if it is an entry point and the module holds all the code that it runs.
+    model: Option<ExecutionModel>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -97,6 +110,23 @@ impl Module {
 
     fn instruction(&self, offset: usize) -> Instruction<'_> {
         Instruction::at(&self.symbols.words, offset).expect("the offset is that of a whole instruction")
+    }
+
+    /// The instructions of a function, from its `OpFunction` on.
+    fn code_of(&self, function: Id) -> impl Iterator<Item = Instruction<'_>> {
+        let span = self.span_of.get(&function).map_or(0..0, |&index| self.spans[index].1.clone());
+        words::instructions_from(&self.words()[..span.end], span.start)
+    }
+
+    /// Whether one of `spans` is more than a declaration of a function that another module has.
+    fn has_code(&self, index: usize) -> bool {
+        self.code_of(self.spans[index].0).any(|inst| inst.op() == Some(Op::Label))
+    }
+
+    /// The type that a function returns, and those of its parameters.
+    fn signature(&self, function: Id) -> &[Id] {
+        let ty = self.code_of(function).next().map_or(0, |header| header.words[4]);
+        if self.symbols[ty].op == Op::TypeFunction { self.symbols.operands(ty) } else { &[] }
     }
 
     /// The decorations of an id, or of the id that it is a copy of.

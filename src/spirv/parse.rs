@@ -1,15 +1,14 @@
 //! Reading a module: its ids, what is declared outside functions, and the order of its calls.
 
-use std::ops::Range;
-
 use ::spirv::{BuiltIn, Capability, Decoration, ExecutionModel, MAGIC_NUMBER, Op};
-use rustc_hash::FxHashMap;
 
+use super::calls::{self, Reference};
 use super::grammar::Parts;
 use super::words::{HEADER_WORDS, Instruction, instructions, string};
-use super::{EntryPoint, Error, MAX_ID_BOUND, MAX_WORDS, Module, body, unknown};
+use super::{EntryPoint, Error, MAX_ID_BOUND, MAX_WORDS, Module, unknown};
 use crate::ir::Type;
-use crate::prepare::{Body, Id, Marks, Root, Symbol};
+use crate::spirv::code::Id;
+use crate::spirv::symbols::{Marks, Symbol};
 
 pub fn parse(words: &[u32]) -> Result<Module, Error> {
     let bound = check_header(words)?;
@@ -31,7 +30,7 @@ pub fn parse(words: &[u32]) -> Result<Module, Error> {
     if end < words.len() || reader.function.is_some() || !reader.has_memory_model || lacks_code {
         return Err(Error::CutShort);
     }
-    let Reader { mut module, capabilities, forward_uses, .. } = reader;
+    let Reader { mut module, capabilities, forward_uses, references, .. } = reader;
     module.has_fast_math_modes = capabilities.contains(&Capability::FloatControls2);
     if capabilities.contains(&Capability::Kernel) {
         module.left_alone = Some("it is an OpenCL kernel".into());
@@ -41,26 +40,17 @@ pub fn parse(words: &[u32]) -> Result<Module, Error> {
             module.left_alone = Some(unknown::describe(module.instruction(offset)));
         }
     }
+    module.annotations.sort_by_key(|&(target, _)| target);
     if module.left_alone.is_none() {
-        match (read_functions(words, &mut module, &forward_uses, links), module.unknown.first()) {
-            // What looks wrong may be a block's end or a result that the unknown instruction gives.
+        let undefined = forward_uses.iter().find(|&&id| module.symbols[id].op == Op::Nop);
+        let checked = undefined.map_or(Ok(()), |&id| Err(Error::id(id, "is used but never defined")));
+        match (checked.and_then(|()| calls::connect(&mut module, &references, links)), module.unknown.first()) {
+            // What looks wrong may be a result that the unknown instruction gives.
             (Err(_), Some(&offset)) => module.left_alone = Some(unknown::describe(module.instruction(offset))),
             (result, _) => result?,
         }
     }
     Ok(module)
-}
-
-fn read_functions(words: &[u32], module: &mut Module, forward_uses: &[Id], links: bool) -> Result<(), Error> {
-    module.annotations.sort_by_key(|&(target, _)| target);
-    if let Some(&id) = forward_uses.iter().find(|&&id| module.symbols[id].op == Op::Nop) {
-        return Err(Error::id(id, "is used but never defined"));
-    }
-    let roots = roots(module, links)?;
-    let bodies = module.spans.iter().map(|(_, span)| body::read(words, span.clone(), &mut module.symbols));
-    module.bodies = callees_first(bodies.collect::<Result<_, _>>()?, &roots)?;
-    module.roots = roots;
-    Ok(())
 }
 
 /// Gives the id bound.
@@ -87,6 +77,7 @@ struct Reader {
     capabilities: Vec<Capability>,
     /// The ids that were used before any definition.
     forward_uses: Vec<Id>,
+    references: Vec<Reference>,
 }
 
 impl Reader {
@@ -109,9 +100,17 @@ impl Reader {
         }
         let lacks_operand = || Error::instruction(inst, "lacks an operand");
         let parts = Parts::of(inst).ok_or_else(lacks_operand)?;
+        let symbols = &self.module.symbols;
+        let only_describes = parts.op.is_debug()
+            || parts.op.is_annotation()
+            || matches!(parts.op, Op::EntryPoint | Op::ExecutionMode | Op::ExecutionModeId | Op::Phi)
+            || (matches!(parts.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
+                && parts.args.first().is_some_and(|&set| symbols[set].marks.contains(Marks::NON_SEMANTIC)));
         let note_use = |index: usize| {
-            if self.module.symbols[parts.args[index]].op == Op::Nop {
-                self.forward_uses.push(parts.args[index]);
+            let (id, is_call) = (parts.args[index], parts.op == Op::FunctionCall && index == 0);
+            self.forward_uses.extend((symbols[id].op == Op::Nop).then_some(id));
+            if is_call || (matches!(symbols[id].op, Op::Nop | Op::Function) && !only_describes) {
+                self.references.push(Reference { user: self.function.map(|_| self.module.spans.len()), id, is_call });
             }
         };
         parts.visit_ids(note_use).ok_or_else(lacks_operand)?;
@@ -127,6 +126,7 @@ impl Reader {
             (Op::Function | Op::FunctionEnd, _) | (Op::Label | Op::FunctionParameter, None) => {
                 return Err(Error::instruction(inst, "is out of place"));
             }
+            (Op::UntypedVariableKHR, Some(_)) => self.leave_alone("a function has an untyped variable".into()),
             (_, None) => self.read_global(parts, inst)?,
             _ => {}
         }
@@ -221,7 +221,8 @@ impl Reader {
 fn instruction_set(name: &str) -> Marks {
     match name {
         "GLSL.std.450" => Marks::GLSL,
-        "NonSemantic.Shader.DebugInfo.100" => Marks::NON_SEMANTIC | Marks::DEBUG_INFO,
+        // Each version of the set keeps the numbers of the last.
+        _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => Marks::NON_SEMANTIC | Marks::DEBUG_INFO,
         _ if name.starts_with("NonSemantic.") => Marks::NON_SEMANTIC,
         // All operands of these are ids.
         _ if name.starts_with("SPV_AMD_") => Marks::empty(),
@@ -251,36 +252,4 @@ fn marks(decoration: &[u32]) -> Marks {
         _ => Marks::empty(),
     };
     own | Marks::PINNED
-}
-
-fn roots(module: &Module, links: bool) -> Result<Vec<Root>, Error> {
-    let mut roots = Vec::new();
-    for &EntryPoint { function, model, .. } in &module.entry_points {
-        if module.symbols[function].op != Op::Function {
-            return Err(Error::id(function, "is an entry point, and no function"));
-        }
-        roots.push(Root { function, model: model.filter(|_| !links) });
-    }
-    let is_exported = |(id, _): &&(Id, Range<usize>)| module.symbols[*id].marks.contains(Marks::PINNED);
-    roots.extend(module.spans.iter().filter(is_exported).map(|&(function, _)| Root { function, model: None }));
-    Ok(roots)
-}
-
-/// The functions that the roots reach, each after those that it calls.
-fn callees_first(bodies: Vec<Body>, roots: &[Root]) -> Result<Vec<Body>, Error> {
-    let mut unseen: FxHashMap<Id, Body> = bodies.into_iter().map(|body| (body.header.result, body)).collect();
-    let (mut open, mut order) = (FxHashMap::default(), Vec::new());
-    let mut stack: Vec<(Id, bool)> = roots.iter().map(|root| (root.function, false)).collect();
-    while let Some((id, callees_done)) = stack.pop() {
-        if callees_done {
-            order.extend(open.remove(&id));
-        } else if let Some(body) = unseen.remove(&id) {
-            stack.push((id, true));
-            stack.extend(body.callees().map(|callee| (callee, false)));
-            open.insert(id, body);
-        } else if open.contains_key(&id) {
-            return Err(Error::id(id, "is a function that calls itself"));
-        }
-    }
-    Ok(order)
 }

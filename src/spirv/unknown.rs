@@ -8,10 +8,11 @@ use ::spirv::Op;
 
 use super::Module;
 use super::words::Instruction;
-use crate::prepare::{Inst, Marks, Symbols};
+use crate::spirv::code::Id;
+use crate::spirv::symbols::{Marks, Symbols};
 
-/// Every word needs a bit of its own in [`Inst::id_mask`].
-const MAX_LENGTH: usize = 31;
+/// What its spelling has for an opcode.
+pub const OPCODE: u32 = u32::MAX;
 
 pub fn is_unknown(inst: Instruction<'_>, symbols: &Symbols) -> bool {
     match (inst.op(), inst.operands()) {
@@ -30,7 +31,7 @@ pub fn describe(inst: Instruction<'_>) -> String {
 
 /// Defines the instruction's result, and pins what it may name. `None` if that may be code, which can move.
 pub fn pin(offset: usize, module: &mut Module) -> Option<()> {
-    let words = Some(module.instruction(offset).operands().to_vec()).filter(|words| words.len() < MAX_LENGTH)?;
+    let words = module.instruction(offset).operands().to_vec();
     let symbols = &mut module.symbols;
     if let [ty, result, ..] = words[..]
         && symbols[ty].op.is_type()
@@ -51,13 +52,10 @@ pub fn pin(offset: usize, module: &mut Module) -> Option<()> {
     Some(())
 }
 
-/// The instruction, with all its words as operands. Those that are the numbers of values count as ids.
-pub fn read(source: Instruction<'_>, symbols: &Symbols) -> Inst {
-    let (ty, result) = match *source.operands() {
-        [ty, result, ..] if symbols[result].op == Op::ExtInst && symbols[result].ty == ty => (ty, result),
-        _ => (0, 0),
-    };
-    let values = source.words.iter().zip(0..).skip(if result == 0 { 1 } else { 3 });
-    let id_mask = values.filter(|&(&id, _)| symbols[id].ty != 0).map(|(_, index): (_, u32)| 1 << index).sum();
-    Inst { id_mask, ..Inst::new(Inst::UNKNOWN, ty, result, source.words, &[]) }
+/// The id that the instruction seems to define.
+pub fn result(source: Instruction<'_>, symbols: &Symbols) -> Option<Id> {
+    match *source.operands() {
+        [ty, result, ..] if symbols[result].op == Op::ExtInst && symbols[result].ty == ty => Some(result),
+        _ => None,
+    }
 }

@@ -38,7 +38,7 @@ impl Generator {
         let value = self.function.graph.try_op(op, args, self.mode, guard).unwrap_or_else(|| panic!("ill-typed {op}"));
         self.made += 1;
         let (block, slot) = (self.block, self.function[self.block].insts.len() as u32);
-        self.function.set_origin(value, Origin { block, slot, tag: self.made });
+        self.function.set_origin(value, Origin { block, slot, tag: self.made, ..Origin::default() });
         self.pool.push(value);
         value
     }

@@ -175,7 +175,9 @@ fn non_uniform_stays_on_the_operand_of_a_sample() {
 #[test]
 fn a_cube_coordinate_is_a_direction_unless_it_has_gradients() {
     let source = "layout(binding = 0) uniform samplerCube sky;
-        void main() { color = texture(sky, a.xyz) + textureGrad(sky, b.xyz, a.xyz, a.xyz); }";
+        void main() {
+            color = textureLod(sky, a.xyz, 0.0) + texture(sky, a.yzw) + textureGrad(sky, b.xyz, a.xyz, a.xyz);
+        }";
     let input = or_skip!(fragment(source));
     assert_eq!(nodes(&function(&input), Op::Fdirection).len(), 1);
     assert_eq!(count(&rewrite(&input), Spv::ExtInst), 0);

@@ -38,7 +38,7 @@ fn nested(depth: usize) -> Option<Vec<u32>> {
 #[test]
 fn branches_nest_up_to_the_limit() {
     assert_eq!(count(&written(&or_skip!(nested(1000))), Spv::FMul), 1000);
-    let refusal = Module::parse(&or_skip!(nested(MAX_NESTING + 1))).unwrap_err();
+    let refusal = Module::parse(&or_skip!(nested(MAX_NESTING + 1))).unwrap().lift_as_it_is().unwrap_err();
     assert_eq!(refusal, Error::TooLarge { what: "nesting of control flow", limit: MAX_NESTING });
 }
 

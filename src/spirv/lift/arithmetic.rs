@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use super::{Error, Lifter};
 use crate::ir::{Builder, Freedoms, Graph, Mode, Node, Op, Properties, Scalar, Type, Value};
-use crate::prepare::{Inst, Marks};
+use crate::spirv::code::Inst;
+use crate::spirv::symbols::Marks;
 use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, UNORDERED, is_in_vulkan, mirrored};
 
 /// How an instruction becomes nodes.
@@ -82,7 +83,7 @@ pub fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
     })
 }
 
-impl Lifter<'_> {
+impl Lifter<'_, '_> {
     /// The value of an instruction, unless it must stay in the skeleton.
     pub(super) fn pure_value(&mut self, inst: &Inst) -> Result<Option<Value>, Error> {
         let symbols = self.symbols;
@@ -208,10 +209,8 @@ impl Lifter<'_> {
         if op.is_shift() && by_constants().is_none() {
             node.imm = Node::COUNT_IN_RANGE;
         }
-        let is_safe =
-            |divisor: &Scalar| divisor.bits != 0 && (divisor.signed() != -1 || matches!(op, Op::Udiv | Op::Umod));
-        if op.has(Properties::GUARDED) && !by_constants().is_some_and(|divisors| divisors.iter().all(is_safe)) {
-            node.imm = Node::guarded_by(self.numbering.guard(node));
+        if op.has(Properties::GUARDED) && !by_constants().is_some_and(|divisors| op.never_traps_on(&divisors)) {
+            node.imm = Node::guarded_by(self.here.block);
         }
         Some(Folding(graph).add(node))
     }

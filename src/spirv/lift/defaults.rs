@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::arithmetic::{Recipe, recipe};
 use crate::ir::{Scalar, Type, evaluate_lane};
-use crate::prepare::{Id, Symbols};
+use crate::spirv::code::Id;
 use crate::spirv::grammar::Parts;
+use crate::spirv::symbols::Symbols;
 use crate::spirv::table::{Code, mirrored};
 use crate::spirv::{Module, instructions};
 

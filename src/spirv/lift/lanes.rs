@@ -5,12 +5,12 @@ use smallvec::SmallVec;
 
 use super::{Error, Lifter};
 use crate::ir::{Builder, Op, Scalar, Type, Value};
-use crate::prepare::{Id, Inst};
+use crate::spirv::code::{Id, Inst};
 
 /// In a shuffle, a lane that may hold anything.
 const UNDEFINED_LANE: u32 = u32::MAX;
 
-impl Lifter<'_> {
+impl Lifter<'_, '_> {
     pub(super) fn constant(&mut self, id: Id, ty: Type) -> Result<Value, Error> {
         let symbols = self.symbols;
         let value = match (symbols[id].op, symbols.operands(id)) {
@@ -48,32 +48,16 @@ impl Lifter<'_> {
         }
     }
 
-    fn part_count(&self, whole: Value) -> u8 {
-        let ty = self.function.graph.ty(whole);
-        if ty.is_matrix() { ty.columns } else { ty.lanes }
-    }
-
-    /// A column or a lane. That of an undef is an undef of its own, which can be chosen alone.
+    /// A column or a lane, if the value has it.
     fn part(&mut self, whole: Value, index: u32) -> Option<Value> {
-        let index = u8::try_from(index).ok().filter(|&index| index < self.part_count(whole))?;
         let graph = &mut self.function.graph;
-        let node = graph[whole];
-        Some(match (node.op, node.ty.is_matrix()) {
-            (Op::Undef, true) => graph.undef(node.ty.with_columns(1)),
-            (Op::Undef, false) => graph.undef(node.ty.scalar()),
-            (_, true) => graph.column(whole, index),
-            (_, false) => graph.lane(whole, index),
-        })
-    }
-
-    fn parts(&mut self, whole: Value) -> SmallVec<[Value; 4]> {
-        (0..self.part_count(whole)).filter_map(|index| self.part(whole, index.into())).collect()
+        (index < graph.part_count(whole)).then(|| graph.part(whole, &[index]))
     }
 
     fn insert(&mut self, whole: Value, path: &[u32], new: Value) -> Option<Value> {
         let Some((&index, rest)) = path.split_first() else { return Some(new) };
         let ty = Some(self.function.graph.ty(whole)).filter(|ty| !ty.is_scalar())?;
-        let mut parts = self.parts(whole);
+        let mut parts = self.function.graph.parts(whole);
         let part = parts.get_mut(index as usize)?;
         *part = self.insert(*part, rest, new)?;
         self.construct(ty, &parts)
@@ -82,7 +66,7 @@ impl Lifter<'_> {
     fn construct(&mut self, ty: Type, parts: &[Value]) -> Option<Value> {
         let (op, parts) = match ty.is_matrix() {
             true => (Op::Mat, SmallVec::<[Value; 4]>::from_slice(parts)),
-            false => (Op::Vec, parts.iter().flat_map(|&part| self.parts(part)).collect()),
+            false => (Op::Vec, parts.iter().flat_map(|&part| self.function.graph.parts(part)).collect()),
         };
         let graph = &mut self.function.graph;
         graph.try_op(op, &parts, crate::ir::Mode::FREE, 0).filter(|&value| graph.ty(value) == ty)

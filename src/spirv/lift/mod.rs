@@ -1,63 +1,70 @@
-//! From prepared SPIR-V to the IR: what the operation table has becomes a node, and the rest stays in the skeleton.
+//! From SPIR-V to the IR: what the operation table has becomes a node, and the rest goes in the skeleton.
 
 mod arithmetic;
+mod blocks;
 mod context;
+mod debug;
+mod declarations;
 mod defaults;
+mod effects;
+mod foreign;
 mod lanes;
 mod memory;
-mod numbering;
-mod skeleton;
 
-use ::spirv::{LoopControl, Op as Spv};
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 
+use ::spirv::{Decoration, FunctionControl, Op as Spv};
+use rustc_hash::FxHashMap;
+
+pub use context::contexts;
+
+use super::code::{Id, Inst};
 use super::floats::Controls;
-use super::{Error, MAX_NESTING, Module, Passes, bytes_of};
-use crate::ir::{self, BlockId, Builder, Exit, Function, Hint, Leaf, Memory, Origin, Shader, Terminator, Type, Value};
-use crate::prepare::{Block, Body, Id, Inst, Marks, Symbols, prepare};
+use super::symbols::{Marks, Symbols};
+use super::words::instructions_from;
+use super::{Error, MAX_NESTING, Module, Passes, bytes_of, unknown};
+use crate::ir::{
+    self, Block, BlockId, Builder, Cfg, Exit, Function, Global, Leaf, Memory, Origin, Shader, Structure, Terminator,
+    Type, Value, Word,
+};
+use blocks::Layout;
 use context::Context;
-use numbering::Numbering;
-
-/// What the writer needs, besides the IR, of one function. A leaf's tag is its id.
-#[derive(Clone, Debug)]
-pub struct Lifted {
-    /// The prepared function, with its instructions moved out.
-    pub body: Body,
-    /// Those instructions. The tags of origins and of skeleton instructions are indices here.
-    pub insts: Vec<Inst>,
-    pub controls: Controls,
-}
-
-/// Whether an id operand is one of the operands that the IR sees. Types, functions and the like are not.
-pub fn is_value(id: Id, symbols: &Symbols) -> bool {
-    let symbol = symbols[id];
-    symbol.ty != 0 && symbol.op != Spv::Function && symbols[symbol.ty].op != Spv::TypeVoid
-}
+use declarations::Declarations;
 
 impl Module {
-    /// Inlines, promotes variables, and gives the IR of the entry points and of what they still call.
+    /// The IR of the entry points and of what they still call, once their calls are inlined and their variables
+    /// promoted.
     pub fn lift(&mut self, passes: Passes) -> Result<Shader, Error> {
-        let passes = Passes { inline: passes.inline && self.unknown.is_empty(), ..passes };
-        let mut bodies = prepare(&self.bodies, &self.roots, &mut self.symbols, passes);
-        if bodies.iter().any(|body| body.nesting() > MAX_NESTING) {
-            bodies = prepare(&self.bodies, &self.roots, &mut self.symbols, Passes { inline: false, ..passes });
+        let mut shader = self.lift_as_it_is()?;
+        crate::passes::prepare(&mut shader, passes);
+        match crate::passes::illegal_handle(&shader).filter(|_| shader.needs_legalizing) {
+            Some(function) => Err(Error::NeedsLegalizing(function.name.clone())),
+            None => Ok(shader),
         }
-        let (contexts, escaping) = (context::contexts(self), memory::escaping(&bodies, &self.symbols));
-        let defaults = defaults::defaults(self);
-        let (mut functions, mut lifted) = (Vec::new(), Vec::new());
-        for mut body in bodies {
-            let Context { stage, controls } = contexts[&body.header.result];
-            let mut function = Lifter::new(self, &body, controls, &escaping).lift(&body)?;
-            function.stage = stage;
-            for leaf in function.leaves.iter_mut().filter(|leaf| leaf.specialized) {
-                leaf.default = defaults.get(&leaf.tag).cloned().unwrap_or_default();
+    }
+
+    /// The IR of the functions that can run, callees first, before any pass.
+    pub fn lift_as_it_is(&mut self) -> Result<Shader, Error> {
+        let hash = Shader::hash_of(bytes_of(self.words()));
+        if self.left_alone.is_some() {
+            return Ok(Shader { hash, ..Shader::default() });
+        }
+        let (mut declarations, contexts) = (Declarations::new(self), contexts(self));
+        let functions = self.callees_first.iter().map(|&index| {
+            let (id, span) = self.spans[index].clone();
+            lift_function(self, span, contexts[&id], &mut declarations)
+        });
+        match (functions.collect(), self.unknown.first()) {
+            (Ok(functions), _) => {
+                Ok(Shader { functions, globals: declarations.globals, hash, needs_legalizing: false })
             }
-            functions.push(function);
-            let insts = body.blocks.iter_mut().flat_map(|block| std::mem::take(&mut block.insts)).collect();
-            lifted.push(Lifted { body, insts, controls });
+            // What looks wrong may be a block's end or a result that the unknown instruction gives.
+            (Err(_), Some(&offset)) => {
+                self.left_alone = Some(unknown::describe(self.instruction(offset)));
+                Ok(Shader { hash, ..Shader::default() })
+            }
+            (Err(error), None) => Err(error),
         }
-        self.lifted = lifted;
-        Ok(Shader { functions, hash: Shader::hash_of(bytes_of(self.words())) })
     }
 
     fn function_name(&self, id: Id) -> String {
@@ -66,172 +73,242 @@ impl Module {
     }
 }
 
-/// The state of lifting one function. Its methods are spread over this folder by topic.
-struct Lifter<'a> {
+fn lift_function<'a>(
     module: &'a Module,
-    symbols: &'a Symbols,
+    span: Range<usize>,
+    context: Context,
+    declarations: &mut Declarations<'a>,
+) -> Result<Function, Error> {
+    let (symbols, &[_, result, id, control, ..]) = (&module.symbols, &module.words()[span.clone()]) else {
+        return Err(Error::CutShort);
+    };
+    let (layout, blocks) = blocks::read(module.words(), span.clone(), symbols)?;
+    let own = [result].into_iter().chain(layout.parameters.iter().map(|&parameter| symbols[parameter].ty));
+    if !module.signature(id).iter().copied().eq(own) {
+        return Err(Error::id(id, "is a function that does not have the type that it names"));
+    }
+    let mut function = Function::default();
+    (function.name, function.tag, function.blocks) = (module.function_name(id), id, blocks);
+    (function.stage, function.linkage) = (context.stage, context.linkage);
+    function.stays_a_call = control & FunctionControl::DONT_INLINE.bits() != 0;
+    function.result = (symbols[result].op != Spv::TypeVoid).then(|| declarations.ty(result));
+    let cfg = Cfg::of(&function);
+    function
+        .block_ids()
+        .filter(|&block| cfg.rank(block).is_none())
+        .for_each(|block| function[block] = Block::unreachable());
+    if Structure::of(&function).depth() > MAX_NESTING {
+        return Err(Error::TooLarge { what: "nesting of control flow", limit: MAX_NESTING });
+    }
+    let lifter = Lifter {
+        module,
+        symbols,
+        controls: context.controls,
+        declarations,
+        layout: &layout,
+        cfg: &cfg,
+        function,
+        values: FxHashMap::with_capacity_and_hasher(span.len() / 5, Default::default()),
+        named: FxHashMap::default(),
+        pointers: FxHashMap::default(),
+        here: Origin::default(),
+    };
+    lifter.lift()
+}
+
+/// The state of lifting one function. Its methods are spread over this folder by topic.
+struct Lifter<'a, 'm> {
+    module: &'m Module,
+    symbols: &'m Symbols,
     controls: Controls,
-    /// The variables whose address is passed on.
-    escaping: &'a FxHashSet<Id>,
+    declarations: &'a mut Declarations<'m>,
+    layout: &'a Layout,
+    cfg: &'a Cfg,
     function: Function,
-    values: FxHashMap<Id, Value>,
-    /// By value, whether it is the same in all invocations; filled in as needed.
-    uniform: Vec<bool>,
-    pointers: FxHashMap<Id, memory::Access>,
-    numbering: Numbering,
-    /// Whether nothing in the function writes a buffer or waits for another invocation that may.
-    buffers_rest: bool,
+    /// Each id's value, and the block that defines it.
+    values: FxHashMap<Id, (Value, BlockId)>,
+    named: FxHashMap<Global, Value>,
+    /// The same for access chains, which become values only where they must.
+    pointers: FxHashMap<Id, (memory::Pointer, BlockId)>,
     /// Where the instruction at hand stands.
     here: Origin,
 }
 
-impl<'a> Lifter<'a> {
-    fn new(module: &'a Module, body: &Body, controls: Controls, escaping: &'a FxHashSet<Id>) -> Self {
-        Self {
-            module,
-            symbols: &module.symbols,
-            controls,
-            escaping,
-            function: Function::default(),
-            values: FxHashMap::with_capacity_and_hasher(body.size(), Default::default()),
-            uniform: Vec::new(),
-            pointers: FxHashMap::default(),
-            numbering: Numbering::new(body, module.symbols.has_position),
-            buffers_rest: memory::leaves_buffers_alone(body, &module.symbols),
-            here: Origin { block: BlockId(0), slot: 0, tag: 0 },
+impl Lifter<'_, '_> {
+    fn lift(mut self) -> Result<Function, Error> {
+        for &id in &self.layout.parameters {
+            let parameter = self.leaf(id, Leaf { reads: Some(Memory::SHARED), ..Leaf::default() });
+            self.function.parameters.push(parameter);
         }
-    }
-
-    fn lift(mut self, body: &Body) -> Result<Function, Error> {
-        self.function.name = self.module.function_name(body.header.result);
-        self.function.blocks.resize_with(body.blocks.len(), Default::default);
-        for &id in &body.parameters {
-            self.leaf(id, Leaf { reads: Some(Memory::SHARED), ..Leaf::default() });
-        }
-        for block in body.block_ids() {
-            self.here.block = block;
-            self.lift_block(&body[block])?;
-        }
-        for block in body.block_ids() {
-            for (index, phi) in body[block].phis.iter().enumerate() {
-                if phi.incoming.iter().any(|edge| self.symbols[edge.1].ty != phi.ty) {
-                    return Err(self.ill_typed(phi.result));
+        let mut phis = Vec::new();
+        for &block in &self.cfg.order {
+            (self.here.block, self.here.line) = (block, Default::default());
+            let span = self.layout.spans[block.index()].clone();
+            for source in instructions_from(&self.module.words()[..span.end], span.start) {
+                self.here.slot = self.function[block].insts.len() as u32;
+                match Inst::of(source).filter(|_| !unknown::is_unknown(source, self.symbols)) {
+                    None => self.lift_unknown(source),
+                    Some(inst) if source.end() == span.end => self.lift_terminator(&inst)?,
+                    Some(inst) if inst.op == Spv::Phi => phis.push((block, self.start_phi(&inst), inst)),
+                    Some(inst) if self.takes_note_of(&inst, source.offset) => {}
+                    Some(inst) => self.lift_inst(&inst)?,
                 }
-                let incoming = phi.incoming.iter().map(|&(from, id)| Ok((from, self.value(id)?)));
-                self.function[block].phis[index].incoming = incoming.collect::<Result<_, _>>()?;
             }
+        }
+        for (block, index, inst) in phis {
+            self.function[block].phis[index].incoming = self.phi_operands(block, &inst)?;
         }
         Ok(self.function)
     }
 
-    fn lift_block(&mut self, source: &Block) -> Result<(), Error> {
-        let block = self.here.block;
-        self.numbering.enter(block);
-        for phi in &source.phis {
-            let decorated = self.module.decorations(phi.result).next().is_some()
-                || self.symbols[phi.result].marks.contains(Marks::PINNED);
-            let result = self.leaf(phi.result, Leaf { decorated, ..Leaf::default() });
-            self.function[block].phis.push(ir::Phi { result, incoming: Vec::new() });
-        }
-        for inst in &source.insts {
-            self.here.slot = self.function[block].insts.len() as u32;
-            let first_new = self.function.graph.len();
-            match self.pure_value(inst)? {
+    fn lift_inst(&mut self, inst: &Inst<'_>) -> Result<(), Error> {
+        let first_new = self.function.graph.len();
+        match inst.op {
+            Spv::SelectionMerge => {}
+            Spv::LoopMerge => {
+                let controls = inst.args[2..].iter().copied().map(Word::Fixed).collect();
+                self.function[self.here.block].tag = self.spell(0, 0, controls);
+            }
+            _ => match self.pure_value(inst)? {
                 Some(value) if self.function.graph.ty(value) != self.symbols.numeric(inst.result) => {
                     return Err(self.ill_typed(inst.result));
                 }
-                Some(value) => _ = self.values.insert(inst.result, value),
-                None => self.lift_opaque(inst)?,
-            }
-            for value in (first_new..self.function.graph.len()).map(Value::from) {
-                if !self.function.graph[value].op.is_leaf() {
-                    self.function.set_origin(value, self.here);
-                }
-            }
-            self.here.tag += 1;
+                Some(value) => self.define(inst.result, value),
+                None if self.lift_typed(inst)? => {}
+                None => self.lift_foreign(inst)?,
+            },
         }
-        self.function[block].merge = source.merge;
-        self.function[block].hint = source.hints.first().and_then(|&control| hint(control));
-        self.function[block].terminator = self.terminator(source)?;
+        (self.here.name, self.here.slot) = (inst.result, self.function[self.here.block].insts.len() as u32);
+        for value in (first_new..self.function.graph.len()).map(Value::from) {
+            if !self.function.graph[value].op.is_leaf() {
+                self.function.set_origin(value, self.here);
+            }
+        }
+        self.here.tag += 1;
         Ok(())
     }
 
-    fn terminator(&mut self, block: &Block) -> Result<Terminator, Error> {
-        let (exit, targets) = (&block.exit, &block.targets);
-        let operands = self.operands(exit)?;
-        let wrong = || Error::id(exit.args[0], "is branched on, and has the wrong type");
-        let tested = operands.first().map(|&value| (value, self.function.graph.ty(value)));
-        Ok(match exit.op {
-            Spv::Branch => Terminator::Jump(targets[0]),
-            Spv::BranchConditional => {
-                let (condition, _) = tested.filter(|&(_, ty)| ty == Type::BOOL).ok_or_else(wrong)?;
-                Terminator::Branch { condition, targets: [targets[0], targets[1]] }
+    fn start_phi(&mut self, inst: &Inst<'_>) -> usize {
+        let mut decorations = self.module.decorations(inst.result);
+        let decorated = decorations.any(|it| it.operands()[1] != Decoration::RelaxedPrecision as u32);
+        let result = self.leaf(inst.result, Leaf { decorated, ..Leaf::default() });
+        let phis = &mut self.function[self.here.block].phis;
+        phis.push(ir::Phi { result, incoming: Vec::new() });
+        phis.len() - 1
+    }
+
+    /// One operand for each predecessor that can run.
+    fn phi_operands(&mut self, block: BlockId, phi: &Inst<'_>) -> Result<Vec<(BlockId, Value)>, Error> {
+        let edges = phi.args.as_chunks().0.iter().map(|&[value, from]| Ok((self.layout.label(from)?, value)));
+        let edges: FxHashMap<BlockId, Id> = edges.collect::<Result<_, _>>()?;
+        let cfg = self.cfg;
+        let operand = |&from: &BlockId| {
+            let id = edges.get(&from).copied().filter(|&id| self.symbols[id].ty == phi.ty);
+            self.here.block = from;
+            Ok((from, self.value(id.ok_or_else(|| self.ill_typed(phi.result))?)?))
+        };
+        cfg.predecessors(block).iter().map(operand).collect()
+    }
+
+    fn lift_terminator(&mut self, exit: &Inst<'_>) -> Result<(), Error> {
+        let block = self.here.block;
+        let wrong = |id: Id, problem| Err(Error::id(id, problem));
+        let args = match (exit.op, self.module.signature(self.function.tag)[0]) {
+            (Spv::Branch | Spv::Unreachable, _) => Vec::new(),
+            (Spv::BranchConditional, _) if self.symbols.numeric(exit.args[0]) != Type::BOOL => {
+                return wrong(exit.args[0], "is branched on, and has the wrong type");
             }
-            Spv::Switch => {
-                let is_integer = |ty: Type| ty.is_scalar() && ir::Operand::Int.admits(ty);
-                let (selector, ty) = tested.filter(|&(_, ty)| is_integer(ty)).ok_or_else(wrong)?;
-                let literals = exit.args[1..].chunks(ty.bits.div_ceil(32).into());
-                let bits = literals.map(|words| words.iter().rev().fold(0, |high, &low| high << 32 | u64::from(low)));
-                let cases = bits.map(|bits| bits & ir::Scalar::mask(ty.bits)).zip(targets[1..].iter().copied());
-                Terminator::Switch { selector, cases: cases.collect(), default: targets[0] }
+            (Spv::Return, _) if self.function.result.is_none() => Vec::new(),
+            (Spv::Return, _) => return wrong(self.function.tag, "is a function that returns no value, and should"),
+            (Spv::ReturnValue, ty) if self.symbols[exit.args[0]].ty != ty || self.function.result.is_none() => {
+                return wrong(exit.args[0], "is returned, and has the wrong type");
             }
-            Spv::Return | Spv::ReturnValue => Terminator::Exit(Exit::Return, operands),
-            Spv::Unreachable => Terminator::Exit(Exit::Unreachable, operands),
-            _ => Terminator::Exit(Exit::Kill, operands),
-        })
+            (Spv::BranchConditional | Spv::Switch | Spv::ReturnValue, _) => vec![self.value(exit.args[0])?],
+            _ => {
+                let (args, words) = self.operands(exit)?;
+                self.function[block].tag = self.spell(exit.op as u32, 0, words);
+                args
+            }
+        };
+        self.function[block].line = self.here.line;
+        match &mut self.function[block].terminator {
+            Terminator::Exit(Exit::Return | Exit::Kill, operands) => *operands = args,
+            terminator => terminator.args_mut().copy_from_slice(&args),
+        }
+        Ok(())
     }
 
     fn ill_typed(&self, id: Id) -> Error {
-        Error::id(self.symbols[id].source, "has operands of the wrong type")
+        Error::id(id, "has operands of the wrong type")
     }
 
-    fn leaf(&mut self, id: Id, mut leaf: Leaf) -> Value {
-        leaf.tag = id;
-        leaf.name = self.module.name_at(self.symbols[id].name).or(leaf.name);
+    fn push(&mut self, inst: ir::Inst) {
+        self.function[self.here.block].insts.push(inst);
+    }
+
+    fn define(&mut self, id: Id, value: Value) {
+        self.values.insert(id, (value, self.here.block));
+    }
+
+    /// A new leaf for an id.
+    fn leaf(&mut self, id: Id, leaf: Leaf) -> Value {
+        let symbol = self.symbols[id];
+        let leaf = Leaf {
+            tag: id,
+            name: if leaf.global.is_some() { None } else { self.module.name_at(symbol.name) },
+            data: Some(self.declarations.ty(symbol.ty)),
+            decorated: leaf.decorated || symbol.marks.contains(Marks::PINNED),
+            relaxed: symbol.marks.contains(Marks::RELAXED),
+            ..leaf
+        };
         let value = self.function.add_leaf(self.symbols.numeric(id), leaf);
-        self.values.insert(id, value);
+        self.define(id, value);
         value
     }
 
-    fn operands(&mut self, inst: &Inst) -> Result<Vec<Value>, Error> {
-        let symbols = self.symbols;
-        inst.ids().filter(|&id| is_value(id, symbols)).map(|id| self.value(id)).collect()
+    /// The function's one leaf for something of the module's.
+    fn global(&mut self, global: Global, ty: Type, leaf: Leaf) -> Value {
+        let leaf = Leaf { global: Some(global), uniform: true, ..leaf };
+        *self.named.entry(global).or_insert_with(|| self.function.add_leaf(ty, leaf))
+    }
+
+    fn check_dominance(&self, id: Id, home: BlockId) -> Result<(), Error> {
+        let dominates = self.cfg.dominates(home, self.here.block);
+        dominates.then_some(()).ok_or(Error::id(id, "is used where it is not defined on every path"))
     }
 
     fn value(&mut self, id: Id) -> Result<Value, Error> {
-        if let Some(&value) = self.values.get(&id) {
-            return Ok(value);
+        if let Some(&(value, home)) = self.values.get(&id) {
+            return self.check_dominance(id, home).map(|()| value);
+        }
+        if let Some(pointer) = self.pointer_value(id)? {
+            return Ok(pointer);
         }
         let (symbol, ty) = (self.symbols[id], self.symbols.numeric(id));
-        if symbol.offset == 0 || !is_value(id, self.symbols) {
-            return Err(Error::id(symbol.source, "is used as a value, and is none here"));
+        if !self.symbols.is_value(id) {
+            return Err(Error::id(id, "is used as a value, and is none here"));
         }
-        if ty != Type::OPAQUE && symbol.op == Spv::Undef {
-            return Ok(self.function.graph.undef(ty));
-        }
-        if ty == Type::OPAQUE || !self.symbols.is_constant(id) {
-            let specialized = symbol.op.is_constant() && !self.symbols.is_constant(id);
-            return Ok(self.leaf(id, Leaf { uniform: true, specialized, ..Leaf::default() }));
-        }
-        let value = self.constant(id, ty)?;
-        self.values.insert(id, value);
+        let value = match self.declarations.variable(id) {
+            _ if symbol.offset == 0 => return Err(Error::id(id, "is used where it is not defined on every path")),
+            Some(variable) => self.global(Global::Variable(variable), Type::OPAQUE, Leaf::default()),
+            None if ty != Type::OPAQUE && symbol.op == Spv::Undef => return Ok(self.function.graph.undef(ty)),
+            None if ty != Type::OPAQUE && self.symbols.is_constant(id) => self.constant(id, ty)?,
+            None => {
+                let (constant, data) = (self.declarations.constant(id), Some(self.declarations.ty(symbol.ty)));
+                let specialized = symbol.op.is_constant() && !self.symbols.is_constant(id);
+                let default = self.declarations.defaults.get(&id).filter(|_| specialized).cloned().unwrap_or_default();
+                let leaf = Leaf {
+                    specialized,
+                    default,
+                    data,
+                    name: self.module.name_at(symbol.name),
+                    tag: id,
+                    ..Leaf::default()
+                };
+                self.global(Global::Constant(constant), ty, leaf)
+            }
+        };
+        self.values.insert(id, (value, BlockId(0)));
         Ok(value)
     }
-
-    fn is_uniform(&mut self, value: Value) -> bool {
-        for index in self.uniform.len()..=value.into() {
-            let node = &self.function.graph[index.into()];
-            self.uniform.push(match self.function.leaf_index(index.into()) {
-                Some(leaf) => self.function.leaves[leaf].uniform,
-                None => node.args().iter().all(|&arg| self.uniform[usize::from(arg)]),
-            });
-        }
-        self.uniform[usize::from(value)]
-    }
-}
-
-/// The hint in a loop's control mask. `Flatten` and `DontFlatten` are the same two bits of a selection's.
-fn hint(control: u32) -> Option<Hint> {
-    let hints = [(LoopControl::UNROLL, Hint::Dissolve), (LoopControl::DONT_UNROLL, Hint::Keep)];
-    hints.into_iter().find(|(bit, _)| control & bit.bits() != 0).map(|(_, hint)| hint)
 }

@@ -7,11 +7,15 @@ use ::spirv::{Decoration, Op as Spv, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::{Additions, WriteOptions};
-use crate::prepare::{Id, Marks, Symbols, encode};
+use crate::spirv::code::{Id, encode};
 use crate::spirv::grammar::Parts;
+use crate::spirv::symbols::{Marks, Symbols};
 use crate::spirv::unknown::is_unknown;
 use crate::spirv::words::{HEADER_WORDS, Instruction, instructions, instructions_from, string_length};
 use crate::spirv::{Module, string};
+
+/// SPIR-V 1.4, from which on an entry point lists every variable of the module that it uses.
+const WHOLE_INTERFACE_SINCE: u32 = 0x1_0400;
 
 /// The sections of a module that come before its functions, in order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +56,10 @@ pub fn assemble(
         |(id, span): &(Id, std::ops::Range<usize>)| (*id, written.get(id).map_or(&words[span.clone()], |new| new));
     let functions: FxHashMap<Id, &[u32]> = module.spans.iter().map(code_of).collect();
 
-    let mut sweep = Sweep { symbols, options, live: vec![false; symbols.table.len()], reached: Vec::new() };
+    let lists_all = words[1] >= WHOLE_INTERFACE_SINCE;
+    let new_interface = additions.variables.values().copied().filter(|_| lists_all).collect();
+    let mut sweep =
+        Sweep { symbols, options, new_interface, live: vec![false; symbols.table.len()], reached: Vec::new() };
     let roots = instructions(&words[..code]).chain(trailers.iter().flat_map(|words| instructions_from(words, 0)));
     if module.left_alone.is_some() {
         sweep.live.fill(true);
@@ -60,6 +67,15 @@ pub fn assemble(
         module.roots.iter().for_each(|root| sweep.mark(root.function));
         roots.for_each(|inst| sweep.mark_if_root(inst));
         sweep.spread(&functions);
+        // A decoration that names further ids needs them only while its target stays.
+        let decorations = instructions(&words[..code]).chain(instructions_from(&additions.decorations, 0));
+        let mut waiting: Vec<_> =
+            decorations.filter(|inst| matches!(inst.op(), Some(Spv::DecorateId | Spv::MemberDecorateIdEXT))).collect();
+        while let Some(at) = waiting.iter().position(|inst| sweep.live[inst.operands()[0] as usize]) {
+            let live: Vec<_> = waiting.extract_if(at.., |inst| sweep.live[inst.operands()[0] as usize]).collect();
+            live.into_iter().for_each(|inst| sweep.mark_all_of(inst));
+            sweep.spread(&functions);
+        }
     }
 
     let mut output = words[..HEADER_WORDS].to_vec();
@@ -94,6 +110,8 @@ fn globals<'a>(head: &'a [u32], declarations: &'a [u32], additions: &'a Addition
 struct Sweep<'a> {
     symbols: &'a Symbols,
     options: &'a WriteOptions,
+    /// The variables that passes made, if entry points must list them.
+    new_interface: Vec<Id>,
     /// By id, whether it stays.
     live: Vec<bool>,
     /// The live functions and global ids whose operands are yet to be marked.
@@ -129,7 +147,7 @@ impl Sweep<'_> {
         let is_decorated = self.symbols[result].marks.contains(Marks::PINNED);
         let is_root = match parts.op {
             Spv::EntryPoint => false,
-            Spv::TypeForwardPointer | Spv::DecorateId | Spv::MemberDecorateIdEXT => true,
+            Spv::TypeForwardPointer => true,
             Spv::String => !self.options.strip_debug,
             Spv::Name | Spv::MemberName | Spv::Undef => false,
             op if op.is_type() || op.is_annotation() => false,
@@ -193,7 +211,8 @@ impl Sweep<'_> {
         }
         if parts.op == Spv::EntryPoint {
             let (head, interface) = parts.args.split_at(2 + string_length(&parts.args[2..]).unwrap_or(0));
-            let operands: Vec<u32> = head.iter().copied().chain(interface.iter().copied().filter(is_live)).collect();
+            let interface = interface.iter().chain(&self.new_interface).copied().filter(is_live);
+            let operands: Vec<u32> = head.iter().copied().chain(interface).collect();
             return encode(output, Spv::EntryPoint, 0, 0, &operands);
         }
         output.extend_from_slice(inst.words);

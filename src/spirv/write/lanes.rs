@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::function::Writer;
 use super::plan::Literal;
 use crate::ir::{Builder, Kind, Op, Scalar, Type, Value};
-use crate::prepare::{Id, Words};
+use crate::spirv::code::{Id, Words};
 
 /// A vector that a lane comes from, and which of its lanes.
 type Pick = (Value, u32);
@@ -29,6 +29,9 @@ impl Writer<'_> {
     /// The id of `value`, spread to `lanes` lanes if it is a scalar, and signed or not if it is an integer.
     pub(super) fn operand(&mut self, value: Value, lanes: u8, signed: bool) -> Id {
         let (node, own) = (self.function.graph[value], self.ids[usize::from(value)]);
+        if self.plan.is_remade(value) {
+            return self.handle(value);
+        }
         let (ty, signed) = (node.ty.with_lanes(lanes), signed && has_sign(node.ty));
         if self.is_literal(value) {
             return self.literal(value, ty, signed);

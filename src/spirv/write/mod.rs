@@ -2,7 +2,10 @@
 
 mod annotate;
 mod assemble;
+mod debug;
+mod declare;
 mod function;
+mod inst;
 mod lanes;
 mod legalize;
 mod phis;
@@ -13,8 +16,10 @@ use ::spirv::Op as Spv;
 use rustc_hash::FxHashMap;
 
 use super::{MAX_ID_BOUND, Module, Unwritable};
-use crate::ir::Shader;
-use crate::prepare::{Id, Marks, Symbols, encode};
+use crate::ir::{ConstantId, Shader, TypeId, VariableId};
+use crate::spirv::code::{Id, encode};
+use crate::spirv::symbols::{Marks, Symbols};
+use declare::Target;
 
 /// What to leave out of a written module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,6 +63,10 @@ struct Additions {
     names: Vec<u32>,
     decorations: Vec<u32>,
     glsl: Option<Id>,
+    /// The ids of the types, constants and variables of the module that passes made.
+    types: FxHashMap<TypeId, Id>,
+    constants: FxHashMap<ConstantId, Id>,
+    variables: indexmap::IndexMap<VariableId, Id>,
 }
 
 impl Additions {
@@ -76,13 +85,13 @@ impl Additions {
 
 impl Module {
     /// The module with those functions of `shader` that are marked as `changed`, and the others as they came.
-    /// `shader` is the result of the last [`Module::lift`], with new operands in its skeleton. If nothing is
-    /// changed or stripped, the result is the very words that were parsed.
+    /// `shader` has come from [`Module::lift`], through any passes. If nothing is changed or stripped, the result is
+    /// the very words that were parsed.
     pub fn write(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Written {
         let mut written = self.write_changed(shader, changed, options);
         if options.for_size {
             // A position must not depend on which form happens to be smaller.
-            let rewrites: &[bool] = if self.symbols.has_position { &[true] } else { &[true, false] };
+            let rewrites: &[bool] = if shader.globals.has_position() { &[true] } else { &[true, false] };
             for choice in rewrites.iter().map(|&all| vec![all; changed.len()]).filter(|choice| choice != changed) {
                 let other = self.write_changed(shader, &choice, options).words;
                 written.words = std::cmp::min_by_key(written.words, other, Vec::len);
@@ -93,22 +102,27 @@ impl Module {
 
     fn write_changed(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Written {
         let (mut functions, mut refused) = (FxHashMap::default(), Vec::new());
+        let is_changed = |index: usize| changed.get(index) == Some(&true) || shader.needs_legalizing;
+        let changed: Vec<bool> = (0..shader.functions.len()).map(is_changed).collect();
         if *options == WriteOptions::default() && !changed.contains(&true) {
             return Written { words: self.words().to_vec(), refused };
         }
         let (mut symbols, mut additions) = (self.symbols.clone(), Additions::default());
         let indices = (0..changed.len()).filter(|&index| changed[index]);
-        for index in indices.clone() {
-            let lifted = &self.lifted[index];
-            match function::write(self, lifted, &shader.functions[index], &mut symbols, &mut additions) {
-                Ok(words) => _ = functions.insert(lifted.body.header.result, words),
+        let contexts = super::lift::contexts(self);
+        for (index, function) in indices.clone().map(|index| (index, &shader.functions[index])) {
+            let target =
+                Target { module: self, globals: &shader.globals, symbols: &mut symbols, additions: &mut additions };
+            match function::write(function, contexts[&function.tag].controls, target) {
+                Ok(words) => _ = functions.insert(function.tag, words),
                 Err(reason) => refused.push(Refusal { index, reason }),
             }
         }
         if !functions.is_empty() && symbols.table.len() > MAX_ID_BOUND {
+            functions.clear();
             refused = indices.clone().map(|index| Refusal { index, reason: Unwritable::IdBound }).collect();
         }
-        if !refused.is_empty() && refused.len() == indices.count() {
+        if !refused.is_empty() && refused.len() == indices.count() && !shader.needs_legalizing {
             return Written { refused, ..self.write_changed(shader, &[], options) };
         }
         Written { words: assemble::assemble(self, &symbols, &functions, &additions, options), refused }

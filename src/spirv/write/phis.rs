@@ -10,11 +10,12 @@
 //! carry the old ones along. On Ice Lake that made some compute shaders 60% longer.
 
 use ::spirv::{Op as Spv, StorageClass};
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::function::Writer;
 use crate::ir::{BlockId, Function, Op, Phi, Scalar, Schedule, Swizzle, Terminator, Type, Value};
-use crate::prepare::{Body, Id, Inst, Words, encode};
+use crate::spirv::code::{Id, Words, encode};
 
 /// How a value gets to its phi.
 #[derive(Clone, Copy)]
@@ -30,48 +31,50 @@ enum Route {
 pub struct Phis {
     /// By block, what it hands on, and the phi's type.
     outgoing: Vec<Vec<(Route, Value, Id)>>,
-    /// The declarations of the variables, and each one's id by its phi's.
-    pub declarations: Vec<Inst>,
-    variables: FxHashMap<Id, Id>,
+    /// The variable that stands for a phi, by its result.
+    pub variables: IndexMap<Value, Id>,
+    /// By block, those that are never run and lead to it all the same.
+    dead_edges: FxHashMap<BlockId, Vec<BlockId>>,
     operands: Vec<Id>,
     /// Where each operand goes in the function's words.
     offsets: Vec<usize>,
 }
 
-/// The live phis of a block, with their sources.
-pub fn live_phis<'a>(
-    function: &'a Function,
-    body: &'a Body,
-    schedule: &'a Schedule,
-    block: BlockId,
-) -> impl Iterator<Item = (&'a Phi, &'a crate::prepare::Phi)> {
-    function[block].phis.iter().zip(&body[block].phis).filter(|(phi, _)| schedule.is_live(phi.result))
+/// The live phis of a block.
+pub fn live_phis<'a>(function: &'a Function, schedule: &'a Schedule, block: BlockId) -> impl Iterator<Item = &'a Phi> {
+    function[block].phis.iter().filter(|phi| schedule.is_live(phi.result))
 }
 
 impl Writer<'_> {
     pub(super) fn route_phis(&mut self) {
-        let (function, body) = (self.function, &self.lifted.body);
-        let switches = body.block_ids().filter(|&block| body[block].exit.op == Spv::Switch);
+        let function = self.function;
+        let switches =
+            function.numbered_blocks().filter(|(_, block)| matches!(block.terminator, Terminator::Switch { .. }));
         let switch_before: FxHashMap<_, _> =
-            switches.filter_map(|block| Some((body[block].merge_block()?, block))).collect();
+            switches.filter_map(|(id, block)| Some((block.merge_block()?, id))).collect();
         self.phis.outgoing = vec![Vec::new(); function.blocks.len()];
-        for block in body.block_ids() {
-            for (phi, source) in live_phis(function, body, self.schedule, block) {
-                let switch = switch_before.get(&block).filter(|_| self.symbols.is_storable(source.ty));
+        for block in function.block_ids() {
+            if let Some(target) = self.dead_end_target(block) {
+                self.phis.dead_edges.entry(target).or_default().push(block);
+            }
+            for phi in live_phis(function, self.schedule, block) {
+                let (ty, data) = (self.type_of(phi.result), function.leaf(phi.result).and_then(|leaf| leaf.data));
+                let switch =
+                    switch_before.get(&block).filter(|_| data.is_none_or(|ty| self.globals.types.is_storable(ty)));
                 if let Some((&header, usual)) =
                     switch.and_then(|header| Some((header, self.usual_value(phi, *header)?)))
                 {
-                    let variable = self.symbols.variable(source.ty);
+                    let pointer = self.symbols.pointer(StorageClass::Function, ty);
+                    let variable = self.symbols.fresh(pointer);
                     for &(from, value) in phi.incoming.iter().filter(|edge| edge.1 != usual).chain([&(header, usual)]) {
-                        let route = Route::Variable(variable.result, (value != usual).then_some(usual));
-                        self.phis.outgoing[from.index()].push((route, value, source.ty));
+                        let route = Route::Variable(variable, (value != usual).then_some(usual));
+                        self.phis.outgoing[from.index()].push((route, value, ty));
                     }
-                    self.phis.variables.insert(source.result, variable.result);
-                    self.phis.declarations.push(variable);
+                    self.phis.variables.insert(phi.result, variable);
                     continue;
                 }
                 for &(from, value) in &phi.incoming {
-                    self.phis.outgoing[from.index()].push((Route::Operand(self.phis.operands.len()), value, source.ty));
+                    self.phis.outgoing[from.index()].push((Route::Operand(self.phis.operands.len()), value, ty));
                     self.phis.operands.push(0);
                 }
             }
@@ -94,15 +97,18 @@ impl Writer<'_> {
 
     pub(super) fn write_phis(&mut self) {
         let mut loads = Vec::new();
-        for (phi, source) in live_phis(self.function, &self.lifted.body, self.schedule, self.block) {
-            if let Some(&variable) = self.phis.variables.get(&source.result) {
-                encode(&mut loads, Spv::Load, source.ty, source.result, &[variable]);
-            } else {
-                let operands: Words = phi.incoming.iter().flat_map(|edge| [0, self.label(edge.0)]).collect();
-                self.phis.offsets.extend((0..phi.incoming.len()).map(|edge| self.words.len() + 3 + 2 * edge));
-                encode(&mut self.words, Spv::Phi, source.ty, source.result, &operands);
+        for phi in live_phis(self.function, self.schedule, self.block) {
+            let (ty, result) = self.define(phi.result);
+            if let Some(&variable) = self.phis.variables.get(&phi.result) {
+                encode(&mut loads, Spv::Load, ty, result, &[variable]);
+                continue;
             }
-            self.annotate_copy(source.result);
+            let mut operands: Words = phi.incoming.iter().flat_map(|edge| [0, self.label(edge.0)]).collect();
+            for from in self.phis.dead_edges.get(&self.block).cloned().unwrap_or_default() {
+                operands.extend([self.symbols.undef(ty), self.label(from)]);
+            }
+            self.phis.offsets.extend((0..phi.incoming.len()).map(|edge| self.words.len() + 3 + 2 * edge));
+            encode(&mut self.words, Spv::Phi, ty, result, &operands);
         }
         self.words.append(&mut loads);
     }
@@ -137,7 +143,8 @@ impl Writer<'_> {
         let (ty, signed) = (self.symbols.numeric(vector).scalar(), self.symbols.is_signed(self.symbols[vector].ty));
         let scalar = self.emit(Spv::CompositeExtract, ty, signed, &[vector, lane.into()]);
         let index = self.symbols.constant(Scalar::new(Type::I32, lane.into()), false);
-        let pointer_type = self.symbols.pointer(StorageClass::Function, self.symbols[scalar].ty);
+        let lane_type = self.symbols[scalar].ty;
+        let pointer_type = self.symbols.pointer(StorageClass::Function, lane_type);
         let pointer = self.symbols.fresh(pointer_type);
         encode(&mut self.words, Spv::AccessChain, pointer_type, pointer, &[variable, index]);
         encode(&mut self.words, Spv::Store, 0, 0, &[pointer, scalar]);

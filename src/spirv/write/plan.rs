@@ -1,13 +1,11 @@
 //! What a function's values need before any is written: an instruction, a sign and a source line.
 
-use ::spirv::Op as Spv;
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
+use super::declare::Target;
 use super::phis::live_phis;
 use super::select::{Form, Selector};
-use crate::ir::{BlockId, Function, Op, Properties, Schedule, Slot, Step, Value};
-use crate::prepare::{Id, Inst, Symbols};
-use crate::spirv::lift::{Lifted, is_value};
+use crate::ir::{BlockId, DataType, Function, Globals, Inst, LineId, Op, Properties, Schedule, Step, Value};
 
 /// SPIR-V 1.4, from which on one condition can select whole vectors.
 const SCALAR_CONDITIONS_SINCE: u32 = 0x1_0400;
@@ -27,8 +25,8 @@ pub struct Demand {
     pub is_needed: bool,
     /// The sign that saves a cast.
     pub signed: Option<bool>,
-    /// The source instruction whose line it gets: its own, or that of a user.
-    pub tag: Option<u32>,
+    /// Its own line, or that of a user.
+    pub line: LineId,
     pub form: Option<Form>,
 }
 
@@ -37,40 +35,41 @@ pub struct Plan {
     pub demands: Vec<Demand>,
     /// By value, the first block that has it.
     pub blocks: Vec<BlockId>,
+    /// For each handle that is made anew in each block, its instruction, and how many others it is made from.
+    pub remade: FxHashMap<Value, (Inst, u8)>,
 }
 
 /// A store of no lanes is left out. One of some lanes is written whole: the others are undefined.
-pub fn is_written(inst: &crate::ir::Inst) -> bool {
+pub fn is_written(inst: &Inst) -> bool {
     inst.write_mask != Some(0)
 }
 
-/// Where the operands that the IR sees are among those of their source, in the IR's order.
-pub fn source_operands(source: &Inst, symbols: &Symbols) -> SmallVec<[usize; 4]> {
-    let values = (0..source.args.len()).filter(|&index| source.is_id(index) && is_value(source.args[index], symbols));
-    let mut indices: SmallVec<[usize; 4]> = values.collect();
-    if source.op == Spv::Store {
-        indices.swap(0, 1);
-    }
-    indices
-}
+/// A handle is remade from at most this many others, which bounds the recursion.
+const MAX_HANDLE_DEPTH: u8 = 8;
 
 impl Plan {
-    pub fn new(function: &Function, schedule: &Schedule, lifted: &Lifted, symbols: &Symbols, version: u32) -> Self {
-        let graph = &function.graph;
-        let mut plan =
-            Self { literals: literals(function), demands: vec![Demand::default(); graph.len()], blocks: Vec::new() };
+    pub fn new(function: &Function, schedule: &Schedule, target: &Target<'_>) -> Self {
+        let (graph, globals) = (&function.graph, target.globals);
+        let demands = vec![Demand::default(); graph.len()];
+        let mut plan = Self {
+            literals: literals(function),
+            demands,
+            blocks: Vec::new(),
+            remade: remade_handles(function, globals),
+        };
         let definitions = function.definitions();
         let home =
             |index: usize| function.leaf_index(index.into()).map_or(BlockId(0), |leaf| definitions[leaf].block());
         let (mut uses, mut blocks): (_, Vec<_>) = (vec![0; graph.len()], (0..graph.len()).map(home).collect());
         let mut values = Vec::new();
-        let mut read = |plan: &mut Self, value: Value, ty: Id, tag: Option<u32>| {
+        let mut read = |plan: &mut Self, value: Value, signed: Option<bool>, line: LineId| {
             uses[usize::from(value)] += 1;
-            plan.ask(value, (ty != 0).then(|| symbols.is_signed(ty)), tag);
+            plan.ask(value, signed, line);
         };
         for (id, block) in function.numbered_blocks() {
-            for (phi, source) in live_phis(function, &lifted.body, schedule, id) {
-                phi.incoming.iter().for_each(|edge| read(&mut plan, edge.1, source.ty, None));
+            for phi in live_phis(function, schedule, id) {
+                let signed = Some(target.is_signed(function, phi.result));
+                phi.incoming.iter().for_each(|edge| read(&mut plan, edge.1, signed, LineId::default()));
             }
             for &step in &schedule.steps[id.index()] {
                 match step {
@@ -80,37 +79,41 @@ impl Plan {
                     }
                     Step::Inst(index) if !is_written(&block.insts[index as usize]) => {}
                     Step::Inst(index) => {
-                        let tag = block.insts[index as usize].tag;
-                        let source = &lifted.insts[tag as usize];
-                        for (operand, at) in (0..).zip(source_operands(source, symbols)) {
-                            let ty = if source.is_access_chain() { 0 } else { symbols[source.args[at]].ty };
-                            read(&mut plan, function[Slot::Inst(id, index, operand)], ty, Some(tag));
+                        let inst = &block.insts[index as usize];
+                        for (&arg, signed) in inst.args.iter().zip(target.operand_signs(function, inst)) {
+                            read(&mut plan, arg, signed, inst.line);
                         }
                     }
                 }
             }
-            let exit = &lifted.body[id].exit;
-            for (&value, at) in block.terminator.args().iter().zip(source_operands(exit, symbols)) {
-                read(&mut plan, value, symbols[exit.args[at]].ty, None);
-            }
+            let signed = function
+                .result
+                .map(|ty| globals.types.is_signed(ty))
+                .filter(|_| block.terminator.successors().is_empty());
+            block.terminator.args().iter().for_each(|&value| read(&mut plan, value, signed, block.line));
         }
         values.iter().flat_map(|&value| graph[value].args()).for_each(|&arg| uses[usize::from(arg)] += 1);
         let selector = Selector {
             graph,
             uses: &uses,
             blocks: &blocks,
-            scalar_conditions: version >= SCALAR_CONDITIONS_SINCE,
-            makes_divisions: !symbols.has_position,
+            scalar_conditions: target.module.words()[1] >= SCALAR_CONDITIONS_SINCE,
+            makes_divisions: !function.insts().any(|inst| inst.feeds_position),
         };
         values.into_iter().rev().for_each(|value| plan.pass_on(value, function, &selector));
         Self { blocks, ..plan }
     }
 
-    fn ask(&mut self, value: Value, signed: Option<bool>, tag: Option<u32>) {
+    /// Whether a value is an image or a sampler that each block which uses it makes for itself, as SPIR-V demands.
+    pub fn is_remade(&self, value: Value) -> bool {
+        self.remade.contains_key(&value)
+    }
+
+    fn ask(&mut self, value: Value, signed: Option<bool>, line: LineId) {
         let demand = &mut self.demands[usize::from(value)];
         demand.is_needed = true;
         demand.signed = demand.signed.or(signed);
-        demand.tag = demand.tag.or(tag);
+        demand.line = if demand.line == LineId::default() { line } else { demand.line };
     }
 
     /// Chooses a value's instruction, once all its users have theirs.
@@ -119,19 +122,34 @@ impl Plan {
         if !demand.is_needed {
             return;
         }
-        demand.tag = function.origin(value).map(|origin| origin.tag).or(demand.tag);
-        let (signed, tag) = (demand.signed, demand.tag);
+        demand.line = function.origin(value).map_or(demand.line, |origin| origin.line);
+        let (signed, line) = (demand.signed, demand.line);
         if node.op.has(Properties::STRUCTURE) {
-            return node.args().iter().for_each(|&arg| self.ask(arg, signed, tag));
+            return node.args().iter().for_each(|&arg| self.ask(arg, signed, line));
         }
         let form = selector.select(value);
         let signed = if form.is_unsigned() { Some(false) } else { signed };
         for (index, arg) in form.args.iter().enumerate() {
-            arg.value().into_iter().for_each(|arg| self.ask(arg, signed.filter(|_| form.ties_sign(index)), tag));
+            arg.value().into_iter().for_each(|arg| self.ask(arg, signed.filter(|_| form.ties_sign(index)), line));
         }
         let demand = &mut self.demands[usize::from(value)];
         (demand.signed, demand.form) = (signed, Some(form));
     }
+}
+
+fn remade_handles(function: &Function, globals: &Globals) -> FxHashMap<Value, (Inst, u8)> {
+    let mut remade: FxHashMap<Value, (Inst, u8)> = FxHashMap::default();
+    for inst in function.insts().filter(|inst| inst.removable && inst.reads.is_none()) {
+        let is_handle = |&result: &Value| {
+            let leaf = function.leaf(result).filter(|leaf| !(leaf.decorated && globals.has_unknown_code));
+            leaf.and_then(|leaf| leaf.data).is_some_and(|ty| globals.types[ty] == DataType::Handle)
+        };
+        if let Some(result) = inst.result.filter(is_handle) {
+            let depth = inst.args.iter().filter_map(|arg| Some(remade.get(arg)?.1 + 1)).max().unwrap_or(0);
+            remade.extend((depth <= MAX_HANDLE_DEPTH).then(|| (result, (inst.clone(), depth))));
+        }
+    }
+    remade
 }
 
 fn literals(function: &Function) -> Vec<Literal> {

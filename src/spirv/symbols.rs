@@ -1,9 +1,9 @@
 //! What each id of a module is, and new types and constants on demand.
 
 use ::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op, StorageClass};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Id, Inst, Words};
+use super::code::{Id, Inst, Words, encode};
 use crate::ir::{Scalar, Type};
 
 bitflags::bitflags! {
@@ -24,7 +24,7 @@ bitflags::bitflags! {
         const GLSL = 1 << 8;
         /// An instruction set that has no effect on results.
         const NON_SEMANTIC = 1 << 9;
-        /// The instruction set `NonSemantic.Shader.DebugInfo.100`.
+        /// The instruction set `NonSemantic.Shader.DebugInfo`, of any version.
         const DEBUG_INFO = 1 << 10;
         /// It has an offset or a stride, which a function's variable must not.
         const LAID_OUT = 1 << 11;
@@ -53,21 +53,11 @@ pub struct Symbol {
     pub marks: Marks,
     /// For a type, its form in the IR.
     pub numeric: Type,
-    /// For a type made of numbers alone, how many nodes its tree of members has, itself included. Otherwise 0.
-    pub nodes: u16,
 }
 
 impl Symbol {
-    pub const UNDEFINED: Self = Self {
-        op: Op::Nop,
-        ty: 0,
-        offset: 0,
-        name: 0,
-        source: 0,
-        marks: Marks::empty(),
-        numeric: Type::OPAQUE,
-        nodes: 0,
-    };
+    pub const UNDEFINED: Self =
+        Self { op: Op::Nop, ty: 0, offset: 0, name: 0, source: 0, marks: Marks::empty(), numeric: Type::OPAQUE };
 }
 
 /// What is known of one member of a structure.
@@ -91,8 +81,6 @@ pub struct Symbols {
     pub members: FxHashMap<(Id, u32), Member>,
     /// The scalar types that the capabilities allow arithmetic on.
     pub arithmetic: Vec<Type>,
-    /// Whether there is a `Position` or an `Invariant` output, which other shaders must be able to repeat exactly.
-    pub has_position: bool,
     shared: FxHashMap<(Op, Id, Words), Id>,
 }
 
@@ -123,9 +111,9 @@ impl Symbols {
         id
     }
 
-    /// A new id with the type, name and decorations of a local one.
-    pub fn copy(&mut self, id: Id) -> Id {
-        self.table.push(self[id]);
+    /// A new id of type `ty`, with the name and the decorations of a local one.
+    pub fn copy(&mut self, id: Id, ty: Id) -> Id {
+        self.table.push(Symbol { op: Op::CopyObject, ty, ..self[id] });
         self.table.len() as Id - 1
     }
 
@@ -135,10 +123,10 @@ impl Symbols {
         if op.is_type() {
             self.describe_type(id);
         }
-        self.has_position |= marks.intersects(Marks::POSITION | Marks::INVARIANT);
         let constant = self.is_constant(id) || op == Op::Undef;
         let numeric = matches!(op, Op::TypeBool | Op::TypeInt | Op::TypeFloat | Op::TypeVector | Op::TypeMatrix);
-        if numeric || (marks.is_empty() && (constant || op == Op::TypePointer)) {
+        let is_debug_record = op == Op::ExtInst && self.is_debug_set(self.operands(id)[0]);
+        if numeric || (marks.is_empty() && (constant || op == Op::TypePointer || is_debug_record)) {
             self.shared.entry((op, ty, self.operands(id).into())).or_insert(id);
         }
     }
@@ -146,32 +134,25 @@ impl Symbols {
     fn describe_type(&mut self, id: Id) {
         let scalar = |ty: Type| if self.arithmetic.contains(&ty) { ty } else { Type::OPAQUE };
         let of = |part: Id| Some(self[part].numeric).filter(|&ty| ty != Type::OPAQUE);
-        let (numeric, parts, copies) = match (self[id].op, self.operands(id)) {
-            (Op::TypeBool, _) => (Type::BOOL, &[][..], None),
-            (Op::TypeInt, &[bits @ 8..=64, _]) => (scalar(Type::int(bits as u8)), &[][..], None),
-            (Op::TypeFloat, &[bits @ 16..=64]) => (scalar(Type::float(bits as u8)), &[][..], None),
+        let (numeric, parts) = match (self[id].op, self.operands(id)) {
+            (Op::TypeBool, _) => (Type::BOOL, &[][..]),
+            (Op::TypeInt, &[bits @ 8..=64, _]) => (scalar(Type::int(bits as u8)), &[][..]),
+            (Op::TypeFloat, &[bits @ 16..=64]) => (scalar(Type::float(bits as u8)), &[][..]),
             (Op::TypeVector, &[lane, count @ 2..=4]) => {
                 let lane = of(lane).filter(|lane| lane.is_scalar());
-                (lane.map_or(Type::OPAQUE, |lane| lane.with_lanes(count as u8)), &[][..], None)
+                (lane.map_or(Type::OPAQUE, |lane| lane.with_lanes(count as u8)), &[][..])
             }
             (Op::TypeMatrix, &[column, count @ 2..=4]) => {
                 let column = of(column).filter(|ty| ty.is_float() && ty.lanes > 1 && !ty.is_matrix());
-                (column.map_or(Type::OPAQUE, |column| column.with_columns(count as u8)), &[][..], None)
+                (column.map_or(Type::OPAQUE, |column| column.with_columns(count as u8)), &[][..])
             }
-            (Op::TypeArray | Op::TypeRuntimeArray, operands) => (Type::OPAQUE, &operands[..1], self.part_count(id)),
-            (Op::TypeStruct, members) => (Type::OPAQUE, members, Some(1)),
-            _ => (Type::OPAQUE, &[][..], None),
+            (Op::TypeArray | Op::TypeRuntimeArray, operands) => (Type::OPAQUE, &operands[..1]),
+            (Op::TypeStruct, members) => (Type::OPAQUE, members),
+            _ => (Type::OPAQUE, &[][..]),
         };
-        let below = parts.iter().try_fold(0_u16, |sum, &part| match self[part].nodes {
-            0 => None,
-            nodes => sum.checked_add(nodes),
-        });
-        let nodes = below.zip(copies).and_then(|(below, copies)| below.checked_mul(copies.try_into().ok()?));
-        let nodes = nodes.filter(|&nodes| nodes > 0).and_then(|nodes| nodes.checked_add(1));
         let inherited: Marks = parts.iter().map(|&part| self[part].marks & Marks::INHERITED).collect();
         let symbol = &mut self.table[id as usize];
         symbol.numeric = numeric;
-        symbol.nodes = nodes.unwrap_or((numeric != Type::OPAQUE).into());
         symbol.marks |= inherited;
     }
 
@@ -180,6 +161,11 @@ impl Symbols {
         if let Some(&id) = self.shared.get(&(op, ty, operands.into())) {
             return id;
         }
+        self.add_global(op, ty, operands)
+    }
+
+    /// Adds a declaration, even if the module has one of the same spelling.
+    pub fn add_global(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
         let (id, offset) = (self.table.len() as Id, self.words.len() as u32);
         self.table.push(Symbol { op, ty, offset, source: id, ..Symbol::UNDEFINED });
         encode(&mut self.words, op, ty, id, operands);
@@ -221,17 +207,29 @@ impl Symbols {
         self.intern(Op::Constant, ty, &[bits as u32, (bits >> 32) as u32][..scalar.ty.bits.div_ceil(32).into()])
     }
 
-    /// Whether a function can have a variable of this type.
-    pub fn is_storable(&self, ty: Id) -> bool {
-        self[ty].nodes > 0 && !self[ty].marks.contains(Marks::LAID_OUT)
+    /// Whether an id is one that the IR sees as an operand. Types, functions and the module's debug records are not.
+    pub fn is_value(&self, id: Id) -> bool {
+        let symbol = self[id];
+        symbol.ty != 0 && symbol.op != Op::Function && (symbol.offset == 0 || self[symbol.ty].op != Op::TypeVoid)
     }
 
-    /// A variable of a function, and its declaration.
-    pub fn variable(&mut self, ty: Id) -> Inst {
-        let pointer = self.pointer(StorageClass::Function, ty);
-        let id = self.fresh(pointer);
-        self.table[id as usize].op = Op::Variable;
-        Inst::new(Op::Variable, pointer, id, &[], &[StorageClass::Function as u32])
+    pub fn is_debug_set(&self, id: Id) -> bool {
+        self[id].marks.contains(Marks::DEBUG_INFO)
+    }
+
+    /// Whether two types differ at most in their layout.
+    pub fn match_logically(&self, a: Id, b: Id) -> bool {
+        let (mut pending, mut seen) = (vec![(a, b)], FxHashSet::default());
+        while let Some((a, b)) = pending.pop() {
+            if a == b || !seen.insert((a, b)) {
+                continue;
+            }
+            let count = self.part_count(a).filter(|_| self.is_aggregate(a) && self[a].op == self[b].op);
+            let Some(count) = count.filter(|&count| self.part_count(b) == Some(count)) else { return false };
+            let parts = 0..if self[a].op == Op::TypeStruct { count } else { 1 };
+            pending.extend(parts.filter_map(|index| self.part(a, Some(index)).zip(self.part(b, Some(index)))));
+        }
+        true
     }
 
     /// Whether an id is a constant that specialization cannot change.
@@ -318,13 +316,4 @@ impl Symbols {
     pub fn extended(&self, inst: &Inst, set: Marks) -> Option<u32> {
         (inst.op == Op::ExtInst && self[inst.args[0]].marks.contains(set)).then(|| inst.args[1])
     }
-}
-
-/// Appends an instruction. A type or a result of 0 is left out.
-pub fn encode(words: &mut Vec<u32>, op: Op, ty: Id, result: Id, operands: &[u32]) {
-    let start = words.len();
-    words.push(0);
-    words.extend([ty, result].into_iter().filter(|&id| id != 0));
-    words.extend_from_slice(operands);
-    words[start] = ((words.len() - start) as u32) << 16 | op as u32;
 }

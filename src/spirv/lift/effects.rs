@@ -2,16 +2,15 @@
 
 use ::spirv::{GlslStd450Op as Glsl, Op};
 
-use super::{Inst, Marks, Symbols};
 use crate::ir::InstKind;
+use crate::spirv::code::Inst;
+use crate::spirv::symbols::{Marks, Symbols};
 
-/// The kind of an instruction that only gives a result; `None` for one that may have an effect. Every load is
-/// [`InstKind::Load`] here.
+/// The kind of an instruction that only gives a result; `None` for one that may have an effect.
 pub fn pure_kind(inst: &Inst, symbols: &Symbols) -> Option<InstKind> {
     let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(inst.op as u32));
     Some(match inst.op {
-        Op::Load if inst.is_plain_access() => InstKind::Load,
-        Op::Variable | Op::Undef | Op::ImageTexelPointer | Op::SampledImage | Op::Image => InstKind::Free,
+        Op::Undef | Op::ImageTexelPointer | Op::SampledImage | Op::Image => InstKind::Free,
         Op::CopyLogical => InstKind::Free,
         Op::IsNan | Op::IsInf | Op::Bitcast | Op::FRem => InstKind::Inspect,
         Op::FOrdNotEqual | Op::FUnordEqual => InstKind::Inspect,
