@@ -60,7 +60,6 @@ pub(super) struct Case<'a> {
     /// What must be defined for the right side to be built.
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub computed: Vec<Value>,
-    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub condition: Condition,
     /// The nodes to evaluate, operands first. Those that only the condition needs come after `tested`.
     pub steps: Vec<Value>,
@@ -163,12 +162,16 @@ fn symbolic(instance: &mut Instance<'_>, what: &Computed, ty: Type, defined: &Re
             // Like a quotient, it is undefined for zero.
             let one = builder.constant(Scalar::new(inner, 1));
             defined.borrow_mut().push(builder.try_op(Op::Udiv, &[one, operand], Mode::FREE, 0)?);
-            (1..inner.bits).try_fold(builder.constant(Scalar::new(ty, 0)), |lower, place| {
-                let (power, place) = (Scalar::new(inner, 1 << place), Scalar::new(ty, place.into()));
-                let (power, place) = (builder.constant(power), builder.constant(place));
-                let reached = builder.try_op(Op::Uge, &[operand, power], Mode::FREE, 0)?;
-                builder.try_op(Op::Bcsel, &[reached, place, lower], Mode::FREE, 0)
-            })
+            // A binary search: each step that still leaves a bit set belongs to the place.
+            let (zero, start) = (builder.constant(Scalar::new(inner, 0)), builder.constant(Scalar::new(Type::I32, 0)));
+            let place = (0..inner.bits.ilog2()).rev().try_fold(start, |place, step| {
+                let step = builder.constant(Scalar::new(Type::I32, 1 << step));
+                let further = builder.try_op(Op::Ior, &[place, step], Mode::FREE, 0)?;
+                let rest = builder.try_op(Op::Ushr, &[operand, further], Mode::FREE, 0)?;
+                let is_past = builder.try_op(Op::Ieq, &[rest, zero], Mode::FREE, 0)?;
+                builder.try_op(Op::Bcsel, &[is_past, place, further], Mode::FREE, 0)
+            })?;
+            builder.try_op(Op::conversion("u2u", ty.bits)?, &[place], Mode::FREE, 0)
         }
         _ => Some(operand),
     }

@@ -10,6 +10,7 @@
 //! ```
 
 mod case;
+mod domain;
 mod edges;
 mod precise;
 mod report;
@@ -21,12 +22,14 @@ mod typings;
 
 use std::time::Duration;
 
-use crate::ir::Freedoms;
+use crate::ir::{Freedoms, Scalar};
 use crate::rules::Rule;
 use case::Case;
 pub use edges::Edges;
 pub use report::{Counterexample, Fault, Rejected, Report, Verdict};
 use sample::Sampler;
+#[cfg(feature = "cli")]
+use smt::Prover;
 #[cfg(feature = "cli")]
 pub use smt::has_z3;
 use trial::Trial;
@@ -43,7 +46,7 @@ const DRAWS_TO_MEET_GUARD: usize = 4000;
 pub struct Settings {
     /// Inputs that meet the guard, for each bit size.
     pub samples: usize,
-    /// Every input is tried when there are at most this many bits of them.
+    /// Every input is tried when the guard leaves at most two to the power of this many.
     pub exhaustive_bits: u32,
     /// The most combinations of vector and matrix sizes. A rule with more is not proved.
     pub shapes: usize,
@@ -64,7 +67,7 @@ impl Settings {
         samples: 3000,
         exhaustive_bits: 16,
         shapes: 1024,
-        proof_time: Some(Duration::from_secs(5)),
+        proof_time: Some(Duration::from_secs(2)),
         find_unneeded: true,
         seed: 0,
     };
@@ -73,16 +76,31 @@ impl Settings {
 /// Checks a rule at every bit size and shape that it claims.
 pub fn check(rule: &Rule, settings: &Settings) -> Report {
     let (cases, complete) = typings::cases(rule, settings);
-    let granting = |needs| Report::new(cases.iter().map(Case::sizes).zip(judge(&cases, needs, settings)), complete);
-    let mut report = granting(rule.needs);
-    if settings.find_unneeded && report.verdict.passes() {
+    let mut prover = Prover::new(settings.proof_time);
+    let mut report = |tested: Vec<Verdict>, needs, is_urgent| {
+        let verdicts = prover.improve(&cases, tested, needs, is_urgent);
+        Report::new(cases.iter().map(Case::sizes).zip(verdicts), complete)
+    };
+    let refuted = |(trial, sample): Failed<'_>| trial.refute(sample).unwrap_or(Verdict::Tested);
+    let tested = tests(&cases, rule.needs, settings).map(|outcome| outcome.unwrap_or_else(refuted));
+    let mut found = report(tested.collect(), rule.needs, true);
+    if settings.find_unneeded && found.verdict.passes() {
         // The widest freedom goes first, so that what is left is the weakest claim that holds.
         for freedom in rule.needs.iter().collect::<Vec<_>>().into_iter().rev() {
-            let without = granting(rule.needs - report.unneeded - freedom).verdict;
-            report.unneeded.set(freedom, without.is_proved() || without == report.verdict);
+            let needs = rule.needs - found.unneeded - freedom;
+            let Ok(tested) = tests(&cases, needs, settings).collect() else { continue };
+            let without = report(tested, needs, false).verdict;
+            found.unneeded.set(freedom, without.is_proved() || without == found.verdict);
         }
     }
-    report
+    found
+}
+
+/// Whether a rule passes the tests alone. This ends at the first failure, and so is quick for a wrong rule.
+pub fn passes_tests(rule: &Rule, settings: &Settings) -> bool {
+    let (cases, _) = typings::cases(rule, &Settings { proof_time: None, ..*settings });
+    let tested: Result<Vec<Verdict>, _> = tests(&cases, rule.needs, settings).collect();
+    tested.is_ok_and(|verdicts| verdicts.iter().any(Verdict::passes))
 }
 
 /// Runs the seeded tests that users' rules must pass before they touch a shader.
@@ -93,46 +111,68 @@ pub fn screen(rules: &[Rule]) -> Result<(), Rejected> {
     })
 }
 
-/// A verdict for each case.
-fn judge(cases: &[Case<'_>], needs: Freedoms, settings: &Settings) -> Vec<Verdict> {
-    let tested = cases.iter().zip(0..).map(|(case, index)| {
-        let sharing = cases.iter().filter(|other| other.has_sizes_of(case)).count();
+/// An input on which a rule is wrong.
+type Failed<'a> = (Trial<'a>, Vec<Scalar>);
+
+/// The outcome of the tests in each case, as it is asked for.
+fn tests<'a>(
+    cases: &'a [Case<'a>],
+    needs: Freedoms,
+    settings: &Settings,
+) -> impl Iterator<Item = Result<Verdict, Failed<'a>>> {
+    // Over the reals, all bit sizes are one.
+    let over_reals = needs.contains(Freedoms::REASSOC);
+    cases.iter().zip(0..).map(move |(case, index)| {
+        let sharing = cases.iter().filter(|other| over_reals || other.has_sizes_of(case)).count();
         let wanted = (settings.samples / sharing.max(case.inputs.len() / 4)).max(LEAST_SAMPLES);
-        test(&Trial::new(case, needs), wanted, settings.exhaustive_bits, settings.seed.wrapping_add(index))
-    });
-    let verdicts = tested.collect();
-    #[cfg(feature = "cli")]
-    if let Some(time) = settings.proof_time {
-        return smt::prove(cases, verdicts, needs, time);
-    }
-    verdicts
+        let domains = (!over_reals).then(|| domain::all_inputs(case, 1 << settings.exhaustive_bits)).flatten();
+        test(Trial::new(case, needs), wanted, domains.as_deref(), settings.seed.wrapping_add(index))
+    })
 }
 
-fn test(trial: &Trial<'_>, wanted: usize, exhaustive_bits: u32, seed: u64) -> Verdict {
-    let inputs = &trial.case.inputs;
-    let bits: u32 = inputs.iter().map(|ty| u32::from(ty.bits)).sum();
-    let exhaustive = bits <= exhaustive_bits && !trial.needs.contains(Freedoms::REASSOC);
+/// Tries all of `domains`, or else `wanted` random inputs.
+fn test<'a>(
+    trial: Trial<'a>,
+    wanted: usize,
+    domains: Option<&[Vec<Scalar>]>,
+    seed: u64,
+) -> Result<Verdict, Failed<'a>> {
     let mut sampler = Sampler::new(trial.case, trial.needs, seed);
     let mut met = 0;
     for draw in 0.. {
         let limit = if met == 0 { DRAWS_TO_MEET_GUARD } else { wanted * DRAWS_PER_SAMPLE };
-        let sample = match exhaustive {
-            true if draw < 1 << bits => sample::numbered(inputs, draw as u64),
-            false if met < wanted && draw < limit => sampler.draw(),
-            _ => break,
+        let sample = match domains {
+            Some(domains) => domain::numbered(domains, draw),
+            None => (met < wanted && draw < limit).then(|| sampler.draw()),
         };
+        let Some(sample) = sample else { break };
         match trial.run(&sample, met) {
             Ok(false) => {}
             Ok(true) => {
                 met += 1;
                 sampler.remember(sample);
             }
-            Err(_) => return trial.refute(sample).unwrap_or(Verdict::Tested),
+            Err(_) => return Err((trial, sample)),
         }
     }
-    match met {
+    Ok(match met {
         0 => Verdict::Unmet,
-        _ if exhaustive => Verdict::Proved,
+        _ if domains.is_some() => Verdict::Proved,
         _ => Verdict::Tested,
+    })
+}
+
+/// Without the `cli` feature there is no z3, and what the tests found stands.
+#[cfg(not(feature = "cli"))]
+struct Prover;
+
+#[cfg(not(feature = "cli"))]
+impl Prover {
+    fn new(_: Option<Duration>) -> Self {
+        Self
+    }
+
+    fn improve(&mut self, _: &[Case<'_>], tested: Vec<Verdict>, _: Freedoms, _: bool) -> Vec<Verdict> {
+        tested
     }
 }

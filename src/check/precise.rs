@@ -108,6 +108,17 @@ impl Precise {
     }
 
     fn apply(&self, node: &Node, operands: &[&Number]) -> Result<Option<Number>, OutOfRange> {
+        if node.op == Op::Ldexp {
+            let places = operands[1].near.signed();
+            let factor =
+                (places.abs() <= MAX_EXPONENT.into()).then(|| libm::ldexp(1.0, places as i32)).ok_or(OutOfRange)?;
+            return self.apply(
+                &Node::new(Op::Fmul, node.ty, &[], node.mode, 0),
+                &[operands[0], &self.exact(Scalar::from_float(F64, factor))],
+            );
+        } else if node.op == Op::F2f16Rtz {
+            return Ok(Some(operands[0].clone()));
+        }
         let mut doubles: Vec<Scalar> = operands.iter().map(|operand| operand.near).collect();
         let precise: Option<Vec<&BigFloat>> = operands.iter().map(|operand| operand.precise.as_ref()).collect();
         let ty = if node.ty.is_float() && node.op != Op::Bitcast { F64 } else { node.ty };
@@ -115,9 +126,12 @@ impl Precise {
             (Op::Bitcast, _) if !node.ty.is_float() => {
                 doubles[0] = Scalar::from_float(Type::float(ty.bits), doubles[0].float())
             }
-            (Op::Flt | Op::Fge | Op::Feq | Op::Fneu, Some(x)) => {
+            (op, Some(x)) if op.plain_comparison().is_some() => {
                 doubles =
                     [to_double(&self.sum(x[0], &x[1].neg())), 0.0].map(|side| Scalar::from_float(F64, side)).into();
+            }
+            (Op::UnpackHalf2x16SplitX | Op::UnpackHalf2x16SplitY, _) => {
+                return Ok(evaluate_lane(node.op, node.ty, &doubles).map(|half| self.exact(half)));
             }
             // These have their own result size, which a double's bits would be cut to.
             _ if node.ty.is_float() && !doubles[0].ty.is_float() => {
@@ -137,7 +151,7 @@ impl Precise {
             let passed = operands.iter().find(|operand| operand.near == near && matches!(node.op, Op::Fmin | Op::Fmax));
             return Ok(Some(passed.map_or_else(|| self.exact(near), |&operand| operand.clone())));
         };
-        let saturates = matches!(node.op, Op::Fexp2 | Op::Fpow) && doubles[0].float() != 0.0;
+        let saturates = matches!(node.op, Op::Fexp2 | Op::Fpow | Op::Fsinh | Op::Fcosh) && doubles[0].float() != 0.0;
         match result.exponent() {
             None if near.float().is_finite() || saturates => Err(OutOfRange),
             Some(_) if result.is_zero() && saturates => Err(OutOfRange),
@@ -175,6 +189,10 @@ impl Precise {
             excess if excess.is_zero() => excess,
             _ => a.ln(bits, RoundingMode::None, cache).div(&cache.ln_2(bits, NEAREST), bits, NEAREST),
         };
+        // So that the sine of π is zero, and a cosine that should be 1 has an angle.
+        let on_circle =
+            |result: BigFloat| if is_negligible(&result, a, self.trusted_bits()) { number(0.0) } else { result };
+        let on_unit = |a: &BigFloat| if self.sum(&a.abs(), &number(-1.0)).is_zero() { a.signum() } else { a.clone() };
         CONSTANTS.with_borrow_mut(|cache| {
             Some(match op {
                 Op::Fneg => a.neg(),
@@ -188,6 +206,7 @@ impl Precise {
                 Op::Fdiv => a.div(b, bits, NEAREST),
                 Op::Fmin | Op::Fmax => if is_below(a, b) == (op == Op::Fmin) { a } else { b }.clone(),
                 Op::F2f16 | Op::F2f32 | Op::F2f64 => a.clone(),
+                Op::Facos => on_unit(a).acos(bits, RoundingMode::None, cache),
                 _ if a.is_zero() => return None,
                 Op::Frcp => number(1.0).div(a, bits, NEAREST),
                 Op::Fsqrt => a.sqrt(bits, NEAREST),
@@ -195,8 +214,28 @@ impl Precise {
                 Op::Fexp2 => exp2(a, cache),
                 Op::Flog2 => log2(a, cache),
                 Op::Fpow => exp2(&log2(a, cache).mul(b, bits, NEAREST), cache),
-                Op::Fsin => a.sin(bits, RoundingMode::None, cache),
-                Op::Fcos => a.cos(bits, RoundingMode::None, cache),
+                Op::Fsin => on_circle(a.sin(bits, RoundingMode::None, cache)),
+                Op::Fcos => on_circle(a.cos(bits, RoundingMode::None, cache)),
+                Op::Ftan => on_circle(a.tan(bits, RoundingMode::None, cache)),
+                Op::Fasin => on_unit(a).asin(bits, RoundingMode::None, cache),
+                Op::Fatan => a.atan(bits, RoundingMode::None, cache),
+                Op::Fatan2 if b.is_zero() => {
+                    number(1.0).asin(bits, RoundingMode::None, cache).mul(&a.signum(), bits, NEAREST)
+                }
+                Op::Fatan2 => {
+                    let turn = cache.pi(bits, NEAREST).mul(&number(f64::from(b.is_negative())), bits, NEAREST);
+                    let angle = a.div(b, bits, NEAREST).atan(bits, RoundingMode::None, cache);
+                    angle.add(&if a.is_negative() { turn.neg() } else { turn }, bits, NEAREST)
+                }
+                // Past this, the result leaves the range or rounds to 1.
+                Op::Fsinh | Op::Fcosh | Op::Ftanh if to_double(a).abs() > 32.0 => astro_float::NAN,
+                Op::Fsinh => a.sinh(bits, RoundingMode::None, cache),
+                Op::Fcosh => a.cosh(bits, RoundingMode::None, cache),
+                Op::Ftanh => a.tanh(bits, RoundingMode::None, cache),
+                Op::Fasinh => a.asinh(bits, RoundingMode::None, cache),
+                Op::Facosh => on_unit(a).acosh(bits, RoundingMode::None, cache),
+                Op::Fatanh => on_unit(a).atanh(bits, RoundingMode::None, cache),
+                Op::Fmodf => self.sum(a, &settled().int().neg()),
                 Op::Ffloor => settled().floor(),
                 Op::Fceil => settled().ceil(),
                 Op::Ftrunc => settled().int(),

@@ -95,16 +95,6 @@ impl<'a> Sampler<'a> {
     }
 }
 
-/// Input number `number` of all there are.
-pub(super) fn numbered(inputs: &[Type], mut number: u64) -> Vec<Scalar> {
-    let next = |&ty: &Type| {
-        let value = Scalar::new(ty, number);
-        number >>= ty.bits;
-        value
-    };
-    inputs.iter().map(next).collect()
-}
-
 /// Values that read more easily than this one, the simplest first.
 pub(super) fn simpler(value: Scalar) -> Vec<Scalar> {
     if !value.ty.is_float() {

@@ -5,6 +5,8 @@ use super::query::{Query, Term, Theory};
 use crate::ir::{Node, Op, Scalar, Type};
 use crate::rules::Property;
 
+const HALF: Type = Type::float(16);
+
 /// The bits of the exponent, and of the significand with its hidden bit.
 fn layout(ty: Type) -> (u8, u8) {
     match ty.bits {
@@ -92,6 +94,35 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
         Op::Fge => bit(format!("(fp.geq {a} {b})")),
         Op::Feq => bit(format!("(fp.eq {a} {b})")),
         Op::Fneu => bit(format!("(not (fp.eq {a} {b}))")),
+        Op::Fltu => bit(format!("(not (fp.geq {a} {b}))")),
+        Op::Fgeu => bit(format!("(not (fp.lt {a} {b}))")),
+        Op::Fequ => bit(format!("(not (or (fp.lt {a} {b}) (fp.lt {b} {a})))")),
+        Op::Fneo => bit(format!("(or (fp.lt {a} {b}) (fp.lt {b} {a}))")),
+        Op::Fmodf => {
+            let whole = floats.query.name(ty, &format!("(fp.neg {})", integral("RTZ")));
+            signed_like(a, &format!("(ite (fp.isInfinite {a}) {zero} (fp.abs {}))", floats.sum(a, &whole)))
+        }
+        Op::Ftan | Op::Fasin | Op::Fatan | Op::Fsinh | Op::Ftanh | Op::Fasinh | Op::Fatanh => {
+            let magnitude = floats.name(&format!("(fp.abs {a})"));
+            signed_like(a, &floats.of_numbers(op, &[&magnitude]))
+        }
+        Op::Fcosh => {
+            let magnitude = floats.name(&format!("(fp.abs {a})"));
+            floats.of_numbers(op, &[&magnitude])
+        }
+        Op::Facos | Op::Facosh => floats.of_numbers(op, &[a]),
+        Op::Fatan2 => floats.of_numbers(op, &[a, b]),
+        Op::Ldexp => times_power_of_two(a, b, ty),
+        Op::F2f16Rtz => convert("to_fp", ty, &format!("RTZ {a}")),
+        Op::PackHalf2x16Split => {
+            let half = |x: &str| bits_of(&Term::total(convert("to_fp", HALF, &format!("RNE {x}"))), HALF);
+            format!("(concat {} {})", half(b), half(a))
+        }
+        Op::UnpackHalf2x16SplitX | Op::UnpackHalf2x16SplitY => {
+            let low = if op == Op::UnpackHalf2x16SplitX { 0 } else { HALF.bits };
+            let half = convert("to_fp", HALF, &format!("((_ extract {} {low}) {a})", low + HALF.bits - 1));
+            convert("to_fp", ty, &format!("RNE {half}"))
+        }
         Op::F2f16 | Op::F2f32 | Op::F2f64 if from == ty => a.into(),
         Op::F2f16 | Op::F2f32 | Op::F2f64 | Op::I2f16 | Op::I2f32 | Op::I2f64 => {
             convert("to_fp", ty, &format!("RNE {a}"))
@@ -103,6 +134,15 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
         // z3 refuses the name, which leaves the rule tested.
         _ => op.name().into(),
     })
+}
+
+/// With an exponent of 15 bits the product is exact. Past 4,096 places, every float has become zero or infinite.
+fn times_power_of_two(a: &str, places: &str, ty: Type) -> String {
+    let (significand, [least, most, bias]) =
+        (layout(ty).1, [-4096i64, 4096, 16383].map(|n| number(Type::I32, n as u64)));
+    let places = format!("(ite (bvslt {places} {least}) {least} (ite (bvsgt {places} {most}) {most} {places}))");
+    let power = format!("(fp #b0 ((_ extract 14 0) (bvadd {places} {bias})) (_ bv0 {}))", significand - 1);
+    convert("to_fp", ty, &format!("RNE (fp.mul RNE ((_ to_fp 15 {significand}) RNE {a}) {power})"))
 }
 
 fn truncation(query: &mut Query<'_>, a: &str, from: Type, to: Type, signed: bool) -> Term {
@@ -150,9 +190,15 @@ impl Floats<'_, '_> {
         result
     }
 
+    /// A function of which it is only known that a NaN goes through it.
+    fn of_numbers(&mut self, op: Op, operands: &[&str]) -> String {
+        let has_nan: String = operands.iter().map(|operand| format!(" (fp.isNaN {operand})")).collect();
+        self.unknown(op.name(), operands, &format!("(=> (or false{has_nan}) (fp.isNaN %))"))
+    }
+
     /// States that `result`, a commutative function of these operands, rises with them.
     fn increasing(&mut self, function: &str, operands: &[&str], result: String) -> String {
-        if self.query.uses(&[Op::Fmin, Op::Fmax, Op::Flt, Op::Fge]) {
+        if self.query.uses(&[Op::Fmin, Op::Fmax, Op::Flt, Op::Fge, Op::Fltu, Op::Fgeu]) {
             for order in [operands.to_vec(), operands.iter().rev().copied().collect()].iter().take(operands.len()) {
                 let value = self.query.apply_increasing(&format!("order of {function}"), order, self.ty);
                 self.query.assert(&format!("(= {value} {result})"));

@@ -1,8 +1,9 @@
 //! A case as SMT-LIB text: when the rule fires, and when it is wrong.
 
+use super::split::Fixed;
 use super::{bits, ieee, reals};
 use crate::check::case::{Case, Condition};
-use crate::ir::{Builder, Freedoms, Node, Op, Scalar, Type, Value};
+use crate::ir::{Builder, Freedoms, Node, Op, Scalar, Type, Value, evaluate_lane};
 use crate::rules::Property;
 
 /// A use of an increasing function is compared with at most this many earlier ones, which keeps the laws few.
@@ -27,7 +28,8 @@ impl Theory {
             Self::Reals => &[
                 ("(then (using-params simplify :som true :som_blowup 10000) propagate-values solve-eqs smt)", 0.02),
                 ("(then simplify elim-term-ite qfnra-nlsat)", 0.3),
-                ("(then simplify smt)", 0.2),
+                // With `nra`, this one heeds neither the count nor the clock.
+                ("(then simplify (using-params smt :arith.nl.nra false))", 0.2),
             ],
             _ => &[(
                 "(then simplify propagate-values solve-eqs (using-params simplify :som true :hoist_mul false) \
@@ -45,6 +47,8 @@ pub(super) struct Term {
     pub defined: String,
     /// A float's bits, where they tell more than its value does: they keep a NaN's payload.
     pub bits: Option<String>,
+    /// An integer's value, where it is the same for all inputs.
+    pub constant: Option<Scalar>,
 }
 
 impl Term {
@@ -53,7 +57,11 @@ impl Term {
     }
 
     pub fn partial(value: String, defined: String) -> Self {
-        Self { value, defined, bits: None }
+        Self { value, defined, bits: None, constant: None }
+    }
+
+    fn integer(constant: Scalar) -> Self {
+        Self { constant: Some(constant), ..Self::total(bits::number(constant.ty, constant.bits)) }
     }
 }
 
@@ -72,6 +80,7 @@ pub(super) struct Query<'a> {
     /// Holds if the two sides disagree.
     pub failure: String,
     applications: Vec<Application>,
+    part: Vec<Fixed>,
     terms: Vec<Term>,
 }
 
@@ -90,20 +99,27 @@ fn any(items: impl IntoIterator<Item = String>) -> String {
 }
 
 impl<'a> Query<'a> {
-    pub fn new(case: &'a Case<'a>, needs: Freedoms, theory: Theory) -> Self {
+    /// For the inputs of one `part` of a split; all, if that is empty.
+    pub fn new(case: &'a Case<'a>, needs: Freedoms, theory: Theory, part: &[Fixed]) -> Self {
         let splits_fused = needs.contains(Freedoms::CONTRACT) && theory != Theory::Reals;
-        Self::comparing(case, if splits_fused { &case.unfused } else { &case.results }, needs, theory)
+        Self::comparing(case, if splits_fused { &case.unfused } else { &case.results }, needs, theory, part)
     }
 
     /// Only when the rule fires.
     pub fn of_guard(case: &'a Case<'a>, theory: Theory) -> Self {
-        Self::comparing(case, &[], Freedoms::empty(), theory)
+        Self::comparing(case, &[], Freedoms::empty(), theory, &[])
     }
 
-    fn comparing(case: &'a Case<'a>, pairs: &[(Value, Value)], needs: Freedoms, theory: Theory) -> Self {
-        let terms = vec![Term::default(); case.graph.len()];
+    fn comparing(
+        case: &'a Case<'a>,
+        pairs: &[(Value, Value)],
+        needs: Freedoms,
+        theory: Theory,
+        part: &[Fixed],
+    ) -> Self {
+        let (terms, part) = (vec![Term::default(); case.graph.len()], part.to_vec());
         let mut query =
-            Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), terms };
+            Self { case, theory, premises: Vec::new(), failure: String::new(), applications: Vec::new(), part, terms };
         let differing: Vec<(Value, Value)> = pairs.iter().copied().filter(|(left, right)| left != right).collect();
         let inputs = (0..case.inputs.len()).map(Value::from);
         let sides = differing.iter().flat_map(|&(left, right)| [left, right]);
@@ -168,6 +184,12 @@ impl<'a> Query<'a> {
     fn translate(&mut self, node: &Node) -> Term {
         let operands: Vec<Term> = node.args().iter().map(|&arg| self.term(arg).clone()).collect();
         let from = node.args().first().map_or(node.ty, |&arg| self.case.graph.ty(arg));
+        if let Some(constant) = self.folded(node, &operands).filter(|constant| !constant.ty.is_float()) {
+            if node.op == Op::Input {
+                self.leaf(node);
+            }
+            return Term::integer(constant);
+        }
         let mut defined = all(operands.iter().map(|operand| operand.defined.clone()));
         let term = match (node.op, &operands[..]) {
             (Op::Input | Op::Const | Op::Undef, _) => self.leaf(node),
@@ -186,7 +208,20 @@ impl<'a> Query<'a> {
         let defined = all([defined, term.defined]);
         let defined = if defined == "true" { defined } else { self.define("Bool", &defined) };
         let bits = term.bits.map(|bits| self.define(&bits::sort(node.ty), &bits));
-        Term { value: self.name(node.ty, &term.value), defined, bits }
+        Term { value: self.name(node.ty, &term.value), defined, bits, constant: None }
+    }
+
+    /// z3 is slow to read long chains of definitions, even of constants.
+    fn folded(&self, node: &Node, operands: &[Term]) -> Option<Scalar> {
+        match node.op {
+            Op::Input => self.fixed(node).filter(|low_bits| low_bits.ty == node.ty),
+            Op::Const | Op::Undef => node.constant(),
+            op => evaluate_lane(op, node.ty, &operands.iter().map(|term| term.constant).collect::<Option<Vec<_>>>()?),
+        }
+    }
+
+    fn fixed(&self, input: &Node) -> Option<Scalar> {
+        self.part.iter().find(|fixed| fixed.input as u64 == input.imm).map(|fixed| fixed.low_bits)
     }
 
     fn leaf(&mut self, node: &Node) -> Term {
@@ -197,11 +232,24 @@ impl<'a> Query<'a> {
             Some(constant) => bits::number(node.ty, constant.bits),
             None => {
                 let sort = if is_real { self.sort(node.ty) } else { bits::sort(node.ty) };
-                self.premises.push(format!("(declare-const x{} {sort})", node.imm));
+                let declaration = match self.fixed(node).map(|low_bits| self.ending_in(low_bits, node.ty)) {
+                    Some(value) => format!("(define-fun x{} () {sort} {value})", node.imm),
+                    None => format!("(declare-const x{} {sort})", node.imm),
+                };
+                self.premises.push(declaration);
                 format!("x{}", node.imm)
             }
         };
         if node.ty.is_float() && !is_real { ieee::from_bits(raw, node.ty) } else { Term::total(raw) }
+    }
+
+    /// An integer of which only the low bits are known.
+    fn ending_in(&mut self, low_bits: Scalar, ty: Type) -> String {
+        let low = bits::number(low_bits.ty, low_bits.bits);
+        match ty.bits - low_bits.ty.bits {
+            0 => low,
+            rest => format!("(concat {} {low})", self.unknown(Type::int(rest))),
+        }
     }
 
     fn sort(&self, ty: Type) -> String {
@@ -260,23 +308,6 @@ impl<'a> Query<'a> {
         self.applications.iter().filter(move |application| application.function == function)
     }
 
-    /// The inputs by whose low bits a hard proof may be split, and how many bits: shift counts, conditions,
-    /// and the constants that the guard speaks of.
-    pub fn splits(&self) -> Vec<(usize, u8)> {
-        let Case { rule, types, graph, steps, .. } = self.case;
-        let split = |(index, id): (usize, usize)| {
-            let shifts =
-                |node: &&Node| matches!(node.op, Op::Ishl | Op::Ushr | Op::Ishr) && node.args()[1] == index.into();
-            let count_bits =
-                steps.iter().map(|&step| &graph[step]).find(shifts).map(|shift| shift.ty.bits.ilog2() as u8);
-            let guarded = rule.guard.patterns().any(|pattern| pattern.variables().any(|other| other == id));
-            let whole = types[id].is_bool() || (guarded && rule.variables[id].constant && !types[id].is_float());
-            Some((index, count_bits.or(whole.then_some(types[id].bits))?))
-        };
-        let owners = types.iter().enumerate().flat_map(|(id, ty)| vec![id; ty.size()]);
-        owners.enumerate().filter_map(split).collect()
-    }
-
     /// Like [`apply`](Self::apply), for a function of IEEE floats that does not fall where no operand does.
     pub fn apply_increasing(&mut self, function: &str, operands: &[&str], ty: Type) -> String {
         let known = self.applications.len();
@@ -296,11 +327,4 @@ impl<'a> Query<'a> {
     pub fn uses(&self, ops: &[Op]) -> bool {
         self.case.steps.iter().any(|&step| ops.contains(&self.case.graph[step].op))
     }
-}
-
-/// Holds where the low bits that `splits` names are as in `sample`.
-pub(super) fn fixing(splits: &[(usize, u8)], sample: &[Scalar]) -> String {
-    all(splits.iter().map(|&(index, count)| {
-        format!("(= ((_ extract {} 0) x{index}) {})", count - 1, bits::number(Type::int(count), sample[index].bits))
-    }))
 }

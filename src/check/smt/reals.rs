@@ -3,7 +3,10 @@
 //! `exp2` is an unknown function with these axioms, stated for the arguments that occur: it is positive and
 //! increasing, `exp2(0) = 1`, `exp2(1) = 2`, `exp2(x + y) = exp2(x) exp2(y)`, and `exp2(n x) = exp2(x)ⁿ` for
 //! small whole `n`. `log2` is its inverse, `pow(a, b)` is `exp2(b log2(a))` or 0 for `a = 0`, and
-//! `ln 2 · log2 e = 1`. Of sine and cosine, symmetry and `sin² + cos² = 1` are known.
+//! `ln 2 · log2 e = 1`. Of sine and cosine, symmetry and `sin² + cos² = 1` are known, and of their inverses
+//! which half of the circle they give.
+
+use std::f64::consts::LOG2_E;
 
 use super::bits::bit;
 use super::query::{Query, Term, all};
@@ -37,9 +40,11 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
     let floor = |x: &str| format!("(to_real (to_int {x}))");
     let ceil = format!("(- {})", floor(&format!("(- {a})")));
     let magnitude = format!("(ite (< {a} 0.0) (- {a}) {a})");
-    Term::total(match node.op {
+    let whole = format!("(ite (< {a} 0.0) {ceil} {})", floor(a));
+    let is_cosine = || format!("(<= {magnitude} 1.0)");
+    Term::total(match node.op.plain_comparison().unwrap_or(node.op) {
         Op::Fneg => format!("(- {a})"),
-        Op::Fabs => magnitude,
+        Op::Fabs => magnitude.clone(),
         Op::Fsat => format!("(ite (< {a} 0.0) 0.0 (ite (< {a} 1.0) {a} 1.0))"),
         Op::Fsign => format!("(ite (< {a} 0.0) (- 1.0) (ite (> {a} 0.0) 1.0 0.0))"),
         Op::Fadd => format!("(+ {a} {b})"),
@@ -59,27 +64,62 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
             let power = format!("(ite (= {a} 0.0) 0.0 {})", query.apply("exp2", &[&exponent], REAL));
             return Term::partial(power, format!("(or (> {a} 0.0) (and (= {a} 0.0) (> {b} 0.0)))"));
         }
-        Op::Fsin | Op::Fcos => {
-            let [sine, cosine] = ["sin", "cos"].map(|name| query.apply(name, &[&magnitude], REAL));
-            query.assert(&format!(
-                "(and (= (+ (* {sine} {sine}) (* {cosine} {cosine})) 1.0) (=> (= {a} 0.0) (= {cosine} 1.0)))"
-            ));
-            if node.op == Op::Fcos { cosine } else { format!("(ite (< {a} 0.0) (- {sine}) {sine})") }
+        Op::Fsin => sine_and_cosine(query, a).0,
+        Op::Fcos => sine_and_cosine(query, a).1,
+        Op::Ftan => {
+            let (sine, cosine) = sine_and_cosine(query, a);
+            return Term::partial(
+                format!("(* {sine} {})", reciprocal(query, &cosine)),
+                format!("(distinct {cosine} 0.0)"),
+            );
+        }
+        Op::Fasin | Op::Facos | Op::Fatan => {
+            let angle = query.apply(node.op.name(), &[a], REAL);
+            let (sine, cosine) = sine_and_cosine(query, &angle);
+            let (defined, law) = match node.op {
+                Op::Fasin => (is_cosine(), format!("(and (= {sine} {a}) (>= {cosine} 0.0))")),
+                Op::Facos => (is_cosine(), format!("(and (= {cosine} {a}) (>= {sine} 0.0) (>= {angle} 0.0))")),
+                _ => ("true".into(), format!("(and (= {sine} (* {a} {cosine})) (> {cosine} 0.0))")),
+            };
+            query.assert(&format!("(=> {defined} {law})"));
+            return Term::partial(angle, defined);
+        }
+        Op::Fsinh | Op::Fcosh | Op::Ftanh => {
+            let exponent = format!("(* {a} {})", constant(query, Scalar::from_float(REAL, LOG2_E)).value);
+            let rising = query.apply("exp2", &[&exponent], REAL);
+            let falling = reciprocal(query, &rising);
+            let [sinh, cosh] = ["-", "+"].map(|sign| format!("(* 0.5 ({sign} {rising} {falling}))"));
+            match node.op {
+                Op::Fsinh => sinh,
+                Op::Fcosh => cosh,
+                _ => format!("(* {sinh} {})", reciprocal(query, &cosh)),
+            }
         }
         Op::Fmin => format!("(ite (< {a} {b}) {a} {b})"),
         Op::Fmax => format!("(ite (< {a} {b}) {b} {a})"),
         Op::Ffloor => floor(a),
         Op::Fceil => ceil,
-        Op::Ftrunc => format!("(ite (< {a} 0.0) {ceil} {})", floor(a)),
+        Op::Ftrunc => whole,
+        Op::Fmodf => format!("(- {a} {whole})"),
+        Op::Ldexp => format!("(* {a} {})", query.apply("two to the", &[b], REAL)),
         Op::Ffract => format!("(- {a} {})", floor(a)),
         Op::Flt => bit(format!("(< {a} {b})")),
         Op::Fge => bit(format!("(>= {a} {b})")),
         Op::Feq => bit(format!("(= {a} {b})")),
         Op::Fneu => bit(format!("(distinct {a} {b})")),
-        Op::F2f16 | Op::F2f32 | Op::F2f64 => a.into(),
+        Op::F2f16 | Op::F2f16Rtz | Op::F2f32 | Op::F2f64 => a.into(),
         Op::B2f16 | Op::B2f32 | Op::B2f64 => format!("(ite (= {a} #b1) 1.0 0.0)"),
-        op => query.apply(&format!("{op} of {from}"), &[a], node.ty),
+        op => query.apply(&format!("{op} of {from}"), &[a, b, c][..operands.len()], node.ty),
     })
+}
+
+fn sine_and_cosine(query: &mut Query<'_>, a: &str) -> (String, String) {
+    let magnitude = format!("(ite (< {a} 0.0) (- {a}) {a})");
+    let [sine, cosine] = ["sin", "cos"].map(|name| query.apply(name, &[&magnitude], REAL));
+    query.assert(&format!(
+        "(and (= (+ (* {sine} {sine}) (* {cosine} {cosine})) 1.0) (=> (= {a} 0.0) (= {cosine} 1.0)))"
+    ));
+    (format!("(ite (< {a} 0.0) (- {sine}) {sine})"), cosine)
 }
 
 fn reciprocal(query: &mut Query<'_>, a: &str) -> String {
