@@ -88,6 +88,26 @@ fn each_size_has_its_own_verdict() {
 }
 
 #[test]
+fn a_guard_that_leaves_few_inputs_gets_an_exhaustive_proof() {
+    let root_of_square = "(f2u32 (fsqrt (u2f32 (imul ?a@32 ?a)))) ?a";
+    for (rule, verdict) in [
+        (format!("{root_of_square} :when (ult ?a 256)"), Verdict::Proved),
+        (format!("{root_of_square} :when (and (> ?a 1000) (<= ?a 4000))"), Verdict::Proved),
+        (format!("{root_of_square} :when (or (= ?a 7) (and (power-of-two ?a) (ult ?a 0x10000)))"), Verdict::Proved),
+        (format!("{root_of_square} :when (ult ?a 0x8000)"), Verdict::Tested),
+        ("(udiv (imul ?a@64 ?b) ?b) ?a :when (and (ult ?a 50) (ult ?b 50))".into(), Verdict::Proved),
+    ] {
+        assert_eq!(report(&rule, &Settings::TESTS).verdict, verdict, "{rule}");
+    }
+    // Each is wrong for just one of the inputs that its guard leaves.
+    for guard in ["(ult ?a 2741)", "(and (>= ?a 2740) (< ?a 4000))", "(= (iand ?a -2741) 0)"] {
+        let rule =
+            format!("(ieq (ixor (imul ?a@32 ?a) (ushr ?a 3)) {}) false :when {guard}", (2740 * 2740) ^ (2740 >> 3));
+        assert!(report(&rule, &Settings { samples: 1, ..Settings::TESTS }).verdict.is_refuted(), "{rule}");
+    }
+}
+
+#[test]
 fn a_rule_that_never_fires_does_not_pass() {
     for rule in ["(fabs ?a) ?a :when (and (> ?a 1.0) (< ?a 0.0))", "(udiv ?a 0) 1", "(fdot ?a:2 ?b:3) 0.0"] {
         assert_eq!(report(rule, &Settings::TESTS).verdict, Verdict::Unmet, "{rule}");
@@ -138,6 +158,22 @@ mod with_z3 {
             ("(iadd ?a@32 ?b) 7 :when (and (= (imul ?a 0x2545f491) (ushr ?a 3)) (= (isub 7 ?a) ?b))", Verdict::Proved),
             ("(fmul (fpow ?a ?b) ?a) (fpow ?a (fadd ?b 1.0)) :needs (nsz nnan ninf reassoc)", Verdict::ProvedOverReals),
             ("(flog (fexp ?a)) ?a :needs (nsz reassoc)", Verdict::ProvedOverReals),
+            ("(imul ?a@64 ?c) (ishl ?a (log2 ?c)) :when (power-of-two ?c)", Verdict::Proved),
+            ("(udiv (u2u64 ?a@32) (u2u64 ?b@32)) (u2u64 (udiv ?a ?b))", Verdict::Proved),
+            ("(urol ?a@32 ?n) (uror ?a (ineg ?n))", Verdict::Proved),
+            ("(bit_count (bitfield_reverse ?a)) (bit_count ?a)", Verdict::Proved),
+            ("(find_lsb (ineg ?a@32)) (find_lsb ?a)", Verdict::Proved),
+            ("(ifind_msb ?a) (ufind_msb (ixor ?a (ishr ?a 31)))", Verdict::Proved),
+            ("(bfi 0xff00 ?a ?b) (ior (iand (ishl ?a 8) 0xff00) (iand ?b 0xffff00ff))", Verdict::Proved),
+            ("(uadd_carry ?a@32 ?b) (usub_borrow (inot ?a) ?b)", Verdict::Proved),
+            ("(uadd_sat ?a@32 ?b) (inot (usub_sat (inot ?a) ?b))", Verdict::Proved),
+            ("(iadd_sat ?a@32 -1) (isub_sat ?a 1)", Verdict::Proved),
+            ("(imul_high ?a@32 0x10000) (ishr ?a 16)", Verdict::Proved),
+            ("(fneo ?a@32 ?b) (inot (iand (fgeu ?a ?b) (fgeu ?b ?a)))", Verdict::Proved),
+            ("(ldexp ?a@32 -1) (fmul ?a 0.5)", Verdict::Proved),
+            ("(unpack_half_2x16_split_y (pack_half_2x16_split ?a ?b)) (f2f32 (f2f16 ?b))", Verdict::Proved),
+            ("(fcos (facos ?a@32)) ?a :needs (nsz nnan reassoc)", Verdict::ProvedOverReals),
+            ("(ftanh ?a@32) (fdiv (fsinh ?a) (fcosh ?a)) :needs (nnan ninf reassoc)", Verdict::ProvedOverReals),
             ("(fsin (fmul ?a 2.0)) (fmul (fmul (fsin ?a) (fcos ?a)) 2.0) :needs (reassoc)", Verdict::Tested),
         ] {
             assert_eq!(report(rule, &PROOFS).verdict, verdict, "{rule}");
@@ -152,9 +188,18 @@ mod with_z3 {
         for rule in [
             "(ieq (ixor (iadd ?a@32 0x1badf00d) (ushr ?a 7)) 0x600dcafe) false",
             "(ieq (ixor (bitcast (fneg ?a@32)) (ushr (bitcast ?a) 9)) 0x1234abcd) false",
+            "(ieq (ixor (imul ?a@32 ?c) (ushr ?a 7)) 0x600dcafe) false :when (and (power-of-two ?c) (ult 9 ?c))",
             "(feq (fadd (fmul (fadd ?a 3.0) 4.0) 5.0) 1234.0) false :needs (nnan reassoc)",
         ] {
             assert!(report(rule, &PROOFS).verdict.is_refuted(), "{rule}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_function_depends_on_all_its_operands() {
+        if common::have("z3") {
+            let hidden = "(fatan2 ?a (fmul ?b ?b)) (fatan2 ?a (bcsel (feq (fmul ?b 3.0) 3702.0) 1.0 (fmul ?b ?b)))";
+            assert!(!report(&format!("{hidden} :needs (reassoc)"), &PROOFS).verdict.is_proved());
         }
     }
 
@@ -184,5 +229,47 @@ mod with_z3 {
         common::eggshade(&["rules", "check", directory.path().to_str().unwrap(), "--only", "good"]).ok();
         common::eggshade(&["rules", "check", path, "--only", "ugly"]).ends_with(2);
         common::eggshade(&["rules", "check", "missing.rules"]).ends_with(1);
+    }
+
+    #[test]
+    fn the_sound_rules_can_be_written_to_a_file() {
+        let scratch = common::Scratch::new();
+        let text = "(rule exact (ineg (ineg ?a@8)) ?a :cleanup) (rule bad (fadd ?a 0.0) ?a)
+            (rule double (fsin (fmul ?a 2.0)) (fmul (fmul (fsin ?a) (fcos ?a)) 2.0) :needs (reassoc))";
+        scratch.write("mine.rules", text);
+        let written = |flags: &str| {
+            scratch.eggshade(&format!("rules check mine.rules --samples 20 -o sound.rules {flags}")).ends_with(1);
+            RuleSet::default().add_path(&scratch.path("sound.rules")).unwrap().to_vec()
+        };
+        let (sound, proved) = (written(""), written("--proved"));
+        assert_eq!(Vec::from_iter(sound.iter().map(|rule| &rule.name)), ["exact", "double"]);
+        assert_eq!(
+            Vec::from_iter(proved.iter().map(ToString::to_string)),
+            ["(rule exact (ineg (ineg ?a@8)) ?a :cleanup)"]
+        );
+        scratch.eggshade("rules check mine.rules -o ./mine.rules").ends_with(2);
+        scratch.eggshade("rules check . -o mine.rules").ends_with(2);
+        assert_eq!(scratch.read("mine.rules"), text.as_bytes());
+    }
+
+    #[test]
+    fn only_rules_that_have_not_passed_before_are_tested() {
+        let scratch = common::Scratch::new();
+        let with_rules = |text: &str| {
+            scratch.write("mine.rules", text);
+            scratch.bash("XDG_CACHE_HOME=$PWD/cache eggshade expr '(fneg a)' --rules mine.rules")
+        };
+        let (right, wrong) = ("(rule r (fadd ?a 0.0) ?a :needs (nsz))", "(rule r (fadd ?a 0.0) ?a)");
+        with_rules(right).ok();
+        with_rules(wrong).ends_with(1);
+        // A wrong rule gets through only if it is not tested, so the list is given one.
+        let list = format!("cache/{}", scratch.files("cache")[0]);
+        let forged = String::from_utf8(scratch.read(&list)).unwrap().replace(right, wrong);
+        scratch.write(&list, &forged);
+        with_rules(wrong).ok();
+        scratch.write(&list, forged.replace(env!("CARGO_PKG_VERSION"), "0.0.1"));
+        with_rules(wrong).ends_with(1);
+        scratch.write(&list, [0xff, 0xfe]);
+        with_rules(right).ok();
     }
 }

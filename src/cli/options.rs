@@ -9,7 +9,7 @@ use super::{Error, Result};
 use crate::diagnostic::read_text;
 use crate::ir::Stage;
 use crate::undef::{Hashes, Policy};
-use crate::{Effort, FloatMode, Options, Pass, RuleSet, Target, check, target};
+use crate::{Effort, FloatMode, Options, Pass, RuleSet, Target, target};
 
 /// The optimizer's flags. Take them with `#[command(flatten)]`.
 #[derive(Clone, Debug, clap::Args)]
@@ -84,7 +84,7 @@ impl OptimizerArgs {
             }
         }
         added.retain(|rule| rules.get(&rule.name).is_some());
-        check::screen(&added)?;
+        super::check::screen(&added)?;
         Ok((rules, passes))
     }
 }
