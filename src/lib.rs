@@ -51,6 +51,9 @@ mod program;
 
 #[cfg(feature = "cli")]
 #[cfg_attr(doc, doc(hidden))]
+pub mod discover;
+#[cfg(feature = "cli")]
+#[cfg_attr(doc, doc(hidden))]
 pub mod explore;
 #[cfg(feature = "vulkan")]
 #[cfg_attr(doc, doc(hidden))]

@@ -1,4 +1,4 @@
-//! `missed` and `rules import`.
+//! `missed`.
 
 #![cfg(feature = "cli")]
 
@@ -85,71 +85,10 @@ fn the_drivers_own_lowering_is_not_reversed() {
     assert_eq!(missed(&[lowered, "%1 = fsign %x"], rules).len(), 1);
 }
 
-/// The rule of the only tuple, without its name, or why there is none.
-fn imported(text: &str) -> Result<String, String> {
-    let [tuple] = &import(text).unwrap()[..] else { panic!("not one tuple in {text}") };
-    let rule = tuple.rule.clone()?;
-    Ok(rule.to_string()[format!("(rule {} ", rule.name).len()..].strip_suffix(')').unwrap().to_owned())
-}
-
 #[test]
-fn tuples_become_rules() {
-    let cases = [
-        ("(('ior', a, ~0), -1)", "(ior ?a -1) -1"),
-        ("(('~fmul', a, 0.0), 0.0),", "(fmul ?a 0.0) 0.0 :needs (nsz nnan ninf contract reassoc)"),
-        ("(('fmax(nsz,nnan)', 'x', 1e-6), 'x')", "(fmax ?x 1e-6) ?x :needs (nsz nnan)"),
-        ("(('iand@16', ('inot(is_used_once)', a), 1 << 3), a)", "(iand (inot ?a@16) 8) ?a"),
-        ("(('bcsel@64', a, b, b), ('fcanonicalize', b), 'options->x')", "(bcsel ?a ?b@64 ?b) ?b"),
-        ("((\"iadd\", ('iadd', a, '#b'), '#c'), a)", "(iadd (iadd ?a ?b) ?c) ?a :when (and (const ?b) (const ?c))"),
-        ("(('fneg', ('b2f', 'a@1')), ('bcsel', a, -1.0, -0.0))", "(fneg (b2f32 ?a@1)) (bcsel ?a -1.0 -0.0)"),
-        ("(('flt', 'a(is_not_negative)', 0.0), False)", "(flt ?a 0.0) false :when (not (< ?a 0.0))"),
-        (
-            "(('udiv', a, '#b(is_pos_power_of_two)'), ('ushr', a, ('find_lsb', b)))",
-            "(udiv ?a ?b) (ushr ?a (log2 ?b)) :when (and (const ?b) (and (power-of-two ?b) (> ?b 0)))",
-        ),
-    ];
-    for (tuple, rule) in cases {
-        assert_eq!(imported(tuple).as_deref(), Ok(rule));
-    }
-}
-
-#[test]
-fn what_cannot_be_expressed_says_why() {
-    let cases = [
-        ("(('uadd_carry', a, 0), 0)", "no operation `uadd_carry`"),
-        ("(('iadd', 'a(is_lucky)', 0), a)", "`is_lucky`"),
-        ("(('fdot2', a, b), ('fmul', 'a.x', 'b.x'))", "swizzle"),
-        ("((op, a, a), a)", "name of an operation"),
-        ("(('iadd@{}'.format(s), a, 0), a)", "name of an operation"),
-        ("for n in [1, 2]:\n  rules.append((('ishl', a, n), a))", "`n` is a Python variable"),
-        ("(('iadd', a, '#b'), a, when('b == 0'))", "C code"),
-        ("(('flt@32', a, a), False)", "never has the size"),
-        ("(('iadd', a, 0), b)", "unbound variable"),
-    ];
-    for (tuple, reason) in cases {
-        assert!(imported(tuple).is_err_and(|given| given.contains(reason)), "{tuple}: {:?}", imported(tuple));
-    }
-    assert!(import("(('iadd', a, 0), a").unwrap_err().message().contains("never closed"));
-    assert!(import(&"(".repeat(100_000)).unwrap_err().message().contains("nested"));
-}
-
-#[test]
-fn a_paste_becomes_a_file_that_the_checker_reads() {
-    let paste = "\u{feff}optimizations.extend([\r
-   # Don't (ever) add 'zero'.\r
-   (('iadd', a, 0),\r
-\t a, '!options->lower_x && ' +\r
-    'other'),  # (('isub', a, 0), a),\r
-   (('frobnicate', a), a),\r
-   (('fadd', a, 0.0), a), (('imul', a, 1), a),";
-    let ran = common::run(common::binary().args(["rules", "import", "-"]), paste.as_bytes()).ok();
-    assert!(ran.stderr.contains("<stdin>:6: cannot be expressed") && ran.stderr.contains("imported 3 of 4"));
-    let mut set = RuleSet::default();
-    let rules = set.add_text("pasted", &ran.text()).unwrap();
-    let passes = |rule| eggshade::check::check(rule, &eggshade::check::Settings::TESTS).verdict.passes();
-    let verdicts: Vec<_> = rules.iter().map(|rule| (&*rule.name, passes(rule))).collect();
-    assert_eq!(verdicts, [("imported-3", true), ("imported-7", false), ("imported-7-2", true)]);
-    common::run(common::binary().args(["rules", "import", "-"]), b"print('hello')").ends_with(1);
-    let ran = common::run(common::binary().args(["rules", "import", "-"]), b"(('frobnicate', a), a)").ends_with(1);
-    assert!(ran.stderr.contains("none of its tuples"), "{}", ran.stderr);
+fn the_drivers_spelling_of_a_move_or_a_negation_is_not_missed() {
+    let rules = "(rule int-zero (iadd ?a 0) ?a) (rule float-zero (fadd ?a 0.0) ?a :needs (nsz))";
+    let spellings = ["%1 = isub 0, %x\n%2 = imax %1, %y", "%1 = iadd %x, 0\n%2 = imax %1, %y", "%1 = fsub 0.0, %x"];
+    assert_eq!(missed(&spellings, rules), [] as [Value; 0]);
+    assert_eq!(missed(&["%1 = fadd %x, 0.0\n%2 = fsin %1"], rules).len(), 1);
 }

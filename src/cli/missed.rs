@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::error::keep_going;
+use super::discover::confirm::{self, Compiled};
+use super::discover::take_census;
 use super::inputs::{self, Input};
 use super::options::OptimizerArgs;
 use super::show::ShowArgs;
@@ -13,10 +13,7 @@ use super::{Result, output, parallel};
 use crate::missed::{Census, Form, Missed, find};
 use crate::page::Page;
 use crate::rules::freedom_names;
-use crate::{Format, Options};
-
-/// Shaders are counted this many at a time, which bounds the memory that their separate counts take.
-const BATCH: usize = 64;
+use crate::{Format, Options, Program};
 
 /// Its arguments.
 #[derive(Debug, clap::Args)]
@@ -35,6 +32,9 @@ pub struct Args {
     output: Option<PathBuf>,
 
     #[command(flatten)]
+    confirm: confirm::Args,
+
+    #[command(flatten)]
     show: ShowArgs,
 
     #[command(flatten)]
@@ -44,22 +44,15 @@ pub struct Args {
 /// Runs it.
 pub fn run(args: Args) -> Result {
     let (options, inputs) = (args.optimizer.options()?, inputs::collect(&args.inputs)?);
-    let (mut census, mut names, mut status) = (Census::default(), Vec::new(), Ok(()));
+    let device = args.confirm.open(&options.target)?;
     let progress = parallel::progress("reading", inputs.len());
-    for batch in inputs.chunks(BATCH) {
-        let counts: Vec<_> = batch.par_iter().map(|input| Ok((input, count(input, &options)?))).collect();
-        let (counts, outcome) = progress.suspend(|| keep_going(counts));
-        for (input, counted) in counts {
-            census.merge(counted);
-            names.push(&*input.name);
-        }
-        status = status.and(outcome);
-        progress.inc(batch.len() as u64);
-    }
+    let (census, read, status) = take_census(&inputs, &progress, |input, program| count(input, program, &options));
+    let names: Vec<&str> = read.iter().map(|input| &*input.name).collect();
     let patterns = find(&census, &options, args.min_count, &progress);
     progress.finish_and_clear();
+    let compiled = device.compile(&patterns.iter().map(|pattern| &pattern.forms[0].example).collect::<Vec<_>>());
     if !names.is_empty() {
-        args.show.show(&data(&patterns, &names), &page(&patterns, &names))?;
+        args.show.show(&data(&patterns, &compiled, &names), &page(&patterns, &compiled, &names))?;
     }
     if let Some(path) = args.output.filter(|_| !names.is_empty()) {
         let forms = patterns.iter().flat_map(|pattern| &pattern.forms);
@@ -68,15 +61,14 @@ pub fn run(args: Args) -> Result {
     status
 }
 
-fn count(input: &Input, options: &Options) -> Result<Census> {
-    let program = input.program()?;
+fn count(input: &Input, program: &Program, options: &Options) -> Result<Census> {
     if program.format() != Format::Nir {
         return Err(input.error("`missed` reads the NIR text that a driver prints, and this is a shader's source"));
     }
     Ok(Census::of(program.shader(), &options.target))
 }
 
-fn page(patterns: &[Missed], names: &[&str]) -> Page {
+fn page(patterns: &[Missed], compiled: &[Option<Compiled>], names: &[&str]) -> Page {
     let mut page = Page::new("Patterns that the driver misses");
     page.text(format!("Shaders read: {}. Patterns that eggshade still improves: {}.", names.len(), patterns.len()));
     let rows = patterns.iter().zip(1..).map(|(Missed { count, shaders, saving, forms }, rank): (_, usize)| {
@@ -84,24 +76,26 @@ fn page(patterns: &[Missed], names: &[&str]) -> Page {
         figures.into_iter().chain([forms[0].rule.to_string(), forms[0].algebraic.clone()]).collect()
     });
     page.long_table(&["rank", "saving", "count", "shaders", "rule", "algebraic"], rows.collect());
-    for (Missed { count, shaders, saving, forms }, rank) in patterns.iter().zip(1..) {
+    for ((Missed { count, shaders, saving, forms }, compiled), rank) in patterns.iter().zip(compiled).zip(1..) {
         let example = shaders.first().map_or("", |&shader| names[shader as usize]);
         let (each, shaders) = (saving / *count as f64, shaders.len());
         page.heading(format!("{rank}. saves {saving:.1} = {count} x {each:.1}; shaders: {shaders}, such as {example}"));
-        let lines = |Form { rule, algebraic, verdict }: &Form| format!("  {rule} ; {verdict}\n  {algebraic}\n");
-        page.code(forms.iter().map(lines).collect::<String>());
+        let lines = |Form { rule, algebraic, verdict, .. }: &Form| format!("  {rule} ; {verdict}\n  {algebraic}\n");
+        let compiled = compiled.iter().map(|compiled| format!("  {compiled}\n"));
+        page.code(compiled.chain(forms.iter().map(lines)).collect::<String>());
     }
     page
 }
 
-fn data(patterns: &[Missed], names: &[&str]) -> Value {
-    let form = |Form { rule, algebraic, verdict }: &Form| {
+fn data(patterns: &[Missed], compiled: &[Option<Compiled>], names: &[&str]) -> Value {
+    let form = |Form { rule, algebraic, verdict, .. }: &Form| {
         let (needs, verdict) = (freedom_names(rule.needs), verdict.to_string());
         json!({ "rule": rule.to_string(), "algebraic": algebraic, "needs": needs, "verdict": verdict })
     };
-    let patterns = patterns.iter().map(|Missed { count, shaders, saving, forms }| {
+    let patterns = patterns.iter().zip(compiled).map(|(Missed { count, shaders, saving, forms }, compiled)| {
         let shaders: Vec<&str> = shaders.iter().map(|&shader| names[shader as usize]).collect();
-        json!({ "count": count, "saving": saving, "shaders": shaders, "forms": Vec::from_iter(forms.iter().map(form)) })
+        let forms = Vec::from_iter(forms.iter().map(form));
+        json!({ "count": count, "saving": saving, "shaders": shaders, "forms": forms, "device": compiled })
     });
     json!({ "shaders": names.len(), "patterns": Vec::from_iter(patterns) })
 }

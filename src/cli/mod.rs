@@ -15,6 +15,7 @@ mod table;
 mod bisect;
 mod check;
 mod cost;
+mod discover;
 #[cfg(feature = "vulkan")]
 mod driver;
 mod explain;
@@ -101,6 +102,9 @@ enum RulesCommand {
     /// Prove, test or refute rules
     #[command(after_help = "Examples:\n  eggshade rules check mine.rules\n  eggshade rules check --only saturate")]
     Check(check::Args),
+    /// Find new rules in shaders, and print them as a rule file
+    #[command(after_help = "Example:\n  eggshade rules discover shaders/ --target rdna2 -o new.rules")]
+    Discover(discover::Args),
     /// Translate rules from the notation of nir_opt_algebraic.py
     Import(import::Args),
     #[command(flatten)]
@@ -133,6 +137,7 @@ fn run(command: Command) -> Result {
         Command::Report(args) => report::run(args),
         Command::Missed(args) => missed::run(args),
         Command::Rules(RulesCommand::Check(args)) => check::run(args),
+        Command::Rules(RulesCommand::Discover(args)) => discover::run(args),
         Command::Rules(RulesCommand::Import(args)) => import::run(args),
         Command::Rules(RulesCommand::Explore(command)) => explore::run(command),
         Command::Targets(args) => targets::run(args),

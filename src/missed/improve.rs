@@ -4,17 +4,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::census::Site;
 use super::term::Term;
-use crate::ir::{Block, Exit, Function, Leaf, Mode, Op, Shader, Terminator};
+use crate::discover::{LEAST_SAVING, Site};
+use crate::ir::Op;
 use crate::pipeline::{Options, Reader, optimize_shader};
 use crate::rules::RuleSet;
 use crate::target::{CostKey, Price, Target};
 
 /// A result with more parts than this is no pattern to hand to anyone.
 const MAX_RESULT_PARTS: usize = 32;
-/// Less than this is the price of an instruction's form, and not an instruction saved.
-const LEAST_SAVING: f64 = 0.5;
 
 /// A cheaper form of a site.
 pub struct Improvement {
@@ -64,7 +62,7 @@ impl Improver {
         if !site.term.ops().all(|op| model.has(op)) {
             return None;
         }
-        let mut shader = shader(&site.term, site);
+        let mut shader = site.shader(std::slice::from_ref(&site.term));
         optimize_shader(&mut shader, &self.options);
         let function = &shader.functions[0];
         let term = Term::of(&function.graph, function.roots()[0], &mut { MAX_RESULT_PARTS })?;
@@ -72,18 +70,11 @@ impl Improver {
             return None;
         }
         let [saving, with_moves] = self.pricings.each_ref().map(|pricing| {
-            let price = |term| optimize_shader(&mut self::shader(term, site), pricing).before.under(model.objective);
+            let price = |term| {
+                optimize_shader(&mut site.shader(std::slice::from_ref(term)), pricing).before.under(model.objective)
+            };
             price(&site.term) - price(&term)
         });
         (saving >= LEAST_SAVING && with_moves >= 0.0).then_some(Improvement { term, saving })
     }
-}
-
-/// A shader that returns `term`.
-fn shader(term: &Term, site: &Site) -> Shader {
-    let mut function = Function::default();
-    (function.stage, function.leaves) = (site.stage, vec![Leaf::default(); term.variable_count() as usize]);
-    let root = term.build(&mut function.graph, Mode::granting(site.granted));
-    function.blocks.push(Block { terminator: Terminator::Exit(Exit::Return, vec![root]), ..Block::default() });
-    Shader { functions: vec![function], ..Shader::default() }
 }

@@ -15,13 +15,9 @@
 //! ```
 
 mod algebraic;
-mod census;
 mod family;
-mod generalize;
 mod import;
 mod improve;
-mod term;
-mod text;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,16 +29,15 @@ use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-pub use census::Census;
+pub use crate::discover::Census;
 pub use import::{Imported, Importer, import};
 
 use crate::check::{Settings, Verdict, check};
+use crate::discover::term::{self, Term};
+use crate::discover::{Example, Generalizer, Site, Tally, restart, text};
 use crate::pipeline::Options;
 use crate::rules::Rule;
-use census::{Site, Tally};
-use generalize::Generalizer;
 use improve::{Improvement, Improver};
-use term::Term;
 
 /// The most frequent expressions that are optimized, of each size. The rest are too rare to rank.
 const MAX_SITES_PER_SIZE: usize = 4000;
@@ -71,6 +66,8 @@ pub struct Form {
     pub algebraic: String,
     /// What the checker found.
     pub verdict: Verdict,
+    /// The expression in which it was found.
+    pub example: Example,
 }
 
 type Member<'a> = (&'a Site, &'a Tally, Improvement);
@@ -114,12 +111,6 @@ fn merged(patterns: Vec<Missed>) -> Vec<Missed> {
         }
     }
     by_rule.into_values().collect()
-}
-
-fn restart(progress: &ProgressBar, label: &'static str, steps: usize) {
-    progress.reset();
-    progress.set_message(label);
-    progress.set_length(steps as u64);
 }
 
 /// The expressions that improve, and that contain no smaller one which does.
@@ -172,7 +163,8 @@ fn pattern(mut members: Vec<Member>) -> Option<Missed> {
         let Some(rule) = generalizer.generalize(&site.term, &improvement.term, site.granted) else { continue };
         if forms.iter().all(|form| form.rule != rule) {
             let verdict = check(&rule, &Settings { find_unneeded: false, ..Settings::PROOFS }).verdict;
-            forms.extend(verdict.passes().then(|| Form { algebraic: algebraic::line(&rule), rule, verdict }));
+            let example = Example { site: Site::clone(site), result: improvement.term.clone() };
+            forms.extend(verdict.passes().then(|| Form { algebraic: algebraic::line(&rule), rule, verdict, example }));
         }
     }
     (!forms.is_empty()).then(|| Missed {

@@ -3,13 +3,19 @@
 //! before: `(a * 2.0 + 1.0) * 3.0` is `a * 6.0 + 3.0`, at 32 bits, with every freedom
 //! after:  `(a * #b + #c) * #d` is `a * (b * d) + c * d`, at every size, with `nsz ninf reassoc`
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
+use super::formulas::{Formula, formulas};
+use super::guards::{Found, Trial};
+use super::range::Range;
+use super::samples::widened;
 use super::term::{Term, is_modifier};
 use super::text;
-use crate::check::{Settings, check};
-use crate::ir::{Freedoms, Op, Properties, Scalar, Type, evaluate_lane};
+use crate::check::{Settings, check, passes_tests};
+use crate::ir::{Freedoms, Scalar, Type};
 use crate::rules::Rule;
 
 /// Only this many constants can become variables, since every subset of them is tried.
@@ -18,46 +24,78 @@ const MAX_CONSTANTS: usize = 5;
 const MAX_FORMULAS: usize = 4;
 /// The combinations of formulas tried for one subset of the constants.
 const MAX_COMBINATIONS: usize = 24;
-/// A constant more often follows from the others than not, so a bare one ranks with a formula of this many parts.
+/// A constant more often follows from the others than not, so a new one ranks with a formula of this many parts.
 const CONSTANT_WEIGHT: usize = 4;
 /// How far a folded float may be from its formula, relative to its size: a few roundings.
 const FOLDING_ERROR: f64 = 1e-6;
+/// The most drafts that go to the checker for one left side.
+const MAX_CHECKED: usize = 6;
 
 /// Two sides, whose variables from `first_constant` on stand for constants.
 struct Draft {
     left: Term,
     right: Term,
     first_constant: u32,
+    guard: Found,
 }
 
 /// Generalizes the expressions of one family. They mostly lead to the same rules, so each is tested only once.
 #[derive(Default)]
 pub struct Generalizer {
+    /// What is known of the variables, if a rule may have a guard that asks for more than constants.
+    ranges: Option<Vec<Range>>,
+    seed: u64,
     /// By a rule's text, whether it passes, and the freedoms that it can do without.
     passes: FxHashMap<String, bool>,
     unneeded: FxHashMap<String, Freedoms>,
 }
 
 impl Generalizer {
+    /// For an expression whose variables have these ranges.
+    pub(super) fn with_guards(ranges: &[Range], seed: u64) -> Self {
+        Self { ranges: Some(ranges.to_vec()), seed, ..Self::default() }
+    }
+
     /// The rule for `left` becoming `right`, with the fewest of the `granted` freedoms; `None` if it is refuted.
     pub fn generalize(&mut self, left: &Term, right: &Term, granted: Freedoms) -> Option<Rule> {
         let has_floats = left.parts().any(|part| part.ty().is_float());
         let needs = if has_floats { granted } else { Freedoms::empty() };
-        // A result that is no shorter gains by what its constants are, as when 2.0 is a free output scale.
+        // In Mesa, a result that is no shorter gains by what its constants are, as when 2.0 is a free output scale.
         let length = |term: &Term| term.ops().filter(|&op| !is_modifier(op)).count();
-        let mut drafts = drafts(left, right).filter(|draft| length(right) < length(left) || draft.left == *left);
+        let may_widen = self.ranges.is_some() || length(right) < length(left);
         let (sized, draft) =
-            drafts.find_map(|draft| Some((self.passing(draft.rule(Sizes::AsSeen, needs)?)?, draft)))?;
+            left_sides(left).filter(|(general, ..)| may_widen || general == left).find_map(|side| {
+                let drafts = self.drafts(side, right);
+                drafts.into_iter().find_map(|draft| Some((self.passing(draft.rule(Sizes::AsSeen, needs)?)?, draft)))
+            })?;
         let general = draft.rule(Sizes::Any, needs).filter(|_| draft.fits_all_sizes());
         let rule = general.and_then(|rule| self.passing(rule)).filter(is_sized_by_its_left).unwrap_or(sized);
-        let find_unneeded = || check(&rule, &Settings { find_unneeded: true, ..Settings::TESTS }).unneeded;
+        let find_unneeded =
+            || check(&rule, &Settings { find_unneeded: true, seed: self.seed, ..Settings::TESTS }).unneeded;
         let unneeded =
             if needs.is_empty() { needs } else { *self.unneeded.entry(rule.to_string()).or_insert_with(find_unneeded) };
-        Some(Rule { needs: needs - unneeded, ..rule })
+        Some(Rule { needs: needs - unneeded, subsumes: draft.guard.mends, ..rule })
+    }
+
+    /// The right sides that samples do not refute, those with the weakest guard first.
+    fn drafts(&self, (left, atoms, constants): LeftSide, right: &Term) -> Vec<Draft> {
+        let first_constant = left.variable_count() - constants.len() as u32;
+        let ranges = self.ranges.clone().unwrap_or_else(|| vec![Range::default(); first_constant as usize]);
+        let trial = Trial::new(&left, &ranges, &constants, self.seed);
+        // Samples know nothing of rounding, so the expression as it was seen always goes to the checker.
+        let guarded = |right: Term| {
+            let mut guards = trial.guards(&right, self.ranges.is_some());
+            guards.extend((guards.is_empty() && constants.is_empty()).then(Found::default));
+            guards.into_iter().map(move |guard| (guard, right.clone()))
+        };
+        let mut found: Vec<(Found, Term)> = right_sides(right, &atoms, &left).into_iter().flat_map(guarded).collect();
+        found.sort_by(|a, b| b.0.merit.total_cmp(&a.0.merit));
+        let draft = |(guard, right)| Draft { left: left.clone(), right, first_constant, guard };
+        found.into_iter().take(MAX_CHECKED).map(draft).collect()
     }
 
     fn passing(&mut self, rule: Rule) -> Option<Rule> {
-        let test = || check(&rule, &Settings::TESTS).verdict.passes();
+        let test = || passes_tests(&rule, &Settings { seed: self.seed, ..Settings::TESTS });
         self.passes.entry(rule.to_string()).or_insert_with(test).then_some(rule)
     }
 }
@@ -75,8 +113,11 @@ fn is_sized_by_its_left(rule: &Rule) -> bool {
     sizes(rule) == sizes(&Rule { rhs: rule.lhs.clone(), ..rule.clone() })
 }
 
+/// A left side; what stands for each constant that it had, with its value; and the value of each new variable.
+type LeftSide = (Term, Vec<Formula>, Vec<Scalar>);
+
 /// The candidates, those with the most variables first. The last has none but the expression's own.
-fn drafts<'a>(left: &'a Term, right: &'a Term) -> impl Iterator<Item = Draft> + 'a {
+fn left_sides(left: &Term) -> impl Iterator<Item = LeftSide> {
     let first_constant = left.variable_count();
     let groupings = [constants_by_place(left), constants_by_value(left)];
     let mut choices: IndexSet<Vec<Option<u32>>> = IndexSet::new();
@@ -93,15 +134,17 @@ fn drafts<'a>(left: &'a Term, right: &'a Term) -> impl Iterator<Item = Draft> + 
     choices.sort_by_cached_key(|choice| {
         std::cmp::Reverse((choice.iter().flatten().count(), choice.iter().flatten().max().copied()))
     });
-    choices.into_iter().flat_map(move |choice| {
-        let (mut numbers, mut atoms) = (choice.into_iter(), Vec::new());
+    choices.into_iter().map(move |choice| {
+        let (mut numbers, mut atoms, mut values) = (choice.into_iter(), Vec::new(), BTreeMap::new());
         let general = left.replacing(&mut |part| {
             let Term::Constant(ty, bits) = *part else { return None };
-            let atom = numbers.next()?.map_or(part.clone(), |number| Term::Variable(ty, number));
-            atoms.push((atom.clone(), Scalar { ty, bits }));
+            let number = numbers.next()?;
+            let atom = number.map_or(part.clone(), |number| Term::Variable(ty, number));
+            values.extend(number.map(|number| (number, Scalar { ty, bits })));
+            atoms.push((atom.clone(), widened(Scalar { ty, bits })));
             Some(atom)
         });
-        right_sides(right, atoms).into_iter().map(move |right| Draft { left: general.clone(), right, first_constant })
+        (general, atoms, values.into_values().collect())
     })
 }
 
@@ -126,17 +169,21 @@ fn constants_by_place(term: &Term) -> Vec<usize> {
 }
 
 /// `right`, with its constants explained in various ways by the `atoms` of the left side and their values.
-fn right_sides(right: &Term, atoms: Vec<(Term, Scalar)>) -> Vec<Term> {
-    let known = formulas(atoms);
+fn right_sides(right: &Term, atoms: &[Formula], left: &Term) -> Vec<Term> {
+    let variables: Vec<Formula> = atoms.iter().filter(|atom| atom.0.variable_count() > 0).cloned().collect();
+    let known = if constants(right).next().is_some() { formulas(&variables, atoms, left, 2) } else { Vec::new() };
     let mut combinations: Vec<Vec<&Term>> = vec![Vec::new()];
     for constant in constants(right) {
-        let fitting = known.iter().filter(|(_, value)| is_near(constant, *value)).map(|(formula, _)| formula);
+        let fitting = known.iter().filter(|formula| is_near(constant, formula)).map(|(formula, _)| formula);
         let mut options: Vec<&Term> = fitting.take(MAX_FORMULAS).collect();
         options.insert(0, constant);
         let pairs = combinations.iter().flat_map(|earlier| options.iter().map(move |&option| (earlier, option)));
         combinations = pairs.map(|(earlier, option)| [&earlier[..], &[option]].concat()).collect();
-        let weight =
-            |formula: &&Term| if formula.variable_count() == 0 { CONSTANT_WEIGHT } else { formula.parts().count() };
+        let weight = |formula: &&Term| match formula {
+            Term::Constant(_, bits) if *bits == 0 || atoms.iter().any(|atom| atom.0 == **formula) => 1,
+            Term::Constant(..) => CONSTANT_WEIGHT,
+            _ => formula.parts().count(),
+        };
         combinations.sort_by_key(|formulas| formulas.iter().map(weight).sum::<usize>());
         combinations.truncate(MAX_COMBINATIONS);
     }
@@ -147,45 +194,11 @@ fn right_sides(right: &Term, atoms: Vec<(Term, Scalar)>) -> Vec<Term> {
     combinations.into_iter().map(fill).collect()
 }
 
-fn is_near(constant: &Term, value: Scalar) -> bool {
+fn is_near(constant: &Term, (formula, value): &Formula) -> bool {
     let Term::Constant(ty, bits) = *constant else { return false };
-    let wanted = Scalar { ty, bits };
+    let wanted = widened(Scalar { ty, bits });
     let is_close = || (wanted.float() - value.float()).abs() <= FOLDING_ERROR * wanted.float().abs();
-    wanted == value || (ty == value.ty && ty.is_float() && wanted.float() != 0.0 && is_close())
-}
-
-/// The expressions of up to two operations that have a variable, with their values, shortest first.
-fn formulas(mut atoms: Vec<(Term, Scalar)>) -> Vec<(Term, Scalar)> {
-    use Op::{Fadd, Fmax, Fmin, Fmul, Fneg, Frcp, Fsqrt, Iadd, Iand, Imul, Ineg, Inot, Ior, Ishl, Ixor, Ushr};
-    let ones: IndexSet<Type> = atoms.iter().map(|atom| atom.1.ty).filter(|ty| !ty.is_bool()).collect();
-    let one = |ty: Type| if ty.is_float() { Scalar::from_float(ty, 1.0) } else { Scalar::new(ty, 1) };
-    atoms.extend(ones.into_iter().map(|ty| (Term::Constant(ty, one(ty).bits), one(ty))));
-    let atoms: IndexSet<(Term, Scalar)> = atoms.into_iter().collect();
-    let mut all: IndexSet<(Term, Scalar)> = atoms.iter().filter(|atom| atom.0.variable_count() > 0).cloned().collect();
-    let apply = |op: Op, operands: &[&(Term, Scalar)]| {
-        let values: Vec<Scalar> = operands.iter().map(|operand| operand.1).collect();
-        let ty = op.result_type(&values.iter().map(|value| value.ty).collect::<Vec<_>>())?;
-        let mut terms: Vec<Term> = operands.iter().map(|operand| operand.0.clone()).collect();
-        if op.has(Properties::COMMUTATIVE) {
-            terms.sort();
-        }
-        Some((Term::Op(op, ty, terms), evaluate_lane(op, ty, &values)?))
-    };
-    let mut start = 0;
-    for _ in 0..2 {
-        let mut next = Vec::new();
-        for inner in &all[start..] {
-            next.extend([Fneg, Frcp, Fsqrt, Ineg, Inot].into_iter().filter_map(|op| apply(op, &[inner])));
-            for atom in &atoms {
-                let binary = [Fmul, Fadd, Fmin, Fmax, Iadd, Imul, Ishl, Ushr, Iand, Ior, Ixor];
-                next.extend(binary.into_iter().filter_map(|op| apply(op, &[inner, atom])));
-                next.extend([Ishl, Ushr].into_iter().filter_map(|op| apply(op, &[atom, inner])));
-            }
-        }
-        start = all.len();
-        all.extend(next);
-    }
-    all.into_iter().collect()
+    ty == formula.ty() && (wanted == *value || (ty.is_float() && wanted.float() != 0.0 && is_close()))
 }
 
 impl Draft {
@@ -201,46 +214,28 @@ impl Draft {
     }
 
     fn rule(&self, sizes: Sizes, needs: Freedoms) -> Option<Rule> {
-        let numbers: IndexSet<u32> = self.left.variables().collect();
-        let name = |number: u32| format!("?{}", char::from(b'a' + numbers.get_index_of(&number).unwrap_or(0) as u8));
-        let guards: Vec<String> = (self.first_constant..self.left.variable_count())
-            .filter(|&number| self.must_be_constant(number))
-            .map(|number| format!("(const {})", name(number)))
+        let numbers = self.left.distinct_variables();
+        let name = |number: u32| text::variable(&numbers, number);
+        let constants =
+            (self.first_constant..self.left.variable_count()).filter(|&number| self.must_be_constant(number));
+        let has_vectors = self.left.parts().any(|part| !part.ty().is_scalar());
+        let scalars =
+            numbers.iter().filter(|&&number| has_vectors && self.left.type_of(number).is_some_and(Type::is_scalar));
+        let guards: Vec<String> = (constants.map(|number| format!("(const {})", name(number))))
+            .chain(scalars.map(|&number| format!("(scalar {})", name(number))))
+            .chain(self.guard.conditions.iter().cloned())
             .collect();
         let limited = |number, ty: Type| match sizes {
             Sizes::AsSeen => format!("{}@{}", name(number), ty.bits),
             Sizes::Any => name(number),
         };
-        let (left, right) = (self.spell(&self.left, &limited, false), self.spell(&self.right, &|n, _| name(n), true));
-        text::rule("missed", [&left, &right], &guards, needs).ok()
+        let left = text::pattern(&self.left, &limited);
+        let right = text::folding(&self.right, &|number, _| name(number), self.first_constant);
+        text::rule("found", [&left, &right], &guards, needs).ok()
     }
 
     /// Whether the right side uses a variable that stands for a constant. If not, any value will do.
     fn must_be_constant(&self, number: u32) -> bool {
         self.right.variables().any(|other| other == number)
-    }
-
-    /// Where it `folds`, an operation on constants is worked out when the rule fires.
-    fn spell(&self, term: &Term, variable: &dyn Fn(u32, Type) -> String, folds: bool) -> String {
-        match *term {
-            Term::Variable(ty, number) => variable(number, ty),
-            Term::Constant(ty, bits) => literal(Scalar { ty, bits }),
-            Term::Op(..) if folds && term.variables().all(|number| number >= self.first_constant) => {
-                format!("(const {})", self.spell(term, variable, false))
-            }
-            Term::Op(op, _, ref operands) => {
-                let operands: Vec<String> = operands.iter().map(|it| self.spell(it, variable, folds)).collect();
-                format!("({op} {})", operands.join(" "))
-            }
-        }
-    }
-}
-
-/// A float is written in full, since Mesa compares constants as doubles.
-fn literal(constant: Scalar) -> String {
-    match constant.ty {
-        ty if ty.is_float() => format!("{:?}", constant.float()).to_lowercase(),
-        ty if ty.is_bool() || constant.signed().unsigned_abs() < 255 => constant.to_string(),
-        _ => format!("{:#x}", constant.bits),
     }
 }
