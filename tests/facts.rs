@@ -126,6 +126,13 @@ fn bounds_allow_for_fusing_and_for_approximate_hardware() {
 }
 
 #[test]
+fn a_bound_gives_a_range_and_high_bits() {
+    let facts = Facts::up_to(Type::I32, 63);
+    assert!(facts.is_below(64) && !facts.is_below(63) && facts.signed_range() == (0, 63));
+    assert_eq!(Facts::up_to(Type::I32, 0).constant(), Some(Scalar::new(Type::I32, 0)));
+}
+
+#[test]
 fn nan_spreads_only_where_it_must() {
     assert!(known("(fsin (fadd x nan))").is_nan());
     assert!(!known("(fmulz x (fadd y nan))").is_nan());

@@ -17,6 +17,11 @@ impl Facts {
         if low <= high { (low, high) } else { (signed(self.ones | sign), signed(!self.zeros & !sign)) }
     }
 
+    /// An integer of which only the highest value, read as unsigned, is known.
+    pub fn up_to(ty: Type, highest: u64) -> Self {
+        Self::unknown(ty).at_most(highest).settled()
+    }
+
     /// Whether an integer, read as unsigned, is always less than `bound`.
     pub fn is_below(&self, bound: u64) -> bool {
         self.high < bound

@@ -12,8 +12,8 @@ use smallvec::SmallVec;
 
 use super::edit::get;
 use super::{
-    Block, BlockId, Builder, Definition, Function, Graph, Leaf, Node, Op, Origin, Point, Properties, Scalar, Structure,
-    Value, Watch, evaluate_lane, reverse_postorder,
+    Block, BlockId, Builder, Definition, Freedoms, Function, Graph, Leaf, Node, Op, Origin, Point, Scalar, Structure,
+    Value, Watch, reverse_postorder,
 };
 
 pub(super) fn compact(function: &mut Function, replacements: &[Option<Value>]) {
@@ -295,31 +295,22 @@ pub(crate) fn rebuild(graph: &mut Graph, mut node: Node) -> Value {
     if let Some(value) = decided {
         return graph.splat(value, node.ty.lanes);
     }
-    if let Some(value) = fold(graph, &node) {
+    if let Some(value) = fold(graph, node) {
         return value;
     }
     if node.op.divides_integers() && graph.constants(args[1]).is_some_and(|lanes| node.op.never_traps_on(&lanes)) {
         node.imm = 0;
     }
-    if matches!(node.op, Op::Ishl | Op::Ishr | Op::Ushr) && graph.constants(args[1]).is_some() {
+    if node.op.is_shift() && graph.constants(args[1]).is_some() {
         node.imm = 0;
     }
     graph.add(node)
 }
 
-fn fold(graph: &mut Graph, node: &Node) -> Option<Value> {
-    let is_exact = matches!(node.op, Op::Fadd | Op::Fmul | Op::Flt | Op::Fge | Op::Feq | Op::Fneu);
-    if !node.op.is_lanewise() || node.ty.is_matrix() || (node.op.has(Properties::MODE) && !is_exact) {
-        return None;
-    }
-    let operands: SmallVec<[_; 3]> = node.args().iter().map(|&arg| graph.constants(arg)).collect::<Option<_>>()?;
-    let lanes = (0..node.ty.size()).map(|lane| {
-        let scalars: SmallVec<[Scalar; 3]> = operands.iter().map(|lanes| lanes[lane % lanes.len()]).collect();
-        evaluate_lane(node.op, node.ty, &scalars).filter(|result| !result.is_nan())
-    });
-    let lanes: SmallVec<[Scalar; 4]> = lanes.collect::<Option<_>>()?;
-    let lanes: SmallVec<[Value; 4]> = lanes.into_iter().map(|lane| graph.constant(lane)).collect();
-    Some(graph.vec(&lanes))
+/// Which freedoms are safe may not be known yet, so this uses none. A NaN keeps its payload by staying as it is.
+fn fold(graph: &mut Graph, mut node: Node) -> Option<Value> {
+    node.mode = node.mode.withholding(Freedoms::all());
+    graph.constant_fold(&node).filter(|&value| !graph.constants(value).iter().flatten().any(|lane| lane.is_nan()))
 }
 
 impl Op {

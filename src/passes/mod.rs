@@ -6,6 +6,7 @@
 mod cells;
 mod describe;
 mod fold_addresses;
+mod fold_casts;
 mod forward_aggregates;
 mod growth;
 mod if_convert;
@@ -63,6 +64,7 @@ pub fn prepare(shader: &mut Shader, passes: Passes) {
                 merge_returns::merge_returns(function, globals);
             }
             promote_variables(function, globals, &mut ownership);
+            fold_casts::fold_casts(function, globals);
         }
     }
     describe(shader);

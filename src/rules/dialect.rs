@@ -25,12 +25,13 @@ impl Dialect {
         match op {
             Ubfe | Ibfe | UbitfieldExtract | IbitfieldExtract => Self::Full,
             Bfi | BitfieldInsert | BitfieldReverse | BitCount | FindLsb | UfindMsb | IfindMsb | Ldexp => Self::Full,
-            UmulHigh | ImulHigh | UnpackUnorm4x8 | UnpackSnorm4x8 | UnpackUnorm2x16 | UnpackSnorm2x16 => Self::Full,
+            UaddCarry | UsubBorrow | UmulHigh | ImulHigh => Self::Full,
+            UnpackUnorm4x8 | UnpackSnorm4x8 | UnpackUnorm2x16 | UnpackSnorm2x16 => Self::Full,
             PackHalf2x16 | PackHalf2x16Split | UnpackHalf2x16 | UnpackHalf2x16SplitX | UnpackHalf2x16SplitY => {
                 Self::Full
             }
             Fsinh | Fcosh | Ftanh | Fasinh | Facosh | Fatanh | Fmodf | Frem | Urol | Uror => Self::Integers,
-            UaddCarry | UsubBorrow | UaddSat | UsubSat | IaddSat | IsubSat => Self::Integers,
+            UaddSat | UsubSat | IaddSat | IsubSat => Self::Integers,
             Inot | Iand | Ior | Ixor if ty.is_bool() => Self::Basic,
             Inot | Iand | Ior | Ixor | Ishl | Ishr | Ushr | ExtractU8 | ExtractI8 | ExtractU16 | ExtractI16 => {
                 Self::Integers

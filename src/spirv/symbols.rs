@@ -161,7 +161,8 @@ impl Symbols {
         if let Some(&id) = self.shared.get(&(op, ty, operands.into())) {
             return id;
         }
-        self.add_global(op, ty, operands)
+        let id = self.add_global(op, ty, operands);
+        *self.shared.entry((op, ty, operands.into())).or_insert(id)
     }
 
     /// Adds a declaration, even if the module has one of the same spelling.

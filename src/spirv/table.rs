@@ -101,6 +101,16 @@ pub const LOGIC: [(Spv, Op); 6] = [
 pub const CLAMPS: [(Glsl, Op, Op); 3] =
     [(Glsl::FClamp, Op::Fmax, Op::Fmin), (Glsl::SClamp, Op::Imax, Op::Imin), (Glsl::UClamp, Op::Umax, Op::Umin)];
 
+/// The instructions that have two results, and the operation for each.
+pub const PAIRS: [(Code, [Op; 2]); 6] = [
+    (Code::Core(Spv::IAddCarry), [Op::Iadd, Op::UaddCarry]),
+    (Code::Core(Spv::ISubBorrow), [Op::Isub, Op::UsubBorrow]),
+    (Code::Core(Spv::UMulExtended), [Op::Imul, Op::UmulHigh]),
+    (Code::Core(Spv::SMulExtended), [Op::Imul, Op::ImulHigh]),
+    (Code::Glsl(Glsl::ModfStruct), [Op::Fmodf, Op::Ftrunc]),
+    (Code::Glsl(Glsl::Modf), [Op::Fmodf, Op::Ftrunc]),
+];
+
 /// Instructions that may do anything with a NaN, and their twins that ignore it.
 pub const NAN_AWARE: [(Glsl, Glsl); 3] =
     [(Glsl::FMin, Glsl::NMin), (Glsl::FMax, Glsl::NMax), (Glsl::FClamp, Glsl::NClamp)];

@@ -3,11 +3,13 @@
 use std::f64::consts::{FRAC_PI_3, FRAC_PI_6};
 
 use eggshade::interpret::Random;
-use eggshade::ir::{Builder, Freedoms, Graph, Lanes, Mode, Node, Op, Properties, Scalar, Type, Value, evaluate};
+use eggshade::ir::{
+    Action, Builder, Freedoms, Graph, Lanes, Mode, Node, Op, Properties, Scalar, Type, Value, evaluate,
+};
 use eggshade::spirv::{MAX_ID_BOUND, WriteOptions};
 use eggshade::{Options, RuleSet};
 
-use crate::{common, compute, fragment, function, lift, or_skip};
+use crate::{common, compute, fragment, function, lift, or_skip, rewrite};
 
 const SCALARS: [Type; 8] =
     [Type::BOOL, Type::int(8), Type::int(16), Type::I32, Type::int(64), Type::float(16), Type::F32, Type::float(64)];
@@ -176,7 +178,9 @@ fn a_result_that_the_module_cannot_hold_is_reported_and_gains_nothing() {
 
 /// What the last store of a fragment shader's `main` stores, after constants are folded.
 fn stored(code: &str) -> Option<(Graph, Value)> {
-    let source = "#extension GL_EXT_shader_explicit_arithmetic_types : require\nvoid main() { float k = 0.5;";
+    let source = "#extension GL_EXT_shader_explicit_arithmetic_types : require
+        uint high(uint x, uint y) { uint upper, lower; umulExtended(x, y, upper, lower); return upper; }
+        void main() { float k = 0.5;";
     let mut function = function(&fragment(&format!("{source} {code} }}"))?);
     let root = function.blocks.iter().flat_map(|block| &block.insts).last().unwrap().args[0];
     let fold = |graph: &mut Graph, _, node: Node| graph.constant_fold(&node).unwrap_or_else(|| graph.add(node));
@@ -193,11 +197,15 @@ fn library_functions_of_constants_fold() {
             "refract(vec2(0.6, -0.8), vec2(0, 1), k), faceforward(vec2(1, 2), vec2(k), vec2(1))",
             [0.3, -0.953_939, -1.0, -2.0],
         ),
+        (
+            "modf(-k * 7.0, f), f, high(uint(i) << 24, 1u << 9), uaddCarry(~0u, uint(i), u) + u",
+            [-0.5, -3.0, 152.0, 76.0],
+        ),
         ("bitCount(i), findLSB(i), findMSB(i), bitfieldInsert(i, 3, 4, 2)", [3.0, 2.0, 6.0, 124.0]),
         ("unpackHalf2x16(packHalf2x16(vec2(k, -3))), unpackUnorm4x8(uint(i)).xy", [0.5, -3.0, 0.298_039, 0.0]),
         ("(vec4(1, 2, 3, 4) * k)[i - 74], unpack16(i).x, pack32(i16vec2(i, 1)), 0", [1.5, 76.0, 65612.0, 0.0]),
     ] {
-        let (graph, root) = or_skip!(stored(&format!("int i = 76; color = vec4({expression});")));
+        let (graph, root) = or_skip!(stored(&format!("int i = 76; uint u; float f; color = vec4({expression});")));
         let lanes = graph.constants(root).unwrap_or_else(|| panic!("{expression} is not folded"));
         let agrees = lanes.iter().zip(expected).all(|(lane, expected)| (lane.float() - expected).abs() < 1e-5);
         assert!(agrees, "{expression}: {lanes:?}");
@@ -215,4 +223,36 @@ fn a_lane_by_a_variable_index_is_a_choice_among_the_lanes() {
         let fixed = graph.rewrite([root], |graph, old, node| if old == index { known } else { graph.add(node) });
         assert_eq!(value_of(&graph, fixed[usize::from(root)], true)[0].unwrap().float(), (number + 1) as f64 * 0.5);
     }
+}
+
+#[test]
+fn both_forms_of_modf_are_arithmetic() {
+    let globals = "%pair = OpTypeStruct %float %float\n%other = OpVariable %float_pointer Workgroup";
+    for code in [
+        "%part = OpExtInst %float %glsl Modf %x %other",
+        "%both = OpExtInst %pair %glsl ModfStruct %x\n%part = OpCompositeExtract %float %both 0
+        %whole = OpCompositeExtract %float %both 1\nOpStore %other %whole",
+    ] {
+        let code = format!("%x = OpLoad %float %shared\n{code}\nOpStore %shared %part");
+        let input = or_skip!(compute("%glsl = OpExtInstImport \"GLSL.std.450\"", "", globals, &code));
+        let lifted = function(&rewrite(&input));
+        let stores = lifted.insts().filter(|inst| inst.action == Action::Store);
+        assert_eq!(stores.map(|store| lifted.graph[store.args[0]].op).collect::<Vec<_>>(), [Op::Ftrunc, Op::Fmodf]);
+    }
+}
+
+#[test]
+fn a_fallback_computes_what_its_operation_does() {
+    let (mut spelled, cases) = (0, cases());
+    for (seed, &Case(op, ref types)) in (0..12).flat_map(|seed| cases.iter().map(move |case| (seed, case))) {
+        let (mut graph, mut random) = (Graph::default(), Random::keyed(&[seed, op as u64]));
+        let args: Vec<_> = types.iter().map(|&ty| operand(&mut graph, ty, true, &mut random)).collect();
+        let node = Node::new(op, op.result_type(types).unwrap(), &args, Mode::FREE, 0);
+        let Some(fallback) = node.fallback(&mut graph) else { continue };
+        let (whole, fallback) = (graph.add(node), graph.splat(fallback, node.ty.lanes));
+        let [whole, fallback] = [whole, fallback].map(|value| value_of(&graph, value, false));
+        assert!(whole.iter().zip(&fallback).all(|(a, b)| a.unwrap().same(b.unwrap())), "{op}: {whole:?}, {fallback:?}");
+        spelled += 1;
+    }
+    assert!(spelled > 1000, "{spelled}");
 }

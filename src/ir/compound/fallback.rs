@@ -1,5 +1,5 @@
-//! Exact spellings, in commoner operations, of those that hardware or NIR has and SPIR-V lacks. Unlike a compound, such
-//! an operation stays whole through the optimizer.
+//! Exact spellings, in commoner operations, for a writer or a prover that lacks a rarer one. Unlike a compound, such an
+//! operation stays whole through the optimizer.
 //!
 //! ```text
 //! before   usub_sat(a, b)      urol(a, n)

@@ -6,10 +6,10 @@ use ::spirv::{GlslStd450Op as Glsl, Op as Spv};
 use smallvec::SmallVec;
 
 use super::{Error, Lifter};
-use crate::ir::{Builder, Freedoms, Graph, Mode, Node, Op, Properties, Scalar, Type, Value};
+use crate::ir::{Action, Builder, Freedoms, Graph, Mode, Node, Op, Properties, Scalar, Type, Value};
 use crate::spirv::code::Inst;
 use crate::spirv::symbols::Marks;
-use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, UNORDERED, is_in_vulkan, mirrored};
+use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, PAIRS, UNORDERED, is_in_vulkan, mirrored};
 
 /// How an instruction becomes nodes.
 #[derive(Clone, Copy)]
@@ -30,8 +30,6 @@ pub enum Recipe {
     /// A lane by a variable index, as a chain of selects.
     ExtractDynamic,
     InsertDynamic,
-    /// A bit cast of a constant to another number of lanes.
-    Repack,
 }
 
 impl Recipe {
@@ -39,7 +37,7 @@ impl Recipe {
     fn has_mode(self) -> bool {
         match self {
             Self::Copy | Self::MoveLanes | Self::Across(_) => false,
-            Self::ExtractDynamic | Self::InsertDynamic | Self::Repack => false,
+            Self::ExtractDynamic | Self::InsertDynamic => false,
             Self::Plain(op) => op.has(Properties::MODE),
             _ => true,
         }
@@ -63,7 +61,6 @@ pub fn recipe(code: Code, [result, operand]: [Type; 2]) -> Option<Recipe> {
         Spv::CopyObject => Recipe::Copy,
         Spv::Bitcast if result == operand => Recipe::Copy,
         Spv::Bitcast if result.lanes == operand.lanes => Recipe::Plain(Op::Bitcast),
-        Spv::Bitcast => Recipe::Repack,
         Spv::VectorExtractDynamic => Recipe::ExtractDynamic,
         Spv::VectorInsertDynamic => Recipe::InsertDynamic,
         Spv::CompositeConstruct | Spv::CompositeExtract | Spv::CompositeInsert | Spv::VectorShuffle => {
@@ -125,11 +122,39 @@ impl Lifter<'_, '_> {
         self.follow(recipe, inst, &args, mode).map(Some).ok_or_else(|| self.ill_typed(inst.result))
     }
 
+    /// Lifts an instruction that has two results: in a structure, or the second through a pointer. `None` if it is no
+    /// such instruction, or must pass through as it is.
+    pub(super) fn pair(&mut self, inst: &Inst) -> Result<Option<()>, Error> {
+        let symbols = self.symbols;
+        let glsl = symbols.extended(inst, Marks::GLSL).and_then(Glsl::from_u32);
+        let code = glsl.map_or(Code::Core(inst.op), Code::Glsl);
+        let Some(&(_, ops)) = PAIRS.iter().find(|row| row.0 == code) else { return Ok(None) };
+        let mut ids: SmallVec<[_; 4]> = inst.ids().skip(glsl.is_some().into()).collect();
+        let pointer = if glsl == Some(Glsl::Modf) { ids.pop() } else { None };
+        let Some(ty) = ids.first().map(|&id| symbols[id].ty) else { return Ok(None) };
+        let is_pair = || symbols.part_count(inst.ty) == Some(2) && symbols.operands(inst.ty) == [ty; 2];
+        let (number, fits) = (symbols[ty].numeric, if pointer.is_some() { inst.ty == ty } else { is_pair() });
+        if !fits || number == Type::OPAQUE || self.controls.is_special(number) {
+            return Ok(None);
+        }
+        let args: SmallVec<[Value; 2]> = ids.iter().map(|&id| self.value(id)).collect::<Result<_, _>>()?;
+        let mode = self.module.mode(inst.result, self.controls.granted([number]));
+        let mut result =
+            |op| self.function.graph.try_op(op, &args, mode, 0).filter(|&it| self.function.graph.ty(it) == number);
+        let [Some(first), Some(second)] = ops.map(&mut result) else { return Err(self.ill_typed(inst.result)) };
+        Ok(match pointer {
+            Some(pointer) => self.store(pointer, second, ty, &[])?.map(|()| self.define(inst.result, first)),
+            None => {
+                self.typed(Action::Construct, vec![first, second], inst.result, 0);
+                Some(())
+            }
+        })
+    }
+
     /// Whether a recipe suits the operands of a valid instruction. If not, the instruction stays in the skeleton.
     fn can_follow(&self, recipe: Recipe, args: &[Value], types: &[Type]) -> bool {
         let are_constants = |args: &[Value]| args.iter().all(|&arg| self.function.graph.constants(arg).is_some());
         match recipe {
-            Recipe::Repack => are_constants(args),
             // The last operand may have a size of its own.
             Recipe::Plain(op @ (Op::Frefract | Op::Ldexp)) => op.result_type(types).is_some(),
             // Spelled out, a field that is placed at run time takes more instructions than a driver needs.
@@ -140,7 +165,7 @@ impl Lifter<'_, '_> {
 
     /// `None` if the instruction is ill typed.
     fn follow(&mut self, recipe: Recipe, inst: &Inst, args: &[Value], mode: Mode) -> Option<Value> {
-        let (ty, graph) = (self.symbols[inst.ty].numeric, &mut Folding(&mut self.function.graph));
+        let (ty, graph) = (self.symbols[inst.ty].numeric, &mut self.function.graph);
         match recipe {
             Recipe::Copy => Some(args[0]),
             Recipe::MoveLanes => self.move_lanes(inst, args, ty),
@@ -176,16 +201,6 @@ impl Lifter<'_, '_> {
                 let lanes: SmallVec<[Value; 4]> = lanes.collect::<Option<_>>()?;
                 graph.try_op(Op::Vec, &lanes, mode, 0)
             }
-            Recipe::Repack => {
-                let bytes = |lane: &Scalar| lane.bits.to_le_bytes().into_iter().take((lane.ty.bits / 8).into());
-                let bytes: Vec<u8> = graph.constants(args[0])?.iter().flat_map(bytes).collect();
-                let size = usize::from(ty.bits / 8);
-                let lanes = (size > 0 && bytes.len() == size * ty.size()).then(|| bytes.chunks(size))?.map(|bytes| {
-                    graph.constant(Scalar::new(ty, bytes.iter().rev().fold(0, |high, &low| high << 8 | u64::from(low))))
-                });
-                let lanes: SmallVec<[Value; 4]> = lanes.collect();
-                Some(graph.gather(ty, &lanes))
-            }
             Recipe::OuterProduct => {
                 let columns =
                     graph.scalars(args[1]).into_iter().map(|by| graph.try_op(Op::Fmul, &[args[0], by], mode, 0));
@@ -212,7 +227,7 @@ impl Lifter<'_, '_> {
         if op.has(Properties::GUARDED) && !by_constants().is_some_and(|divisors| op.never_traps_on(&divisors)) {
             node.imm = Node::guarded_by(self.here.block);
         }
-        Some(Folding(graph).add(node))
+        Some(graph.add(node))
     }
 
     /// SPIR-V takes counts and offsets of any size.
@@ -231,23 +246,8 @@ impl Lifter<'_, '_> {
 }
 
 /// The first of two values if `index` is `number`, and else the second.
-fn select_at(graph: &mut impl Builder, index: Value, number: u64, [then, otherwise]: [Value; 2]) -> Option<Value> {
+fn select_at(graph: &mut Graph, index: Value, number: u64, [then, otherwise]: [Value; 2]) -> Option<Value> {
     let number = graph.constant(Scalar::new(graph.ty(index), number));
     let is_there = graph.try_op(Op::Ieq, &[index, number], Mode::FREE, 0)?;
     graph.try_op(Op::Bcsel, &[is_there, then, otherwise], Mode::FREE, 0)
-}
-
-/// A builder that folds arithmetic on constants. Which freedoms are safe is not known yet, so it uses none.
-struct Folding<'a>(&'a mut Graph);
-
-impl Builder for Folding<'_> {
-    fn node(&self, value: Value) -> Node {
-        self.0[value]
-    }
-
-    fn intern(&mut self, node: Node) -> Value {
-        let mut strict = node;
-        strict.mode = node.mode.withholding(Freedoms::all());
-        self.0.constant_fold(&strict).unwrap_or_else(|| self.0.intern(node))
-    }
 }

@@ -46,6 +46,7 @@ impl Lifter<'_, '_> {
             Spv::CompositeConstruct | Spv::CompositeExtract | Spv::CompositeInsert | Spv::CopyLogical if !is_pinned => {
                 self.aggregate(inst)
             }
+            _ if !is_pinned => self.pair(inst),
             _ => Ok(None),
         };
         Ok(lifted?.is_some())

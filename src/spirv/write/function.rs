@@ -290,7 +290,7 @@ impl Writer<'_> {
     }
 
     fn write_form(&mut self, form: &Form, value: Value, signed: bool) -> Id {
-        let ty = self.function.graph.ty(value);
+        let (ty, signed) = (self.function.graph.ty(value), signed || form.code == Code::Core(Spv::SMulExtended));
         let (op, mut operands) = match form.code {
             Code::Core(op) => (op, Words::new()),
             Code::Glsl(glsl) => {
@@ -305,13 +305,19 @@ impl Writer<'_> {
                 Arg::Number(number) => self.constant(ty, &[Scalar::from_float(ty, number); 4][..ty.size()], false),
             });
         }
-        let id = self.emit(op, ty, signed, &operands);
+        let own = self.symbols.numeric_type(ty, signed);
+        let whole = form.member().map_or(own, |_| self.symbols.intern(Spv::TypeStruct, 0, &[own; 2]));
+        let id = self.emit_typed(op, whole, &operands);
         self.spell_mode(id, form, ty);
-        id
+        form.member().map_or(id, |member| self.emit_typed(Spv::CompositeExtract, own, &[id, member]))
     }
 
     pub fn emit(&mut self, op: Spv, ty: Type, signed: bool, operands: &[u32]) -> Id {
         let ty = self.symbols.numeric_type(ty, signed);
+        self.emit_typed(op, ty, operands)
+    }
+
+    fn emit_typed(&mut self, op: Spv, ty: Id, operands: &[u32]) -> Id {
         let id = self.symbols.fresh(ty);
         self.mark_line();
         encode(&mut self.words, op, ty, id, operands);

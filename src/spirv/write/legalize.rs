@@ -35,8 +35,8 @@ fn is_legal(graph: &Graph, node: &Node) -> bool {
     match node.op {
         Op::Fmulz | Op::Ffmaz | Op::Ubfe | Op::Ibfe | Op::Fdirection => false,
         Op::ExtractU8 | Op::ExtractI8 | Op::ExtractU16 | Op::ExtractI16 => false,
-        Op::Fmodf | Op::F2f16Rtz | Op::Bfi | Op::Urol | Op::Uror | Op::UmulHigh | Op::ImulHigh => false,
-        Op::UaddCarry | Op::UsubBorrow | Op::UaddSat | Op::UsubSat | Op::IaddSat | Op::IsubSat => false,
+        Op::F2f16Rtz | Op::Bfi | Op::Urol | Op::Uror => false,
+        Op::UaddSat | Op::UsubSat | Op::IaddSat | Op::IsubSat => false,
         Op::PackHalf2x16Split | Op::UnpackHalf2x16SplitX | Op::UnpackHalf2x16SplitY => false,
         op if op.counts_bits() => graph.ty(args[0]).bits == 32,
         Op::BitfieldInsert => {

@@ -4,7 +4,7 @@ use ::spirv::{GlslStd450Op as Glsl, Op as Spv};
 use smallvec::{SmallVec, smallvec};
 
 use crate::ir::{BlockId, Builder, Freedoms, Graph, Mode, Node, Op, Properties, Value};
-use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, UNORDERED};
+use crate::spirv::table::{CLAMPS, CONVERSIONS, Code, LOGIC, NAN_AWARE, PAIRS, UNORDERED};
 
 /// An operand of an instruction.
 #[derive(Clone, Copy)]
@@ -36,7 +36,13 @@ impl Form {
     /// Whether the result must be unsigned.
     pub fn is_unsigned(&self) -> bool {
         matches!(self.code, Code::Core(Spv::UDiv | Spv::UMod | Spv::UConvert | Spv::ConvertFToU))
+            || matches!(self.code, Code::Core(Spv::UMulExtended | Spv::IAddCarry | Spv::ISubBorrow))
             || self.code == Code::Glsl(Glsl::PackHalf2x16)
+    }
+
+    /// For an instruction that gives a structure of two, which of them is the value.
+    pub fn member(&self) -> Option<u32> {
+        PAIRS.iter().any(|row| row.0 == self.code).then_some(matches!(self.code, Code::Core(_)).into())
     }
 
     /// Whether an integer operand must have the result's type. Others may have either sign.
@@ -48,7 +54,7 @@ impl Form {
             Code::Core(Spv::BitFieldInsert) => operand < 2,
             // The validator takes mixed signs here, but translators to other languages do not all cast them.
             Code::Glsl(_) => true,
-            _ => false,
+            _ => self.member().is_some(),
         }
     }
 
@@ -171,6 +177,8 @@ impl Selector<'_> {
                 Code::Core(Spv::BitFieldInsert),
                 smallvec![Spread(args[0]), Spread(args[1]), Whole(args[2]), Whole(args[3])],
             ),
+            Op::Fmodf => (Code::Glsl(Glsl::ModfStruct), plain()),
+            _ if let Some(&(code @ Code::Core(_), _)) = PAIRS.iter().find(|row| row.1[1] == op) => (code, plain()),
             Op::Fltu => core(Spv::FUnordLessThan),
             Op::Fgeu => core(Spv::FUnordGreaterThanEqual),
             _ if let Some(row) = LOGIC.iter().find(|row| row.1 == op && ty(0).is_bool()) => core(row.0),
