@@ -195,15 +195,16 @@ impl Treatment {
     /// Whole numbers, as `cost` prints them.
     fn row(&self, name: &str, program: &Program) -> Vec<String> {
         let estimate = cost::estimate(&self.apply(program), &self.priced.target);
-        let figures = Objective::ALL.map(|objective| format!("{:.0}", estimate.under(objective)));
-        std::iter::once(name.to_owned()).chain(figures).collect()
+        let figures = Objective::ALL.map(|objective| estimate.under(objective)).into_iter().chain([estimate.registers]);
+        std::iter::once(name.to_owned()).chain(figures.map(|figure| format!("{figure:.0}"))).collect()
     }
 }
 
 impl Side {
     /// `name` is what a single shader is called. A shader that fails is left out, and sets `status`.
     fn load(path: &Path, name: Option<&str>, treatment: Treatment, status: &mut Result) -> Result<Self> {
-        let (source, header) = (Input::file(path), Objective::ALL.map(Objective::name));
+        let (source, header) =
+            (Input::file(path), [&Objective::ALL.map(Objective::name)[..], &[sheet::REGISTERS]].concat());
         if path.is_dir() {
             let shaders = inputs::collect(&[path.into()])?;
             let row = |input: &Input| input.contained(|| Ok(treatment.row(&input.name, &input.program()?)));
