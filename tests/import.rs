@@ -41,6 +41,10 @@ fn tuples_become_rules() {
         ("(('flt', 'a(is_not_negative)', 0.0), False)", "(flt ?a 0.0) false :when (not (< ?a 0.0))"),
         ("(('fadd@16', ('b2f', a), b), b)", "(fadd (b2f16 ?a) ?b@16) ?b"),
         ("(('iand', 'a@32', 0x7fffffff), ('fabs', a))", "(iand ?a@32 0x7fffffff) (bitcast (fabs (bitcast ?a)))"),
+        (
+            "(('ixor(is_only_used_as_float)', 'a@16', 0x8000), ('fneg', a))",
+            "(bitcast (ixor ?a@16 32768)) (fneg (bitcast ?a))",
+        ),
         ("(('fmul@32', a, 0x3f800000), a)", "(fmul ?a@32 1.0) ?a"),
         ("(('iand(only_lower_8_bits_used)', a, 255), a)", "(u2u8 (iand ?a 255)) (u2u8 ?a)"),
     ];

@@ -68,6 +68,8 @@ pub enum Meaning {
     Guard(Option<Kind>, String),
     /// The rule needs these.
     Freedoms(Freedoms),
+    /// The result is used only as a float, so any NaN will do for a NaN; and its users have these freedoms.
+    UsedAsFloat(Freedoms),
     /// Only the low bits of the result are used, which is as if this conversion followed it.
     Narrowing(&'static str),
     /// It only says when the rewrite pays.
@@ -101,7 +103,9 @@ pub fn on_variable(name: &str) -> Result<Meaning, Refusal> {
 /// The meaning of a condition on an operation of the search.
 pub fn on_operation(name: &str) -> Result<Meaning, Refusal> {
     Ok(match name {
-        "nsz" | "is_only_used_as_float_nsz" => Meaning::Freedoms(Freedoms::NSZ),
+        "is_only_used_as_float" => Meaning::UsedAsFloat(Freedoms::empty()),
+        "is_only_used_as_float_nsz" => Meaning::UsedAsFloat(Freedoms::NSZ),
+        "nsz" => Meaning::Freedoms(Freedoms::NSZ),
         "nnan" => Meaning::Freedoms(Freedoms::NNAN),
         "ninf" => Meaning::Freedoms(Freedoms::NINF),
         "contract" => Meaning::Freedoms(Freedoms::CONTRACT),

@@ -139,7 +139,7 @@ def describe(transform: Any) -> dict[str, Any]:
         "search": term(search),
         "replacement": term(replacement),
         "condition": next((item for item in rest if isinstance(item, str)), None),
-        "is_expected_to_fail": TestStatus.XFAIL in rest,
+        "status": next((item.name for item in rest if isinstance(item, TestStatus)), None),
     }
 
 

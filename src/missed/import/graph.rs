@@ -67,6 +67,8 @@ pub struct Graph {
     pub needs: Freedoms,
     /// What the rule leaves out, narrows or spells differently.
     pub notes: IndexSet<String>,
+    /// Whether the two sides need to be equal only as floats.
+    pub is_used_as_float: bool,
     narrowing: Option<&'static str>,
 }
 
@@ -124,6 +126,7 @@ impl Graph {
             for condition in &spelled.conditions {
                 match conditions::on_operation(condition)? {
                     Meaning::Narrowing(_) if !is_root => return Err(format!("`{condition}` is on an inner operation")),
+                    Meaning::UsedAsFloat(freedoms) if !is_root => self.needs |= freedoms,
                     meaning => self.note(condition, meaning, 0),
                 }
             }
@@ -170,6 +173,7 @@ impl Graph {
         match meaning {
             Meaning::Guard(kind, guard) => _ = self.guards.insert((variable, kind, guard)),
             Meaning::Freedoms(freedoms) => self.needs |= freedoms,
+            Meaning::UsedAsFloat(freedoms) => (self.is_used_as_float, self.needs) = (true, self.needs | freedoms),
             Meaning::Narrowing(conversion) => self.narrowing = Some(conversion),
             Meaning::Profit => _ = self.notes.insert(format!("`{condition}` is left to the cost model")),
             Meaning::Nothing => {}

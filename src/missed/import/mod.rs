@@ -99,7 +99,11 @@ impl Importer {
         if self.inexact_lowerings && has_floats && condition(transform).is_some() {
             needs = Freedoms::all();
         }
-        let name = if transform.is_expected_to_fail { name + "-xfail" } else { name };
+        let name = match transform.status.as_deref() {
+            Some("XFAIL") => name + "-xfail",
+            Some("UNSUPPORTED") => name + "-unsupported",
+            _ => name,
+        };
         Ok((translate::rules(&graph, &name, needs)?, notes))
     }
 }

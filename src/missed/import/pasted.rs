@@ -87,13 +87,13 @@ fn computed<T>(what: &str) -> Result<T, Refusal> {
 
 fn transform(text: &str, items: &[Item]) -> Result<Transform, Refusal> {
     let (search, replacement) = (term(&items[0])?, term(&items[1])?);
-    let mut transform = Transform { search, replacement, condition: None, is_expected_to_fail: false };
+    let mut transform = Transform { search, replacement, condition: None, status: None };
     for item in &items[2..] {
         let (Some(first), Some(last)) = (item.first(), item.last()) else { continue };
         match first.token {
             Token::Word("when") => return Err("its `when(...)` condition is C code".into()),
             Token::Word(status) if status.contains("TestStatus") => {
-                transform.is_expected_to_fail = status.ends_with("XFAIL")
+                transform.status = status.rsplit('.').next().map(String::from)
             }
             _ => {
                 let strings = item.iter().map(|tree| match tree.token {

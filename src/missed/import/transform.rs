@@ -18,8 +18,8 @@ pub struct Transform {
     pub replacement: Term,
     /// A C expression over the driver's options.
     pub condition: Option<String>,
-    /// Mesa marks it `TestStatus.XFAIL`: its own test of it is known to fail.
-    pub is_expected_to_fail: bool,
+    /// Its `TestStatus`, such as `XFAIL` where Mesa's own test of it is known to fail.
+    pub status: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -85,7 +85,8 @@ impl Writer<'_> {
     }
 
     fn result_kind(&self) -> Option<Kind> {
-        self.graph.sides.into_iter().find_map(|side| self.own_kind(side))
+        let own = || self.graph.sides.into_iter().find_map(|side| self.own_kind(side));
+        self.graph.is_used_as_float.then_some(Kind::Float).or_else(own)
     }
 
     /// Each operand of a node, with the kind that it should have if the node's result should have `wanted`.
