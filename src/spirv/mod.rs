@@ -27,7 +27,7 @@ pub use error::{Error, Unwritable};
 pub use finish::{Unused, finish};
 #[cfg(any(feature = "wgsl-out", feature = "vulkan"))]
 pub(crate) use grammar::Parts;
-pub use rewrite::Rewrite;
+pub use rewrite::{Rewrite, append};
 pub use specialize::{Setting, Specialization, SpecializeError, Specialized};
 pub use words::{Instruction, bytes_of, instructions, is_spirv, string, words_of};
 pub use write::{Refusal, WriteOptions, Written};

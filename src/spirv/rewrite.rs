@@ -56,7 +56,8 @@ impl Rewrite {
     }
 }
 
-fn append(words: &mut Vec<u32>, op: Op, operands: &[u32]) {
+/// Writes an instruction at the end of some words.
+pub fn append(words: &mut Vec<u32>, op: Op, operands: &[u32]) {
     words.push((operands.len() as u32 + 1) << 16 | op as u32);
     words.extend_from_slice(operands);
 }

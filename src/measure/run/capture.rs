@@ -12,7 +12,7 @@ use crate::measure::Error;
 use crate::measure::declarations::Declarations;
 use crate::measure::interface::{Binding, EntryPoint};
 use crate::measure::types::Number;
-use crate::spirv::instructions;
+use crate::spirv::{append, instructions};
 
 /// More lanes than any device lets a vertex shader write.
 const MAX_LANES: usize = 1024;
@@ -85,14 +85,14 @@ pub(super) fn capturing(
         let (op, operands) = (instruction.op().unwrap_or(Op::Nop), instruction.operands());
         match op {
             Op::EntryPoint if is_own(operands) => {
-                emit(&mut module, op, &[operands, &added.interface].concat());
+                append(&mut module, op, &[operands, &added.interface].concat());
                 continue;
             }
             Op::Function => {
                 is_inside = is_own(operands);
                 module.append(&mut added.globals);
             }
-            Op::Return if is_inside => emit(&mut module, Op::FunctionCall, &[void, added.id(), capture]),
+            Op::Return if is_inside => append(&mut module, Op::FunctionCall, &[void, added.id(), capture]),
             // Decorations end where the first of these stands.
             _ if op.is_type() || op == Op::Line || op == Op::NoLine => module.append(&mut added.decorations),
             _ => {}
@@ -102,11 +102,6 @@ pub(super) fn capturing(
     module.extend(added.code);
     module[BOUND] = added.bound;
     Ok(module)
-}
-
-fn emit(words: &mut Vec<u32>, op: Op, operands: &[u32]) {
-    words.push((operands.len() as u32 + 1) << 16 | op as u32);
-    words.extend(operands);
 }
 
 /// New instructions, by the section of the module that they go in.
@@ -136,7 +131,7 @@ impl<'a> Additions<'a> {
         let (word, float) = (self.scalar(Op::TypeInt, &[32, 0]), self.scalar(Op::TypeFloat, &[32]));
         let (buffer, word_pointer) = self.sink(word, sink);
         let (function, label) = (self.value(Op::Function, void, &[0, signature]), self.id());
-        emit(&mut self.code, Op::Label, &[label]);
+        append(&mut self.code, Op::Label, &[label]);
         let vertex = self.vertex_index(entry, word);
         for (number, lane) in (0..).zip(lanes(self.declarations, entry)) {
             let path = lane.path.iter().map(|&index| self.global(Op::Constant, word, index));
@@ -153,10 +148,10 @@ impl<'a> Additions<'a> {
             let [zero, first] = [0, number * vertices].map(|value| self.global(Op::Constant, word, value));
             let index = self.value(Op::IAdd, word, &[first, vertex]);
             let place = self.value(Op::AccessChain, word_pointer, &[buffer, zero, index]);
-            emit(&mut self.code, Op::Store, &[place, bits]);
+            append(&mut self.code, Op::Store, &[place, bits]);
         }
-        emit(&mut self.code, Op::Return, &[]);
-        emit(&mut self.code, Op::FunctionEnd, &[]);
+        append(&mut self.code, Op::Return, &[]);
+        append(&mut self.code, Op::FunctionEnd, &[]);
         function
     }
 
@@ -173,8 +168,8 @@ impl<'a> Additions<'a> {
         self.decorate(array, Decoration::ArrayStride, 4);
         self.decorate(variable, Decoration::DescriptorSet, set);
         self.decorate(variable, Decoration::Binding, binding);
-        emit(&mut self.decorations, Op::Decorate, &[block, kind as u32]);
-        emit(&mut self.decorations, Op::MemberDecorate, &[block, 0, Decoration::Offset as u32, 0]);
+        append(&mut self.decorations, Op::Decorate, &[block, kind as u32]);
+        append(&mut self.decorations, Op::MemberDecorate, &[block, 0, Decoration::Offset as u32, 0]);
         self.interface.extend((self.version >= SPIRV_1_4).then_some(variable));
         (variable, self.ty(Op::TypePointer, &[class, word]))
     }
@@ -200,7 +195,7 @@ impl<'a> Additions<'a> {
     }
 
     fn decorate(&mut self, id: u32, decoration: Decoration, value: u32) {
-        emit(&mut self.decorations, Op::Decorate, &[id, decoration as u32, value]);
+        append(&mut self.decorations, Op::Decorate, &[id, decoration as u32, value]);
     }
 
     /// A scalar type may be declared only once, unlike pointers, aggregates and constants.
@@ -211,19 +206,19 @@ impl<'a> Additions<'a> {
 
     fn ty(&mut self, op: Op, operands: &[u32]) -> u32 {
         let id = self.id();
-        emit(&mut self.globals, op, &[&[id], operands].concat());
+        append(&mut self.globals, op, &[&[id], operands].concat());
         id
     }
 
     fn global(&mut self, op: Op, ty: u32, operand: u32) -> u32 {
         let id = self.id();
-        emit(&mut self.globals, op, &[ty, id, operand]);
+        append(&mut self.globals, op, &[ty, id, operand]);
         id
     }
 
     fn value(&mut self, op: Op, ty: u32, operands: &[u32]) -> u32 {
         let id = self.id();
-        emit(&mut self.code, op, &[&[ty, id], operands].concat());
+        append(&mut self.code, op, &[&[ty, id], operands].concat());
         id
     }
 }
