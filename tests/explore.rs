@@ -55,6 +55,7 @@ fn an_expression_gets_its_chain_and_its_costs() {
     let explained = run_json(&["explain", "(fsat (fneg (fmul a b)))", "--target", "icl", "--disable", "neg-into-mul"]);
     let output = &explained["outputs"][0];
     assert_eq!([0, 1].map(|side| output["costs"][side]["instructions"].as_f64().unwrap().round()), [2.0, 1.0]);
+    assert_eq!(explained["changes"][0]["rules"], json!(["sat-neg-mul"]));
     let stage = &output["stages"][0];
     assert_eq!(column(&stage["steps"], "rule"), ["sat-neg-mul"]);
     assert_eq!(stage["steps"][0]["from"], "(fsat (fneg (fmul a b)))");
@@ -63,12 +64,77 @@ fn an_expression_gets_its_chain_and_its_costs() {
 
 #[test]
 fn a_shader_is_explained_in_its_own_names() {
-    let text = eggshade(&["explain", "examples/shaders/mesh.vert.spv"]).ok().text();
+    let text = eggshade(&["explain", "examples/shaders/mesh.vert.spv", "--proof"]).ok().text();
     for expected in
         ["store_output Position (alone: ", "apply-in-turn", "(fmatmul projection (fmatmul view (fmatmul model"]
     {
         assert!(text.contains(expected), "no {expected:?} in {text}");
     }
+}
+
+#[test]
+fn changes_come_largest_first_with_the_sources_names_and_lines() {
+    let source = "#version 450
+        layout(location=0) in vec4 tint; layout(location=1) in float depth; layout(location=2) in mat3 turn;
+        layout(location=0) out vec4 near; layout(location=1) out vec3 far; layout(location=2) out float fog;
+        void main() {
+            float fade = sin(depth) + cos(depth) * tint.w;
+            vec4 faded = tint * fade * depth;
+            near = faded; fog = sqrt(abs(fade)) * sqrt(abs(fade));
+            far = turn * turn * tint.xyz;
+        }";
+    let Some(words) = common::glsl_with("frag", source, &["-g"]) else { return };
+    let scratch = common::Scratch::new();
+    scratch.write("a.spv", common::to_bytes(&words));
+    let explained: Value =
+        serde_json::from_slice(&scratch.eggshade("explain a.spv --format json").ok().stdout).unwrap();
+    let changes = explained["changes"].as_array().unwrap();
+    let savings =
+        Vec::from_iter(changes.iter().map(|change| change["saving"]["instructions"].as_f64().unwrap().round()));
+    assert!(savings.is_sorted_by(|a, b| a >= b) && savings[0] > 10.0, "{savings:?}");
+    let summary = |change: &Value| (change["line"].clone(), change["expressions"][0].clone());
+    assert_eq!(
+        summary(&changes[0]),
+        (json!(8), json!({"name": "far", "before": "turn * turn * tint.xyz", "after": "turn * (turn * tint.xyz)"}))
+    );
+    let regrouped = changes.iter().find(|change| change["line"] == 6).unwrap();
+    let [before, after] = ["before", "after"].map(|side| regrouped["expressions"][0][side].as_str().unwrap());
+    assert!(before.ends_with("* depth") && after.ends_with("* tint") && after.contains("fade"), "{regrouped}");
+    assert_eq!((&regrouped["rules"], &regrouped["expressions"][0]["name"]), (&json!(["fmul-assoc"]), &json!("faded")));
+
+    let text = scratch.eggshade("explain a.spv").ok().text();
+    assert!(
+        text.contains("at line 7\n   was  fog = sqrt(abs(fade)) * sqrt(abs(fade))\n   now  fog = abs(fade)\n"),
+        "{text}"
+    );
+    assert!(!text.contains('$') && !text.contains("(fmul"), "{text}");
+}
+
+#[test]
+fn infix_notation_keeps_the_grouping() {
+    let rule = "(rule needless (fsign (fsign ?a)) (fsign ?a))";
+    let (_keep, path) = directory(&[("my.rules", rule)]);
+    for (operand, infix) in [
+        ("(fdiv (fsub a b) c)", "(a - b) / c"),
+        ("(fdiv a (fmul b c))", "a / (b * c)"),
+        ("(fsub a (fadd b c))", "a - (b + c)"),
+        ("(bcsel (flt a b) (fneg a) -2.0)", "a < b ? -a : -2.0"),
+    ] {
+        let expression = format!("(fsign (fsign {operand}))");
+        let explained = run_json(&["explain", &expression, "--float", "exact", "--rules", &format!("{path}/my.rules")]);
+        let change = &explained["changes"][0];
+        let shown = change["operands"][0]["value"].as_str().or(change["expressions"][0]["after"].as_str()).unwrap();
+        assert_eq!(shown, format!("sign({infix})"));
+    }
+}
+
+#[test]
+fn the_graph_of_a_shader_fits_a_page_unless_the_proof_is_asked_for() {
+    let boxes = |flags: &[&str]| {
+        let dot = eggshade(&[&["explain", "examples/shaders/light.frag.spv"], flags, &["--dot"]].concat()).ok().text();
+        dot.matches("label=").count()
+    };
+    assert!((3..=44).contains(&boxes(&[])) && boxes(&["--proof"]) > 200);
 }
 
 #[test]
@@ -151,7 +217,7 @@ fn the_list_follows_the_flags() {
     let names = column(&listed, "rule");
     assert!(names.contains(&"sat-neg-mul") && names.contains(&"neg-neg"));
     assert!(!names.contains(&"sat-neg-add") && !names.contains(&"mul-one"));
-    assert_eq!(row(&listed, "rule", "neg-neg")["text"], "(rule neg-neg (fneg (fneg ?a)) ?a)");
+    assert_eq!(row(&listed, "rule", "neg-neg")["text"], "(rule neg-neg (fneg (fneg ?a)) ?a :cleanup)");
 }
 
 /// Shaders that the rules of `mine.rules` work on, and the flags that load those.

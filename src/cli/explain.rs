@@ -1,5 +1,7 @@
 //! The `explain` command: why a shader changed, or why two expressions are equal.
 
+mod changes;
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -14,11 +16,14 @@ use crate::{Options, Program};
 const EXAMPLES: &str = "\
 Examples:
   eggshade explain shader.spv --target icl --html why.html
+  eggshade explain shader.spv --proof
   eggshade explain '(fsat (fneg (fmul a b)))' --dot | dot -Tsvg > egraph.svg
   eggshade explain '(fneg (fmul a b))' '(fmul a (fneg b))'";
 
 /// A larger picture shows nothing, and takes long to lay out.
 const CLASSES_DRAWN: usize = 40;
+/// E-graphs with no more operations than this in all are drawn whole. Of larger ones, only the changes are.
+const READABLE_NODES: usize = 32;
 const EGRAPHS_DRAWN: usize = 6;
 /// A step that is longer takes two lines.
 const STEP_WIDTH: usize = 80;
@@ -32,7 +37,11 @@ pub struct Args {
     /// A second expression: show why the two are equal
     other: Option<String>,
 
-    /// Write the e-graphs for Graphviz, with the chosen nodes marked; without FILE, print them instead
+    /// Also show every step from each output's old form to its new one, and draw the whole e-graphs
+    #[arg(long)]
+    proof: bool,
+
+    /// Write a graph of the changes for Graphviz, with the new forms marked; without FILE, print it instead
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-", value_parser = dot_file)]
     dot: Option<PathBuf>,
 
@@ -77,11 +86,22 @@ pub fn run(args: Args) -> Result {
     let explanation = input.contained(|| Ok(explore::explain(&program, &options)))?;
     summary::warn(&input.name, &explanation.warnings);
     let mut page = shader_page(&input.name, &explanation, &options);
+    let nodes = explanation.pictures.iter().flat_map(|picture| &picture.diagram.boxes).map(Vec::len).sum::<usize>();
+    let graph = (!args.proof && nodes > READABLE_NODES).then(|| changes::diagram(&explanation.changes));
+    if let Some(graph) = graph.as_ref().filter(|_| args.show.wants_figures()) {
+        page.diagram("The largest changes. The new form of each is blue.", graph);
+    }
+    if args.proof {
+        add_proofs(&mut page, &explanation);
+    }
     if args.show.wants_figures() {
         let listings = [program.shader(), &explanation.shader].map(|shader| listing(shader, &options));
         page.side_by_side("The listing, before and after", &listings, true);
     }
-    args.finish(&explanation, page, &explanation.pictures)
+    match graph {
+        Some(graph) => args.show.show_with_dot(&explanation, &page, args.dot.as_deref(), || graph),
+        None => args.finish(&explanation, page, &explanation.pictures),
+    }
 }
 
 impl Args {
@@ -108,9 +128,7 @@ fn shader_page(name: &str, explanation: &Explanation, options: &Options) -> Page
     if explanation.undefs_chosen > 0 {
         page.text(format!("A value was chosen for {}, before any rule.", plural(explanation.undefs_chosen, "undef")));
     }
-    if explanation.outputs.is_empty() {
-        page.text("No rule changed an output.");
-    }
+    changes::add_to(&mut page, &explanation.changes);
     if explanation.put_back > 0 {
         page.text(format!(
             "Left as written, since rewriting gains too little: {}.",
@@ -120,6 +138,10 @@ fn shader_page(name: &str, explanation: &Explanation, options: &Options) -> Page
     if explanation.exhausted {
         page.text("A budget ended the search; a higher --effort may find more.");
     }
+    page
+}
+
+fn add_proofs(page: &mut Page, explanation: &Explanation) {
     let several_functions = explanation.shader.functions.len() > 1;
     let title = |output: &Output| {
         if several_functions { format!("{}: {}", output.function, output.name) } else { output.name.clone() }
@@ -138,7 +160,6 @@ fn shader_page(name: &str, explanation: &Explanation, options: &Options) -> Page
         page.heading(title(output) + &costs)
             .code(String::from_iter(output.stages.iter().map(|stage| rewriting(stage, is_staged))));
     }
-    page
 }
 
 fn rewriting(rewriting: &Rewriting, is_staged: bool) -> String {

@@ -9,7 +9,7 @@
 //! A spelling fixes an order of rounding, which may not be the driver's. So a compound that may not be
 //! regrouped stays whole.
 
-use crate::ir::{Builder, Freedoms, Function, Graph, Leaf, Node, Op, Type, Value, expand, scalarize};
+use crate::ir::{Builder, Freedoms, Function, Graph, Leaf, Node, Op, Origin, Type, Value, expand, scalarize};
 use crate::target::Model;
 
 /// Skinning blends up to eight matrices.
@@ -38,7 +38,9 @@ pub fn lower(function: &mut Function, roots: &[Value], frozen: &[Value], model: 
         let first_new = function.graph.len();
         let result = Lowering { graph: &mut function.graph, leaves: &function.leaves, model, level }.add(node);
         if let Some(origin) = function.origin(value) {
-            (first_new..function.graph.len()).for_each(|new| function.set_origin(new.into(), origin));
+            for new in (first_new..function.graph.len()).map(Value::from) {
+                function.set_origin(new, Origin { is_result: origin.is_result && new == result, ..origin });
+            }
         }
         lowered[usize::from(value)] = Some(result);
     }

@@ -1,19 +1,24 @@
-//! Why one shader changed: for each output, the rules that lead from its old form to its new one.
+//! Why one shader changed: a list of the changes, and for each output the rules that lead from its old form to its new.
+
+use std::cmp::Reverse;
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use serde::Serialize;
 
+use super::difference::Difference;
+use super::edits::{Describer, Edit};
 use super::picture::{Picture, draw};
 use super::proof::prove_stage;
-use super::terms::{Definition, Printer, Rewrite, leaf_names};
-use super::watch::{Cost, watch};
-use crate::cost::{Driver, Level, lower};
-use crate::ir::{Cfg, Function, InstKind, Memory, Op, Shader, Slot};
+use super::source::SourceNames;
+use super::terms::{Definition, Printer, Rewrite};
+use super::watch::{Cost, Pricer, watch};
+use crate::ir::{Function, InstKind, Memory, Op, Shader, Slot};
 use crate::pipeline::{Observer, Part, StageRecord};
-use crate::saturate::{RewriteCount, RuleIndex, Saturation, Surroundings};
-use crate::{Options, Program, RuleSet, Target};
+use crate::saturate::Saturation;
+use crate::{Options, Program, RuleSet};
 
-/// Pricing an output alone takes a pass over all that feeds it, so only this many of a function's are priced.
+/// Pricing an output alone takes a pass over all that feeds it, so only this many of an e-graph's are priced.
 const MAX_PRICED: usize = 200;
 
 /// What became of a shader, and why.
@@ -23,6 +28,8 @@ pub struct Explanation {
     pub before: Cost,
     /// Its cost after.
     pub after: Cost,
+    /// What rules changed, the largest saving of instructions first.
+    pub changes: Vec<Edit>,
     /// The outputs that rules changed.
     pub outputs: Vec<Output>,
     /// How many more were rewritten, and put back because that gained too little.
@@ -73,24 +80,34 @@ pub struct Rewriting {
 
 /// Optimizes a program, and says how.
 pub fn explain(program: &Program, options: &Options) -> Explanation {
-    let mut explainer = Explainer { rules: RuleSet::clone(&options.rules), ..Explainer::default() };
+    let names = program.words().map(SourceNames::read).unwrap_or_default();
+    let mut explainer = Explainer {
+        options,
+        names,
+        pending: Findings::default(),
+        kept: IndexMap::new(),
+        pictures: Vec::new(),
+        put_back: 0,
+        exhausted: false,
+        last_number: 0,
+    };
     let (shader, outcome) = watch(program, options, &mut explainer);
-    let mut outputs = Vec::new();
-    for (number, slots) in explainer.kept.into_iter().filter(|&(number, _)| outcome.changed[number]) {
-        let (old, new) = (&program.shader().functions[number], &shader.functions[number]);
-        let priced: Vec<Slot> = slots.keys().copied().take(MAX_PRICED).collect();
-        let [before, after] = [old, new].map(|function| costs_alone(function, &priced, &options.target));
-        let (mut costs, leaves) = (before.into_iter().zip(after).map(Into::into), leaf_names(old));
-        outputs.extend(slots.into_iter().map(|(slot, stages)| Output {
-            function: old.name.clone(),
-            name: slot_name(old, &leaves, slot),
-            costs: costs.next(),
-            stages,
-        }));
+    let (mut edits, mut outputs) = (Vec::new(), Vec::new());
+    for (_, findings) in explainer.kept.into_iter().filter(|&(number, _)| outcome.changed[number]) {
+        edits.extend(findings.edits);
+        outputs.extend(findings.outputs.into_values());
     }
+    for edit in &mut edits {
+        edit.line = Some(shader.globals.line(edit.line_id).number).filter(|&number| number != 0);
+    }
+    // As they are printed, so that fractions do not seem to upset the order.
+    edits.sort_by_key(|edit| {
+        Reverse([edit.saving.instructions, edit.saving.cycles].map(|figure| figure.round() as i64))
+    });
     Explanation {
         before: (&outcome.before).into(),
         after: (&outcome.after).into(),
+        changes: edits,
         outputs,
         put_back: explainer.put_back,
         undefs_chosen: undefs(program.shader()).saturating_sub(undefs(&shader)),
@@ -101,46 +118,70 @@ pub fn explain(program: &Program, options: &Options) -> Explanation {
     }
 }
 
-#[derive(Default)]
-struct Explainer {
-    rules: RuleSet,
+struct Explainer<'a> {
+    options: &'a Options,
+    names: SourceNames,
     /// Since the last verdict.
-    pending: IndexMap<Slot, Vec<Rewriting>>,
-    kept: IndexMap<usize, IndexMap<Slot, Vec<Rewriting>>>,
+    pending: Findings,
+    /// By function.
+    kept: IndexMap<usize, Findings>,
+    pictures: Vec<Picture>,
     put_back: usize,
     exhausted: bool,
-    pictures: Vec<Picture>,
     last_number: usize,
 }
 
-impl Observer for Explainer {
+#[derive(Default)]
+struct Findings {
+    edits: Vec<Edit>,
+    /// By name too, as a pass between two e-graphs can give a slot to another operand.
+    outputs: IndexMap<(Slot, String), Output>,
+}
+
+impl Findings {
+    fn add(&mut self, slot: Slot, later: Output) {
+        match self.outputs.entry((slot, later.name.clone())) {
+            Entry::Vacant(entry) => _ = entry.insert(later),
+            Entry::Occupied(entry) => {
+                let output = entry.into_mut();
+                output.costs = output.costs.zip(later.costs).map(|([before, _], [_, after])| [before, after]);
+                output.stages.extend(later.stages);
+            }
+        }
+    }
+}
+
+impl Observer for Explainer<'_> {
     fn stage(&mut self, mut record: StageRecord<'_>) {
-        let (leaves, proofs) = (leaf_names(record.function), prove_stage(&mut record));
-        let egraph = &record.saturation.egraph;
-        let mut printer = Printer::new(egraph, &leaves, &proofs, self.last_number);
-        let mut roots = Vec::new();
-        for (&slot, proof) in
-            record.slots.iter().zip(&proofs).filter(|(_, proof)| proof.shares || !proof.steps.is_empty())
-        {
-            let steps = proof.steps.iter().map(|step| printer.rewrite(step, &self.rules)).collect();
+        let (proofs, function, builtin) = (prove_stage(&mut record), record.function, RuleSet::builtin());
+        let source = self.names.locate(function, record.saturation);
+        let leaves = &source.leaves;
+        let (egraph, pricer) =
+            (&record.saturation.egraph, Pricer::new(&builtin, self.options.target.model(function.stage)));
+        let difference = Difference::new(egraph, &proofs);
+        self.pending.edits.extend(Describer { difference, function, source: &source, pricer: &pricer }.edits());
+
+        let changed: Vec<usize> =
+            (0..proofs.len()).filter(|&at| proofs[at].shares || !proofs[at].steps.is_empty()).collect();
+        let priced = changed.iter().take(MAX_PRICED).flat_map(|&at| [vec![record.before[at]], vec![record.after[at]]]);
+        let costs = pricer.alone(&mut function.clone(), &priced.collect::<Vec<_>>());
+        let mut printer = Printer::new(egraph, leaves, &proofs, self.last_number);
+        for (number, &at) in changed.iter().enumerate() {
+            let (slot, proof) = (record.slots[at], &proofs[at]);
+            let steps = proof.steps.iter().map(|step| printer.rewrite(step, &self.options.rules)).collect();
             let [before, after] = proof.ends.map(|term| printer.term(term));
             let (stage, shares_steps, definitions) = (record.stage, proof.shares, printer.definitions());
-            self.pending.entry(slot).or_default().push(Rewriting {
-                stage,
-                before,
-                steps,
-                shares_steps,
-                after,
-                definitions,
-            });
-            roots.push(proof.ends[0]);
+            let stages = vec![Rewriting { stage, before, steps, shares_steps, after, definitions }];
+            let (name, costs) = (slot_name(function, leaves, slot), costs.as_chunks().0.get(number).copied());
+            self.pending.add(slot, Output { function: function.name.clone(), name, costs, stages });
         }
-        // What changed is drawn first, since a page shows only the start of a large e-graph.
-        roots.extend(proofs.iter().map(|proof| proof.ends[0]).filter(|&root| !egraph.id_to_node(root).op.is_leaf()));
-        let diagram = draw(egraph, &leaves, &roots, &record.extraction.nodes());
-        self.pictures.push(Picture { title: format!("{}, {}", record.function.name, record.stage), diagram });
-        self.exhausted |= record.saturation.exhausted;
         self.last_number = printer.last_number;
+
+        let roots = changed.iter().map(|&at| proofs[at].ends[0]);
+        let others = proofs.iter().map(|proof| proof.ends[0]).filter(|&root| !egraph.id_to_node(root).op.is_leaf());
+        let diagram = draw(egraph, leaves, &roots.chain(others).collect::<Vec<_>>(), &record.extraction.nodes());
+        self.pictures.push(Picture { title: format!("{}, {}", function.name, record.stage), diagram });
+        self.exhausted |= record.saturation.exhausted;
     }
 
     fn fruitless(&mut self, saturation: &Saturation) {
@@ -148,27 +189,15 @@ impl Observer for Explainer {
     }
 
     fn verdict(&mut self, function: usize, _: Part, kept: bool) {
-        let outputs = std::mem::take(&mut self.pending);
+        let Findings { edits, outputs } = std::mem::take(&mut self.pending);
         if kept {
-            self.kept.entry(function).or_default().extend(outputs);
+            let findings = self.kept.entry(function).or_default();
+            findings.edits.extend(edits);
+            outputs.into_iter().for_each(|((slot, _), output)| findings.add(slot, output));
         } else {
             self.put_back += outputs.len();
         }
     }
-}
-
-/// What each operand would cost if the function computed nothing else.
-fn costs_alone(function: &Function, slots: &[Slot], target: &Target) -> Vec<Cost> {
-    let (mut function, model, rules) = (function.clone(), target.model(function.stage), RuleSet::builtin());
-    let (index, surroundings) =
-        (RuleIndex::new(&rules, model, |_| true), Surroundings::of(&function, &Cfg::of(&function)));
-    let driver = Driver { model, index: &index, surroundings, explain: false };
-    let cost = |&slot: &Slot| {
-        let root = function[slot];
-        let roots = lower(&mut function, &[root], &[], model, Level::Machine);
-        Cost::from(&driver.clean_up(&function, roots, &[], &mut RewriteCount::default()).estimate(model))
-    };
-    slots.iter().map(cost).collect()
 }
 
 fn undefs(shader: &Shader) -> usize {

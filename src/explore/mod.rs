@@ -5,12 +5,16 @@
 
 mod ablation;
 mod comparison;
+mod difference;
+mod edits;
 mod equality;
 mod example;
 mod explanation;
+mod infix;
 mod picture;
 mod proof;
 mod relations;
+mod source;
 mod statistics;
 mod terms;
 mod trace;
@@ -20,6 +24,7 @@ pub use ablation::{Ablation, Pair, Reach, Trials, Worth};
 pub use comparison::{
     CONFIDENCE, Change, Comparison, Figures, Interval, Measure, Spread, Summary, Verdict, mean_interval,
 };
+pub use edits::{Edit, Expression};
 pub use equality::{Equality, Meeting, PairError, explain_equality};
 pub use explanation::{Explanation, Output, Rewriting, explain};
 pub use picture::Picture;

@@ -37,24 +37,32 @@ pub struct Definition {
     pub value: String,
 }
 
+/// Tells values of one name apart: `v`, `v'2`, `v'3`.
+#[derive(Default)]
+pub(super) struct DistinctNames(FxHashMap<String, u32>);
+
+impl DistinctNames {
+    pub fn add(&mut self, name: &str) -> String {
+        let name = printable(name);
+        let count = self.0.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count == 1 { name } else { format!("{name}'{count}") }
+    }
+}
+
 /// A name for each leaf of a function: the source's, or else that of what defines it. Those of numbers are distinct.
 pub(super) fn leaf_names(function: &Function) -> Vec<String> {
     let nodes = (0..function.graph.len()).map(|index| &function.graph[index.into()]);
     let opaque: FxHashSet<u64> =
         nodes.filter(|node| node.op == Op::Input && node.ty == Type::OPAQUE).map(|node| node.imm).collect();
-    let mut taken = FxHashMap::<String, u32>::default();
+    let mut distinct = DistinctNames::default();
     let name = |(index, place): (usize, Place)| {
         let name = match (&function.leaves[index].name, place) {
-            (Some(name), _) if !name.is_empty() => printable(name),
+            (Some(name), _) if !name.is_empty() => name.clone(),
             (_, Place::Inst(block, inst)) => format!("{}_{index}", function[block].insts[inst as usize].name),
             (_, Place::Phi(..)) => format!("phi_{index}"),
             (_, Place::Outside) => format!("global_{index}"),
         };
-        if opaque.contains(&(index as u64)) {
-            return name;
-        }
-        let count = taken.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-        if *count == 1 { name } else { format!("{name}'{count}") }
+        if opaque.contains(&(index as u64)) { printable(&name) } else { distinct.add(&name) }
     };
     function.definitions().into_iter().enumerate().map(name).collect()
 }

@@ -2,9 +2,12 @@
 
 use serde::Serialize;
 
-use crate::ir::Shader;
+use crate::cost::{Driver, Level, lower};
+use crate::ir::{Cfg, Function, Shader, Value};
 use crate::pipeline::{Observer, observe_shader, optimize_shader};
-use crate::{Estimate, Options, Outcome, Program};
+use crate::saturate::{RewriteCount, RuleIndex, Surroundings};
+use crate::target::Model;
+use crate::{Estimate, Options, Outcome, Program, RuleSet};
 
 /// egg builds and drops a proof by recursion, a few frames for each level of a term. Stack that is not touched
 /// takes no memory.
@@ -41,6 +44,29 @@ impl std::ops::Sub for Cost {
 
     fn sub(self, other: Self) -> Self {
         Self { instructions: self.instructions - other.instructions, cycles: self.cycles - other.cycles }
+    }
+}
+
+/// Prices expressions as a driver would compile them.
+pub(super) struct Pricer<'a> {
+    model: &'a Model,
+    index: RuleIndex<'a>,
+}
+
+impl<'a> Pricer<'a> {
+    pub fn new(builtin: &'a RuleSet, model: &'a Model) -> Self {
+        Self { model, index: RuleIndex::new(builtin, model, |_| true) }
+    }
+
+    /// What each set of values would cost if the function computed nothing else.
+    pub fn alone(&self, function: &mut Function, sets: &[Vec<Value>]) -> Vec<Cost> {
+        let (model, surroundings) = (self.model, Surroundings::of(function, &Cfg::of(function)));
+        let driver = Driver { model, index: &self.index, surroundings, explain: false };
+        let cost = |roots: &Vec<Value>| {
+            let roots = lower(function, roots, &[], model, Level::Machine);
+            Cost::from(&driver.clean_up(function, roots, &[], &mut RewriteCount::default()).estimate(model))
+        };
+        sets.iter().map(cost).collect()
     }
 }
 

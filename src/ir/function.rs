@@ -146,6 +146,8 @@ pub struct Origin {
     pub line: LineId,
     /// The front end's own, for its name.
     pub name: u32,
+    /// Whether it is the value that `name` stands for, or the scalar in each of its lanes, and not a step towards it.
+    pub is_result: bool,
 }
 
 /// Tells a debugger where a variable of the source is. It keeps no value alive, and so changes no code.

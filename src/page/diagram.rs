@@ -78,7 +78,12 @@ impl Diagram {
     pub fn to_dot(&self) -> String {
         let direction = if self.sideways { "LR" } else { "TB" };
         let mut dot = format!("digraph {{\n  compound=true\n  rankdir={direction}\n  node [shape=box]\n");
-        for (number, lines) in self.boxes.iter().enumerate() {
+        // Sideways, Graphviz stacks what is not connected from the bottom up.
+        let mut boxes = Vec::from_iter(self.boxes.iter().enumerate());
+        if self.sideways {
+            boxes.reverse();
+        }
+        for (number, lines) in boxes {
             let mut nodes = String::new();
             for (at, line) in lines.iter().enumerate() {
                 let fill = if line.marked { ", style=filled, fillcolor=\"#cfe6ff\"" } else { "" };

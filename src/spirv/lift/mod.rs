@@ -179,9 +179,12 @@ impl Lifter<'_, '_> {
             },
         }
         (self.here.name, self.here.slot) = (inst.result, self.function[self.here.block].insts.len() as u32);
+        let result = self.values.get(&inst.result).map(|defined| defined.0);
         for value in (first_new..self.function.graph.len()).map(Value::from) {
             if !self.function.graph[value].op.is_leaf() {
-                self.function.set_origin(value, self.here);
+                let is_result =
+                    result.is_some_and(|result| value == result || value == self.function.graph.unsplat(result));
+                self.function.set_origin(value, Origin { is_result, ..self.here });
             }
         }
         self.here.tag += 1;
