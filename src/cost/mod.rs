@@ -14,16 +14,23 @@ use egg::Id;
 
 pub use lower::{Level, lower};
 pub use registers::{pressure, registers};
+pub(crate) use registers::{profile, sinkings};
 pub(crate) use skeleton::count_skeleton;
 
 use crate::extract::{Extraction, Solver, extract};
-use crate::ir::{Cfg, Function, Schedule, Shader, Stage, Value};
+use crate::ir::{Cfg, Function, Shader, Stage, Value};
 use crate::rules::RuleSet;
 use crate::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
 use crate::target::{CostKey, Model, Objective, Pressure, Price, Target, Work};
 
 /// Clean-up rules mostly shrink, and few need more than a couple of steps.
 const CLEANUP: Budget = Budget { rounds: 5, growth: 3, slack: 200, vectors_only: false };
+
+/// Less than this is no instruction saved.
+const LEAST_GAIN: f64 = 0.5;
+
+/// A shader whose registers slow it by no more than this factor has some to spare.
+const ROOMY: f64 = 1.02;
 
 /// A program's static cost.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +93,19 @@ impl Estimate {
     pub fn cost(&self, model: &Model) -> f64 {
         model.with_registers(self.work(model), self.registers)
     }
+
+    /// Whether this result gains enough over its input that the gain will survive the driver.
+    ///
+    /// Scheduling and register allocation move a shader's cost by about the model's `margin`, either way. A shader
+    /// with registers to spare risks no more than the work that the result adds, so one that only drops work is taken.
+    pub fn is_worth_writing(&self, input: &Self, model: &Model) -> bool {
+        let more = CostKey::all().zip(self.counts.iter().zip(&input.counts)).filter(|(_, (new, old))| new > old);
+        let added: f64 = more.map(|(key, (new, old))| (new - old) * model.cost_of(key)).sum();
+        let is_roomy =
+            model.registers.slowdown(self.registers) <= ROOMY && model.registers.spills(self.registers) == 0.0;
+        let risk = (model.margin * input.cost(model)).min(if is_roomy { added } else { f64::INFINITY });
+        input.cost(model) - self.cost(model) >= risk.max(LEAST_GAIN)
+    }
 }
 
 /// Adds code that runs before or after this, and so uses the same registers again.
@@ -121,7 +141,7 @@ pub fn count(shader: &Shader, target: &Target) -> Vec<Counted> {
     let rules = RuleSet::builtin();
     let count = |(number, function): (usize, &Function)| {
         let (stage, model, cfg) = (function.stage, target.model(function.stage), Cfg::of(function));
-        let pressure = pressure(function, &cfg, &Schedule::new(function, &cfg), model);
+        let pressure = pressure(function, &cfg, model);
         let (mut function, mut estimate) = settle::settle(function, model);
         estimate.registers = model.registers.count(pressure);
         let cfg = Cfg::of(&function);

@@ -11,36 +11,41 @@
 //! reads from outside holds it to the loop's end. Drivers move some instructions whatever their place in the source,
 //! and the estimate follows them: see [`Timeline::instruction`].
 
+mod sinking;
+
 use smallvec::SmallVec;
 
 use crate::ir::{
-    BlockId, Builder, Cfg, Function, Inst, InstKind, Merge, Op, Schedule, Stage, Step, Type, Value, reverse_postorder,
+    BlockId, Builder, Cfg, Function, Inst, InstKind, Merge, Op, Phi, Schedule, Stage, Step, Type, Value,
+    reverse_postorder,
 };
 use crate::target::{Model, Pressure};
+pub(crate) use sinking::sinkings;
 
 /// The most registers that a function holds at once.
 pub fn registers(function: &Function, model: &Model) -> f64 {
-    let cfg = Cfg::of(function);
-    model.registers.count(pressure(function, &cfg, &Schedule::new(function, &cfg), model))
+    model.registers.count(pressure(function, &Cfg::of(function), model))
 }
 
-/// What a function needs registers for, under one schedule.
-pub fn pressure(function: &Function, cfg: &Cfg, schedule: &Schedule, model: &Model) -> Pressure {
-    let order = layout(function);
-    let mut timeline = Timeline {
-        function,
-        cfg,
-        model,
-        lanes: Vec::new(),
-        lanes_of: vec![SmallVec::new(); function.graph.len()],
-        is_uniform: vec![false; function.graph.len()],
-        loops: vec![[0, 0]; function.blocks.len()],
-        now: 0,
-    };
-    timeline.define_all(&order, schedule);
-    let end = timeline.now;
-    timeline.use_all(&order, schedule);
-    timeline.pressure(end)
+/// What a function needs registers for. Equal expressions in different branches are one value in the graph, and are
+/// counted where the source had each.
+pub fn pressure(function: &Function, cfg: &Cfg, model: &Model) -> Pressure {
+    let apart = function.rematerialized(cfg, &function.slots(), 0);
+    let function = apart.as_ref().unwrap_or(function);
+    profile(function, cfg, &Schedule::new(function, cfg), model).pressure
+}
+
+/// A function's pressure, and where it lies.
+pub(crate) struct Profile {
+    pub pressure: Pressure,
+    /// By header, the most lanes that are live anywhere in each loop.
+    pub loop_lanes: Vec<f64>,
+}
+
+pub(crate) fn profile(function: &Function, cfg: &Cfg, schedule: &Schedule, model: &Model) -> Profile {
+    let mut timeline = Timeline::new(function, cfg, schedule, model);
+    timeline.use_all(&mut |_, _, block, time| (block, time));
+    timeline.profile()
 }
 
 /// The blocks in an order that keeps each construct together, as a driver lays them out.
@@ -83,25 +88,57 @@ struct Lane {
 struct Timeline<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
+    schedule: &'a Schedule,
     model: &'a Model,
+    order: Vec<BlockId>,
     lanes: Vec<Lane>,
     /// By value, column by column. What only moves lanes shares those of its operands, and a constant has none.
     lanes_of: Vec<SmallVec<[Option<u32>; 4]>>,
     is_uniform: Vec<bool>,
     /// By header, when each loop starts and ends.
     loops: Vec<[Time; 2]>,
+    /// When each block ends.
+    block_ends: Vec<Time>,
+    /// By value, the last block that comes before all its uses so far.
+    needed_in: Vec<Option<BlockId>>,
     now: Time,
+    end: Time,
 }
 
-impl Timeline<'_> {
+/// Says in which block and when a value is computed, given where the schedule has it.
+type Mover<'m> = dyn FnMut(&Timeline, Value, BlockId, Time) -> (BlockId, Time) + 'm;
+
+impl<'a> Timeline<'a> {
+    fn new(function: &'a Function, cfg: &'a Cfg, schedule: &'a Schedule, model: &'a Model) -> Self {
+        let (values, blocks) = (function.graph.len(), function.blocks.len());
+        let mut timeline = Self {
+            function,
+            cfg,
+            schedule,
+            model,
+            order: layout(function),
+            lanes: Vec::new(),
+            lanes_of: vec![SmallVec::new(); values],
+            is_uniform: vec![false; values],
+            loops: vec![[0, 0]; blocks],
+            block_ends: vec![0; blocks],
+            needed_in: vec![None; values],
+            now: 0,
+            end: 0,
+        };
+        timeline.define_all();
+        timeline.end = timeline.now;
+        timeline
+    }
+
     /// Forwards: gives each value its lanes.
-    fn define_all(&mut self, order: &[BlockId], schedule: &Schedule) {
-        let function = self.function;
-        for &id in order {
+    fn define_all(&mut self) {
+        let (function, schedule) = (self.function, self.schedule);
+        for id in self.order.clone() {
             self.now += 1;
             self.loops[id.index()] = [self.now; 2];
             let first_phi = self.lanes.len();
-            function[id].phis.iter().for_each(|phi| self.define(phi.result, Source::Computed));
+            function[id].phis.iter().for_each(|phi| self.phi(phi, id));
             let header = self.cfg.loop_header(id).filter(|&header| header == id);
             self.lanes[first_phi..].iter_mut().for_each(|lane| lane.header = header);
             for &step in &schedule.steps[id.index()] {
@@ -112,7 +149,8 @@ impl Timeline<'_> {
                 }
             }
             self.now += 1;
-            for header in loops_around(self.cfg, id) {
+            self.block_ends[id.index()] = self.now;
+            for header in self.cfg.loops_around(id) {
                 self.loops[header.index()][1] = self.now;
             }
         }
@@ -139,10 +177,34 @@ impl Timeline<'_> {
         }
     }
 
+    /// A loop's counter is uniform if it starts so and steps by a uniform amount.
+    fn phi(&mut self, phi: &Phi, block: BlockId) {
+        let is_uniform = |&(from, value): &(BlockId, Value)| {
+            let node = &self.function.graph[value];
+            let is_step =
+                || node.op == Op::Iadd && node.args().iter().all(|&arg| arg == phi.result || self.is_uniform(arg));
+            if self.cfg.dominates(block, from) { is_step() } else { self.is_uniform(value) }
+        };
+        let is_counter = self.cfg.loop_header(block) == Some(block) && phi.incoming.iter().all(is_uniform);
+        self.is_uniform[usize::from(phi.result)] = is_counter;
+        let is_scalar = is_counter && self.model.runs_on_scalar_unit(Op::Iadd);
+        self.define(phi.result, if is_scalar { Source::Uniform } else { Source::Computed });
+    }
+
+    /// Whether the invocations that run together all have the same value, as far as is known yet.
+    fn is_uniform(&self, value: Value) -> bool {
+        let leaf = self.function.leaf_index(value).map(|leaf| &self.function.leaves[leaf]);
+        self.is_uniform[usize::from(value)]
+            || self.function.graph[value].op == Op::Const
+            || leaf.is_some_and(|leaf| leaf.uniform || leaf.specialized)
+    }
+
     /// A driver keeps uniforms in registers that all invocations share, and reads an input just before its first use.
     fn instruction(&mut self, inst: &Inst) {
         let Some(result) = inst.result else { return };
-        let is_uniform = self.function.leaf_index(result).is_some_and(|leaf| self.function.leaves[leaf].uniform);
+        let follows_operands = matches!(inst.kind, InstKind::LoadUniform | InstKind::Free);
+        let is_uniform =
+            self.is_uniform(result) || follows_operands && inst.args.iter().all(|&arg| self.is_uniform(arg));
         self.is_uniform[usize::from(result)] = is_uniform;
         let source = match inst.kind {
             InstKind::LoadInput => Source::Input,
@@ -156,7 +218,7 @@ impl Timeline<'_> {
     fn value(&mut self, value: Value) {
         let (node, model) = (&self.function.graph[value], self.model);
         let has_no_lanes = |arg: Value| self.lanes_of[usize::from(arg)].iter().all(Option::is_none);
-        let is_uniform = node.args().iter().all(|&arg| self.is_uniform[usize::from(arg)] || has_no_lanes(arg));
+        let is_uniform = node.args().iter().all(|&arg| self.is_uniform(arg) || has_no_lanes(arg));
         let (first, size) = (node.args()[0], node.ty.size());
         let lanes = match node.op {
             _ if node.args().iter().all(|&arg| has_no_lanes(arg)) => Some(SmallVec::new()),
@@ -192,8 +254,8 @@ impl Timeline<'_> {
     }
 
     /// Backwards, so that a lane which nothing reads keeps none of its operands alive.
-    fn use_all(&mut self, order: &[BlockId], schedule: &Schedule) {
-        let (function, end) = (self.function, self.now);
+    fn use_all(&mut self, place: &mut Mover) {
+        let (function, schedule, end, order) = (self.function, self.schedule, self.end, self.order.clone());
         let mut leaving = vec![Vec::new(); function.blocks.len()];
         for phi in order.iter().flat_map(|&id| &function[id].phis).filter(|phi| schedule.is_live(phi.result)) {
             phi.incoming.iter().for_each(|&(from, value)| leaving[from.index()].push(value));
@@ -209,7 +271,10 @@ impl Timeline<'_> {
             for &step in schedule.steps[id.index()].iter().rev() {
                 self.now -= 1;
                 match step {
-                    Step::Value(value) => self.use_operands(value, id),
+                    Step::Value(value) => {
+                        let (block, time) = place(self, value, id, self.now);
+                        self.use_operands(value, block, time);
+                    }
                     Step::Inst(index) => {
                         // Outputs leave together, when the shader ends.
                         let inst = &block.insts[index as usize];
@@ -225,30 +290,54 @@ impl Timeline<'_> {
         }
     }
 
-    fn use_operands(&mut self, value: Value, block: BlockId) {
-        let node = &self.function.graph[value];
+    /// Where, in the value that is computed now, the lanes lie that it makes and that something reads.
+    fn lanes_made(&self, value: Value) -> SmallVec<[usize; 16]> {
         let is_own_and_read = |lane: u32| {
             let Lane { defined, used, .. } = self.lanes[lane as usize];
             defined == self.now && used.is_some()
         };
-        let read: SmallVec<[usize; 16]> =
-            (0..node.ty.size()).filter(|&at| self.lane(value, at).is_some_and(is_own_and_read)).collect();
-        for &arg in node.args().iter().filter(|_| !read.is_empty()) {
+        (0..self.function.graph.ty(value).size())
+            .filter(|&at| self.lane(value, at).is_some_and(is_own_and_read))
+            .collect()
+    }
+
+    /// The lanes of its operands that it needs for those.
+    fn lanes_read(&self, value: Value, made: &[usize]) -> SmallVec<[u32; 16]> {
+        let (node, mut read) = (&self.function.graph[value], SmallVec::new());
+        for &arg in node.args().iter().filter(|_| !made.is_empty()) {
             if node.op.is_lanewise() {
-                read.iter().for_each(|&at| self.use_lane(self.lane(arg, at), block, self.now));
+                read.extend(made.iter().filter_map(|&at| self.lane(arg, at)));
             } else {
-                self.use_value(arg, block, self.now);
+                read.extend(self.lanes_of[usize::from(arg)].iter().flatten().copied());
             }
         }
+        read
+    }
+
+    fn use_operands(&mut self, value: Value, block: BlockId, time: Time) {
+        self.function.graph[value].args().iter().for_each(|&arg| self.need(arg, block));
+        self.lanes_read(value, &self.lanes_made(value)).into_iter().for_each(|lane| self.use_lane(lane, block, time));
     }
 
     fn use_value(&mut self, value: Value, block: BlockId, time: Time) {
-        (0..self.lanes_of[usize::from(value)].len()).for_each(|at| self.use_lane(self.lane(value, at), block, time));
+        self.need(value, block);
+        self.lanes_of[usize::from(value)]
+            .clone()
+            .into_iter()
+            .flatten()
+            .for_each(|lane| self.use_lane(lane, block, time));
     }
 
-    fn use_lane(&mut self, lane: Option<u32>, block: BlockId, time: Time) {
-        let Some(lane) = lane.map(|lane| &mut self.lanes[lane as usize]) else { return };
-        let entered = loops_around(self.cfg, block).map(|header| self.loops[header.index()]);
+    fn need(&mut self, value: Value, block: BlockId) {
+        let known = &mut self.needed_in[usize::from(value)];
+        if self.cfg.rank(block).is_some() {
+            *known = Some(known.map_or(block, |other| self.cfg.common_dominator(other, block)));
+        }
+    }
+
+    fn use_lane(&mut self, lane: u32, block: BlockId, time: Time) {
+        let lane = &mut self.lanes[lane as usize];
+        let entered = self.cfg.loops_around(block).map(|header| self.loops[header.index()]);
         let [mut first, mut last] = entered.take_while(|&[start, _]| lane.defined < start).last().unwrap_or([time; 2]);
         if lane.header.is_some_and(|header| self.loops[header.index()][1] < first) {
             lane.used_after_loop = lane.used_after_loop.max(last);
@@ -258,9 +347,9 @@ impl Timeline<'_> {
         lane.used = Some([first.min(known_first), last.max(known_last)]);
     }
 
-    fn pressure(&self, end: Time) -> Pressure {
+    fn profile(&self) -> Profile {
         let mut pressure = Pressure::default();
-        let mut changes = vec![0.0; end as usize + 1];
+        let mut changes = vec![0.0; self.end as usize + 1];
         let mut hold = |size: f32, from: Time, to: Time| {
             changes[from.min(to) as usize] += f64::from(size);
             changes[to as usize] -= f64::from(size);
@@ -280,19 +369,10 @@ impl Timeline<'_> {
             pressure.inputs += f64::from(u8::from(lane.source == Source::Input));
             pressure.uniforms += f64::from(u8::from(lane.source == Source::Uniform));
         }
-        let mut live = 0.0;
-        for change in changes {
-            live += change;
-            pressure.lanes = pressure.lanes.max(live);
-        }
-        pressure
+        let mut live = changes;
+        (1..live.len()).for_each(|time| live[time] += live[time - 1]);
+        let most = |[from, to]: [Time; 2]| live[from as usize..=to as usize].iter().copied().fold(0.0, f64::max);
+        pressure.lanes = most([0, self.end]);
+        Profile { pressure, loop_lanes: self.loops.iter().copied().map(most).collect() }
     }
-}
-
-/// The headers of the loops around a block, the innermost first.
-fn loops_around(cfg: &Cfg, block: BlockId) -> impl Iterator<Item = BlockId> {
-    std::iter::successors(cfg.loop_header(block), |&header| {
-        let mut above = std::iter::successors(cfg.dominator(header), |&block| cfg.dominator(block));
-        cfg.loop_header(above.find(|&block| cfg.loop_depth(block) < cfg.loop_depth(header))?)
-    })
 }

@@ -29,6 +29,10 @@ const CYCLES_WEIGHT: f64 = 0.004;
 /// A lane of a preshader's block, as a share of a move.
 const HOSTED_LANE: f32 = 0.25;
 
+/// A lane that stays in a register all through a loop, as a share of an instruction. That is enough to prefer what the
+/// loop holds anyway, and too little to leave work in the loop.
+const CARRIED_LANE: f64 = 0.25;
+
 /// How a user takes a class's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Form {
@@ -44,6 +48,8 @@ pub(super) enum Form {
     Immediate,
     /// From an instruction of its own, whose result the user saturates or scales.
     Producer,
+    /// From before a loop. A user in the loop needs this after its operands, only to pay for the register.
+    Carried,
     /// From a preshader.
     Hosted,
     /// As the inner half of a three-source instruction, which may or may not have room for a constant.
@@ -59,6 +65,8 @@ pub(super) enum Recipe {
     Forward,
     /// A value that is there anyway.
     Given(Value),
+    /// Nothing, so it never becomes a step of the program.
+    Reserve,
 }
 
 /// The meaning of a problem's items and candidates.
@@ -172,6 +180,9 @@ impl<'a> Formulation<'a> {
         let no_cost = Charges::new();
         if matches!(form, Form::Source | Form::Field) {
             self.offer(class, Recipe::Forward, Source::Input, &[(class, Form::Register)], &no_cost);
+        }
+        if form == Form::Carried {
+            return self.offer(class, Recipe::Reserve, Source::Input, &[], &no_cost);
         }
         if form == Form::Copied {
             let needs = [(class, self.source_form(class))];
@@ -357,10 +368,14 @@ impl<'a> Formulation<'a> {
         self.hardware.model.loop_weight(self.hardware.data(class).moment.loop_depth)
     }
 
-    /// What it costs to use an operation that the target lacks.
+    /// What a recipe costs besides its instructions: to hold a register, or to use an operation that the target lacks.
     pub fn penalty(&self, class: Id, recipe: &Recipe) -> f64 {
         let is_lacking = matches!(recipe, Recipe::Node(node) if !self.hardware.model.has(node.op));
-        if is_lacking { LACKING * self.loop_weight(class) } else { 0.0 }
+        match recipe {
+            Recipe::Reserve => CARRIED_LANE * f64::from(self.demand(class).count_ones()) * self.loop_weight(class),
+            _ if is_lacking => LACKING * self.loop_weight(class),
+            _ => 0.0,
+        }
     }
 
     /// What a recipe with these charges costs where `class` is computed.
@@ -389,7 +404,10 @@ impl<'a> Formulation<'a> {
         let start = self.charges.len() as u32;
         self.charges.extend_from_slice(charges);
         self.recipes.push((recipe, start..self.charges.len() as u32));
-        let needs = needs.iter().map(|&(class, form)| self.item_of(class, form)).collect();
+        let carried = needs.iter().filter(|&&(need, _)| self.hardware.is_carried(need, class));
+        let needs: SmallVec<[_; 4]> =
+            needs.iter().copied().chain(carried.map(|&(need, _)| (need, Form::Carried))).collect();
+        let needs = needs.into_iter().map(|(class, form)| self.item_of(class, form)).collect();
         let is_constant = self.hardware.data(class).specialized;
         self.candidates.push(Candidate { cost, needs, source, is_constant, recipe: self.recipes.len() as u32 - 1 });
     }

@@ -37,6 +37,15 @@ impl<'a> Hardware<'a> {
         data.specialized || (self.model.features.preamble && !self.model.preshader && data.facts.is_uniform())
     }
 
+    /// Whether `user` is in a loop, and `operand` holds a vector register through it.
+    pub fn is_carried(&self, operand: Id, user: Id) -> bool {
+        let (operand, user) = (self.data(operand), self.data(user));
+        let is_loaded = operand.shape.op.has(Properties::STRUCTURE) || self.model.runs_on_scalar_unit(operand.shape.op);
+        operand.moment.loop_depth < user.moment.loop_depth
+            && self.model.minimizes_time()
+            && !(self.is_precomputed(operand) || operand.facts.is_uniform() && is_loaded)
+    }
+
     /// Whether a preshader can compute a node. Protected and precise work stays in the shader.
     pub fn runs_on_host(&self, node: &Node, data: &ClassData) -> bool {
         let mut types = node.args().iter().map(|&arg| self.data(arg).ty()).chain([node.ty]);

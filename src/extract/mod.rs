@@ -47,7 +47,7 @@ pub struct Extraction {
     pub optimality: Optimality,
     /// The counts at their prices, with loops weighted.
     pub work: Work,
-    /// That as one number, with the penalty for each operation that the target lacks.
+    /// That as one number, with the penalties for registers and for operations that the target lacks.
     price: f64,
     /// Each step after those it needs.
     steps: Vec<Step>,
@@ -113,8 +113,12 @@ fn solve(
             work.add(model, key, f64::from(count) * formulation.loop_weight(class));
         }
         penalty += formulation.penalty(class, &recipe);
+        if form == Form::Carried {
+            continue;
+        }
         step_of[item as usize] = steps.len() as u32;
-        let mut needs: SmallVec<[u32; 4]> = candidate.needs.iter().map(|&need| step_of[need as usize]).collect();
+        let operands = candidate.needs.iter().filter(|&&need| formulation.item(need).1 != Form::Carried);
+        let mut needs: SmallVec<[u32; 4]> = operands.map(|&need| step_of[need as usize]).collect();
         let recipe = steer_fusing(recipe, &mut needs, &steps, &|class| predict_fusing && formulation.needs_copy(class));
         steps.push(Step { class, form, recipe, needs });
     }
@@ -159,7 +163,7 @@ impl Extraction {
             let mut operands = step.needs.iter().map(|&need| terms[need as usize]);
             let term = match step.recipe {
                 Recipe::Given(value) => saturation.load(graph, &[value])[0],
-                Recipe::Forward => terms[step.needs[0] as usize],
+                Recipe::Forward | Recipe::Reserve => terms[step.needs[0] as usize],
                 Recipe::Node(node) => {
                     let node = sorted(&saturation.egraph, node.map(|arg| operands.next().unwrap_or(arg)));
                     saturation.egraph.add_uncanonical(node)
@@ -185,7 +189,7 @@ impl Extraction {
             let mut operand = || operands.next().expect("a step needs one step for each operand");
             let value = match step.recipe {
                 Recipe::Given(value) => value,
-                Recipe::Forward => operand(),
+                Recipe::Forward | Recipe::Reserve => operand(),
                 Recipe::Node(node) => graph.add(node.map(|_| operand())),
             };
             values.push(value);

@@ -21,6 +21,7 @@ mod order;
 mod parts;
 mod point;
 mod print;
+mod rematerialize;
 mod scalar;
 mod schedule;
 mod signature;

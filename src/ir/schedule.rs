@@ -1,13 +1,10 @@
 //! Placing pure values back among the skeleton's instructions.
 //!
-//! A value goes to a block that its operands and its guard dominate, and that dominates its users. Among
-//! those it stays where the source had it, which keeps register pressure as the author left it; a new value
-//! goes next to its first user. Either leaves each loop that it does not depend on, while there are registers for that.
+//! A value goes to a block that its operands and its guard dominate, and that dominates its users. Among those it
+//! stays where the source had it, or where [`Function::postpone`] has put it. A new value goes next to its first user.
 
-use super::{BlockId, Cfg, Definition, Function, Merge, Origin, Point, Properties, Slot, Terminator, Value};
+use super::{BlockId, Cfg, Definition, Function, Merge, Origin, Point, Slot, Terminator, Value};
 
-/// Each value that leaves a loop holds a register all through it. More lanes than this cause spills.
-const CARRIED_LANES: usize = 12;
 /// A new value rises to its operands past at most this many constructs, which keeps the walk over them linear.
 const MAX_RISE: usize = 64;
 
@@ -46,6 +43,39 @@ impl Schedule {
     /// Whether anything that has an effect needs this value. A phi whose result is not live is dead.
     pub fn is_live(&self, value: Value) -> bool {
         self.live[usize::from(value)]
+    }
+}
+
+impl Function {
+    /// Has a value computed in `block`, as late as its users there allow. It keeps its source line.
+    pub(crate) fn postpone(&mut self, value: Value, block: BlockId) {
+        let origin = Origin { block, slot: u32::MAX, ..self.origin(value).unwrap_or_default() };
+        self.set_origin(value, origin);
+        self.origins[usize::from(value)] = Some(origin);
+    }
+
+    /// By index, the first block in which each of `values` can be computed. They come operands first.
+    pub(crate) fn earliest_blocks(&self, cfg: &Cfg, definitions: &[Definition], values: &[Value]) -> Vec<BlockId> {
+        let mut blocks = vec![BlockId(0); self.graph.len()];
+        for &value in values {
+            let own = self.earliest(value, definitions).block;
+            let bounds = self.graph[value].args().iter().map(|&arg| blocks[usize::from(arg)]).chain([own]);
+            blocks[usize::from(value)] = bounds.max_by_key(|&block| cfg.rank(block)).unwrap_or(own);
+        }
+        blocks
+    }
+}
+
+impl Cfg {
+    /// The headers of the loops around a block, the innermost first.
+    pub(crate) fn loops_around(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        std::iter::successors(self.loop_header(block), |&header| self.loop_header(self.before_loop(header)?))
+    }
+
+    /// The last block that comes before a loop on every path, and lies in no loop beside it.
+    pub(crate) fn before_loop(&self, header: BlockId) -> Option<BlockId> {
+        let mut above = std::iter::successors(self.dominator(header), |&block| self.dominator(block));
+        above.find(|&block| self.loop_depth(block) < self.loop_depth(header))
     }
 }
 
@@ -92,8 +122,7 @@ impl Scheduler<'_> {
     /// The block of each value.
     fn place(&self, origins: &[Option<Origin>]) -> Vec<BlockId> {
         let (function, cfg) = (self.function, self.cfg);
-        let mut places = self.earliest_blocks();
-        let mut carried = vec![0; function.blocks.len()];
+        let mut places = function.earliest_blocks(cfg, self.definitions, self.order);
         let mut latest: Vec<Option<BlockId>> = vec![None; places.len()];
         let needed_in = |latest: &mut [Option<BlockId>], value: Value, block: BlockId| {
             let known = &mut latest[usize::from(value)];
@@ -111,29 +140,11 @@ impl Scheduler<'_> {
                     && cfg.dominates(earliest, home)
                     && cfg.dominates(home, last)
             };
-            let mut block = origins[usize::from(value)].map(|origin| origin.block).filter(suits).unwrap_or(last);
-            while let Some(header) = cfg.loop_header(block).filter(|_| !node.op.has(Properties::STRUCTURE))
-                && let Some(outside) = cfg.dominator(header).filter(|&outside| cfg.dominates(earliest, outside))
-                && carried[header.index()] + node.ty.size() <= CARRIED_LANES
-            {
-                carried[header.index()] += node.ty.size();
-                block = outside;
-            }
+            let block = origins[usize::from(value)].map(|origin| origin.block).filter(suits).unwrap_or(last);
             places[usize::from(value)] = block;
             node.args().iter().for_each(|&arg| needed_in(&mut latest, arg, block));
         }
         places
-    }
-
-    /// The first block in which each value can be computed.
-    fn earliest_blocks(&self) -> Vec<BlockId> {
-        let mut blocks = vec![BlockId(0); self.function.graph.len()];
-        for &value in self.order {
-            let own = self.function.earliest(value, self.definitions).block;
-            let bounds = self.function.graph[value].args().iter().map(|&arg| blocks[usize::from(arg)]).chain([own]);
-            blocks[usize::from(value)] = bounds.max_by_key(|&block| self.cfg.rank(block)).unwrap_or(own);
-        }
-        blocks
     }
 
     /// For each block its values, each with the instruction that it should come before, in order.

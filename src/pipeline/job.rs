@@ -5,8 +5,8 @@
 
 use super::arms::share_common_tails;
 use super::hints::flatten_up_to;
+use super::placement::Placement;
 use super::stages::{Frozen, Stages, Start, computes_on_vectors};
-use super::unshare::unshare;
 use super::{Options, Part, Pass, Reader, Scope, Variant};
 use crate::cost::{Cleaned, Estimate};
 use crate::ir::{Cfg, Function, Properties, Slot, Value};
@@ -42,6 +42,7 @@ impl Job<'_, '_> {
     /// The cost of the arithmetic before, and after if it changed. `fixed` is the cost of the skeleton.
     pub fn optimize(mut self, parts: &Partition, fixed: &Estimate) -> (Estimate, Option<Estimate>) {
         let (model, variant) = (self.stages.driver.model, self.stages.options.variant);
+        let placement = Placement::new(self.function, self.cfg, model);
         let had_vectors = [&parts.position, &parts.rest].map(|slots| self.has_vector_arithmetic(slots));
         let baseline = self.baseline(&[&parts.invariant[..], &parts.position, &parts.rest].concat(), &[]);
         let before = baseline.estimate(model);
@@ -59,6 +60,7 @@ impl Job<'_, '_> {
         }
 
         if !model.features.vec4 && self.stages.options.reader != Reader::Listing {
+            let unpacked = self.function.values(&parts.rest);
             for (slots, shorten) in
                 [(&parts.position, position_changed && had_vectors[0]), (&parts.rest, had_vectors[1])]
             {
@@ -66,8 +68,9 @@ impl Job<'_, '_> {
                     self.pack(slots, Goal::Size);
                 }
             }
+            placement.undo_if_it_costs_registers(self.function, &parts.rest, &unpacked);
         }
-        unshare(self.function, self.cfg, &[&parts.position[..], &parts.rest].concat());
+        placement.place(self.function, parts);
         if let Some(limit) = variant.flattens {
             flatten_up_to(self.function, self.cfg, &parts.rest, limit);
         }

@@ -6,8 +6,8 @@ mod hints;
 mod job;
 mod observer;
 mod options;
+mod placement;
 mod stages;
-mod unshare;
 mod variant;
 
 pub use observer::{Observer, Part, StageRecord};

@@ -3,8 +3,8 @@
 
 use super::{CostKey, Model};
 
-/// An estimate of the registers is off by about this share, so a step is spread over that range on either side.
-const UNCERTAINTY: f64 = 0.15;
+/// An estimate of the registers can be off by this share, so a step is spread over that range on either side.
+const UNCERTAINTY: f64 = 0.3;
 
 /// What a function needs registers for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

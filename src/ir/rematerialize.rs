@@ -10,29 +10,32 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{BlockId, Builder, Cfg, Function, Origin, Properties, Slot, Value};
-
-/// How many lanes one block may compute ahead for the branches below it.
-const HOISTED_LANES: usize = 6;
+use super::{BlockId, Builder, Cfg, Function, Origin, Properties, Slot, Value};
 
 type Blocks = SmallVec<[BlockId; 2]>;
 
-/// Copies the values behind `slots` that no one block should compute for all their users.
-pub(super) fn unshare(function: &mut Function, cfg: &Cfg, slots: &[Slot]) {
-    if cfg.order.len() < 3 {
-        return;
+impl Function {
+    /// This function with copies of the values behind `slots` that no one block should compute for all their users, if
+    /// there are any. A block may compute `room` lanes ahead for the branches below it.
+    pub(crate) fn rematerialized(&self, cfg: &Cfg, slots: &[Slot], room: usize) -> Option<Function> {
+        if cfg.order.len() < 3 {
+            return None;
+        }
+        let order = self.graph.reachable(self.values(slots));
+        let homes = choose_homes(self, cfg, slots, &order, room);
+        let mut function = homes.iter().any(|homes| homes.len() > 1).then(|| self.clone())?;
+        make_copies(&mut function, cfg, slots, &order, &homes);
+        Some(function)
     }
-    let order = function.graph.reachable(function.values(slots));
-    let homes = choose_homes(function, cfg, slots, &order);
-    if homes.iter().all(|homes| homes.len() < 2) {
-        return;
-    }
+}
+
+fn make_copies(function: &mut Function, cfg: &Cfg, slots: &[Slot], order: &[Value], homes: &[Blocks]) {
     let mut copies: Vec<SmallVec<[Value; 2]>> = vec![SmallVec::new(); homes.len()];
     let copy_for = |copies: &[SmallVec<[Value; 2]>], value: Value, block: BlockId| {
         let number = homes[usize::from(value)].iter().position(|&home| cfg.dominates(home, block));
         copies[usize::from(value)].get(number.unwrap_or(0)).copied().unwrap_or(value)
     };
-    for &value in &order {
+    for &value in order {
         for (&home, number) in homes[usize::from(value)].iter().zip(0..) {
             let mut node = function.graph[value].map(|arg| copy_for(&copies, arg, home));
             node.copy = number;
@@ -58,7 +61,7 @@ pub(super) fn unshare(function: &mut Function, cfg: &Cfg, slots: &[Slot]) {
 }
 
 /// For each value, by index, the blocks that should each have a copy.
-fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value]) -> Vec<Blocks> {
+fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value], room: usize) -> Vec<Blocks> {
     let graph = &function.graph;
     let mut blocks = vec![Blocks::new(); graph.len()];
     for &slot in slots.iter().filter(|&&slot| cfg.rank(function.use_block(slot)).is_some()) {
@@ -79,7 +82,7 @@ fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value])
         let mut groups: SmallVec<[&[BlockId]; 4]> = SmallVec::from_elem(&users[..], usize::from(!users.is_empty()));
         while let Some(group) = groups.pop() {
             let common = cfg.common_dominator(group[0], group[group.len() - 1]);
-            let has_room = !is_free && hoisted[common.index()] + node.ty.size() <= HOISTED_LANES;
+            let has_room = !is_free && hoisted[common.index()] + node.ty.size() <= room;
             if let Some(origin) = origin.filter(|&origin| cfg.dominates(origin, common)) {
                 homes.push(origin);
             } else if group.len() == 1 || has_room {
