@@ -135,7 +135,7 @@ fn a_conversion_is_not_replaced_by_one_that_is_defined_less_often() {
 
 #[test]
 fn a_masked_shift_keeps_its_mask() {
-    for mask in ["n.y & 31u", "n.y % 32u"] {
+    for mask in ["n.y & 31u", "n.y % 32u", "n.y & 63u"] {
         let code = format!(
             "uint bit = 1u << n.y; m = uvec4(n.y < 32u ? bit * n.x : 0u, n.y < 32u ? bit : 0u, n.x << ({mask}), 0u);"
         );
@@ -144,6 +144,7 @@ fn a_masked_shift_keeps_its_mask() {
             let Some(text) = optimized(&input, &on(target)) else { return };
             let is_masked = |shift: &&Vec<&str>| definition(&text, shift[5]).contains(&"OpBitwiseAnd");
             assert_eq!(with(&text, "OpShiftLeftLogical").iter().filter(is_masked).count(), 1, "{target}\n{text}");
+            assert_eq!(count(&text, "%uint_63"), 0, "{target}\n{text}");
         }
     }
 }

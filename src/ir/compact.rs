@@ -304,7 +304,20 @@ pub(crate) fn rebuild(graph: &mut Graph, mut node: Node) -> Value {
     if node.op.is_shift() && graph.constants(args[1]).is_some() {
         node.imm = 0;
     }
+    if let Some(count) = tightened_count(graph, &node) {
+        node.args_mut()[1] = count;
+    }
     graph.add(node)
+}
+
+/// `n & 31` for a count of `n & 63` that is promised to be below 32. Drivers drop just that mask, as GPUs apply it anyway.
+fn tightened_count(graph: &mut Graph, shift: &Node) -> Option<Value> {
+    let count = graph[*shift.args().get(1).filter(|_| shift.op.is_shift() && shift.imm == Node::COUNT_IN_RANGE)?];
+    let needed = u64::from(shift.ty.bits) - 1;
+    let is_loose = |&mask: &Value| graph[mask].constant().is_some_and(|mask| mask.bits & needed == needed);
+    let at = count.args().iter().position(is_loose).filter(|_| count.op == Op::Iand)?;
+    let mask = graph.constant(Scalar::new(count.ty, needed));
+    Some(graph.op(Op::Iand, &[count.args()[1 - at], mask], count.mode))
 }
 
 /// Which freedoms are safe may not be known yet, so this uses none. A NaN keeps its payload by staying as it is.

@@ -35,7 +35,10 @@ impl Lifter<'_, '_> {
             Spv::Variable => self.variable(inst).map(Some),
             Spv::AccessChain | Spv::InBoundsAccessChain => self.access_chain(inst, is_pinned),
             Spv::CopyObject if !is_pinned && self.symbols[inst.args[0]].ty == inst.ty => self.alias(inst).map(Some),
-            Spv::Undef if !is_pinned => Ok(Some(self.undefined(inst))),
+            Spv::Undef if !is_pinned => {
+                self.undefined(inst);
+                Ok(Some(()))
+            }
             Spv::Load if inst.is_plain_access() => self.load(inst, is_pinned),
             Spv::Store if inst.is_plain_access() => {
                 let (value, ty) = (self.value(inst.args[1])?, self.symbols[inst.args[1]].ty);
