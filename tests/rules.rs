@@ -1,7 +1,9 @@
 //! The rule language: what is read, what is refused and where, and what is built.
 
+use eggshade::Program;
 use eggshade::facts::Facts;
-use eggshade::ir::{Builder, Graph, Mode, Scalar, Type, Value};
+use eggshade::ir::{Builder, Graph, Mode, Scalar, Stage, Type, Value};
+use eggshade::pipeline::{Options, Pass, optimize_shader};
 use eggshade::rules::{Rule, RuleSet, Timing, parse_expression, print_expression, upgrade_hints};
 
 fn read(text: &str) -> Vec<Rule> {
@@ -253,4 +255,21 @@ fn long_and_shared_expressions_stay_small() {
     let square = |value: Value, _| graph.op(eggshade::ir::Op::Fmul, &[value, value], Mode::FREE);
     let power = (0..100).fold(parsed.root, square);
     assert!(print_expression(&graph, power, &parsed.inputs).len() < sum.len() + 3000);
+}
+
+#[test]
+fn a_rule_runs_as_its_text_says_whatever_its_file_is_called() {
+    let fires = |file: &str, options: &str, disabled: &[Pass]| {
+        let mut rules = RuleSet::default();
+        rules.add_text(file, &format!("(rule r (isub (ior ?a ?b) (iand ?a ?b)) (ixor ?a ?b) {options})")).unwrap();
+        let program = Program::expression("(isub (ior a b) (iand a b))", Stage::Fragment).unwrap();
+        let options = Options { rules: rules.into(), disabled: disabled.into(), ..Options::default() };
+        optimize_shader(&mut program.shader().clone(), &options).rewrites > 0
+    };
+    for file in ["mine", "lowering-mine", "preamble-mine", "fused-mine", "saturate", "cleanup-extracts", "undef"] {
+        assert!(fires(file, "", &Pass::ALL), "{file}");
+    }
+    assert!(fires("mine", ":pass undef", &[Pass::Saturate]) && !fires("mine", ":pass undef", &[Pass::Undef]));
+    // The generic target has integer sums, and no preamble.
+    assert!(!fires("mine", ":lowering", &[]) && !fires("mine", ":preamble", &[]));
 }
