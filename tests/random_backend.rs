@@ -2,7 +2,7 @@
 
 mod random;
 
-use eggshade::interpret::{Interpreter, Tolerance, compare, compare_runs};
+use eggshade::interpret::{Executable, Tolerance, compare, compare_runs};
 use eggshade::ir::{Function, Stage, verify};
 use eggshade::listing::{Listing, Options};
 use eggshade::target::{Features, Model, Target};
@@ -48,9 +48,10 @@ fn packing_for_size_changes_no_bit() {
 fn listings_agree(model: Model, options: Options, floats: Floats) {
     let tolerance = if floats == Floats::Strict { Tolerance::Exact } else { Tolerance::Close };
     random::check(60, floats, move |function| {
-        let listing = Listing::new(&packed(function, &model, Goal::Speed), &model, options);
-        let agreed = compare_runs(&Interpreter::new(function), &listing, tolerance, 0..5);
-        agreed.map(drop).map_err(|error| format!("{listing}{error}"))
+        let shader = random::shader(&packed(function, &model, Goal::Speed));
+        let compile = |function: &Function| Listing::new(function, &model, options);
+        let agreed = compare_runs(function, Executable::compiled(&shader, compile), tolerance, 0..5);
+        agreed.map(drop).map_err(|error| format!("{}{error}", compile(&shader.functions[0])))
     });
 }
 

@@ -1,13 +1,14 @@
-//! Whether two programs over one skeleton compute the same.
+//! Whether two programs do the same.
 //!
-//! The second program is led along the first one's path, and its conditions are compared like any other
-//! operand. So traces always line up, and a borderline branch is only a value that rounding can change. What
-//! follows such a branch is not compared, since a select made from it would take the other side.
+//! Each goes its own way. Where their traces differ, the first runs again with its floats nudged: a value that this
+//! moves as far, or a branch that it sends the other way, is one that rounding can change, and is no difference.
 
-use super::samples::FAMILIES;
-use super::session::Setup;
-use super::{Event, Interpreter, Runnable, Session, Trace};
-use crate::ir::{BlockId, Function, Op, Scalar};
+use super::memory::World;
+use super::samples::{FAMILIES, Inputs};
+use super::session::{STEP_BUDGET, Setup, entries, world};
+use super::trace::{Ending, Spot};
+use super::{Executable, Session, Trace, Uniforms};
+use crate::ir::{Linkage, Op, Scalar, Space};
 
 /// How many seeds [`compare`] tries: each family of inputs twice.
 pub const SEEDS: u64 = 2 * FAMILIES;
@@ -16,6 +17,8 @@ pub const SEEDS: u64 = 2 * FAMILIES;
 const NUDGED_RUNS: u64 = 48;
 /// A result may be off by this many times what nudges move it: a regrouped chain rounds at many places.
 const SPREAD_FACTOR: f64 = 32.0;
+/// The second program may take this many times the first one's steps, as it can spell out what was one operation.
+const SLOWDOWN: usize = 16;
 /// The relative and the absolute error that a 32- or 64-bit float may always have.
 const FULL_SLACK: (f64, f64) = (2e-4, 1e-6);
 /// The same for a 16-bit float, which has three digits and underflows early.
@@ -35,6 +38,8 @@ pub enum Tolerance {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("on the inputs of seed {seed}, {fault}")]
 pub struct Difference {
+    /// The name of the entry point.
+    pub function: String,
     /// The inputs that show it.
     pub seed: u64,
     /// What the second program did.
@@ -44,32 +49,36 @@ pub struct Difference {
 /// What the second program did wrong.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
-    /// An operand has another value.
-    #[error("{} gets {} instead of {before} in lane {lane} of its operands", place(*block, *index), shown(*after))]
+    /// Memory, or an operand of an effect, has another value.
+    #[error("{place} gets {} instead of {before}", shown(*after))]
     Value {
-        /// The block.
-        block: BlockId,
-        /// The instruction's index, or [`Event::TERMINATOR`].
-        index: u32,
-        /// The lane, counted through all operands.
-        lane: usize,
+        /// Which, in words.
+        place: String,
         /// The first program's value.
         before: Scalar,
         /// The second one's; `None` if it is undefined or not written.
         after: Option<Scalar>,
     },
     /// An effect is missing or new, has operands of another size, or writes more lanes.
-    #[error("{} has another shape", place(*.0, *.1))]
-    Shape(BlockId, u32),
+    #[error("{found} stands in place of {expected}")]
+    Effect {
+        /// What the first program did, in words.
+        expected: String,
+        /// What the second did.
+        found: String,
+    },
     /// A guarded operation ran on operands that the first program kept from it.
     #[error("{0} runs on operands for which it is undefined")]
     Trap(Op),
+    /// It cannot be run, for this reason.
+    #[error("{0}")]
+    Broken(String),
 }
 
-fn place(block: BlockId, index: u32) -> String {
-    match index {
-        Event::TERMINATOR => format!("the end of block {}", block.0),
-        _ => format!("instruction {index} of block {}", block.0),
+impl Difference {
+    /// That of a result which the reader refuses.
+    pub(crate) fn unreadable(error: &dyn std::error::Error) -> Self {
+        Self { function: String::new(), seed: 0, fault: Fault::Broken(format!("the result cannot be read: {error}")) }
     }
 }
 
@@ -77,101 +86,165 @@ fn shown(lane: Option<Scalar>) -> String {
     lane.map_or_else(|| "no defined value".into(), |scalar| scalar.to_string())
 }
 
-/// Runs two functions that have one skeleton on [`SEEDS`] sets of inputs. Returns how many defined lanes
-/// agreed: with none, nothing was shown.
-pub fn compare(before: &Function, after: &Function, tolerance: Tolerance) -> Result<usize, Difference> {
-    compare_runs(&Interpreter::new(before), &Interpreter::new(after), tolerance, 0..SEEDS)
-}
-
-/// [`compare`] for any two programs, on chosen seeds. Seed 0 gives tame inputs; 1 adds signs and big integers.
-pub fn compare_runs(
-    before: &dyn Runnable,
-    after: &dyn Runnable,
+/// Runs each entry point of two shaders on [`SEEDS`] sets of inputs. Returns how many defined lanes agreed: with
+/// none, nothing was shown.
+pub fn compare<'a>(
+    before: impl Into<Executable<'a>>,
+    after: impl Into<Executable<'a>>,
     tolerance: Tolerance,
-    seeds: impl IntoIterator<Item = u64>,
 ) -> Result<usize, Difference> {
-    let agreed = |seed| compare_seed(before, after, tolerance, seed).map_err(|fault| Difference { seed, fault });
-    seeds.into_iter().map(agreed).sum()
+    compare_runs(before, after, tolerance, 0..SEEDS)
 }
 
-/// A lane on which the traces differ.
-struct Mismatch<'a> {
-    event: &'a Event,
-    /// Its index in the first trace's lanes.
-    at: usize,
-    before: Scalar,
-    after: Option<Scalar>,
+/// [`compare`] on chosen seeds. Seed 0 gives tame inputs; 1 adds signs and big integers.
+pub fn compare_runs<'a>(
+    before: impl Into<Executable<'a>>,
+    after: impl Into<Executable<'a>>,
+    tolerance: Tolerance,
+    seeds: std::ops::Range<u64>,
+) -> Result<usize, Difference> {
+    let (before, after) = (&before.into(), &after.into());
+    let shares_memory = before.shader.globals.variables.iter().any(|variable| variable.space == Space::Workgroup);
+    let (mut agreed, mut counterparts) = (0, entries(after).collect::<Vec<_>>());
+    for entry in entries(before) {
+        let function = &before.shader.functions[entry];
+        let failure = |seed, fault| Difference { function: function.name.clone(), seed, fault };
+        let position = counterparts.iter().position(|&other| after.shader.functions[other].tag == function.tag);
+        let other = match position {
+            Some(position) => counterparts.remove(position),
+            // A callback goes with the dead code that names it.
+            None if function.linkage == Linkage::External => continue,
+            None => return Err(failure(seeds.start, Fault::Broken("the result lacks it".into()))),
+        };
+        let mut pair = Pair { before, after, entries: [entry, other], tolerance, with_workgroup: false };
+        for seed in seeds.clone() {
+            let mut verdict = pair.compare(seed);
+            // One invocation's work may have been spread over all. Running those takes long, so it is the last resort.
+            if verdict.is_err() && shares_memory && !std::mem::replace(&mut pair.with_workgroup, true) {
+                verdict = pair.compare(seed);
+            }
+            agreed += verdict.map_err(|fault| failure(seed, fault))?;
+        }
+    }
+    Ok(agreed)
 }
 
-fn compare_seed(before: &dyn Runnable, after: &dyn Runnable, tolerance: Tolerance, seed: u64) -> Result<usize, Fault> {
-    let close = tolerance == Tolerance::Close;
-    let setup = Setup { seed, extremes: !close, trusts_modes: close, nudge: 0, path: None };
-    let old = Session::record(before, setup);
-    let led = Setup { path: Some(&old.path), ..setup };
-    let new = Session::record(after, Setup { trusts_modes: false, ..led });
+/// One entry point, before and after.
+struct Pair<'a> {
+    before: &'a Executable<'a>,
+    after: &'a Executable<'a>,
+    entries: [usize; 2],
+    tolerance: Tolerance,
+    with_workgroup: bool,
+}
 
-    let (mut compared, mut mismatches, mut parted) = (0, Vec::new(), false);
-    for (event, other) in paired_events(&old, &new)? {
-        for (at, &after) in event.lanes.clone().zip(&new.lanes[other.lanes.clone()]) {
-            let Some(before) = old.lanes[at].filter(|&lane| !close || is_finite(lane)) else { continue };
+/// One way in which the second trace differs from the first.
+#[derive(Clone, Copy)]
+enum Mismatch {
+    Value { event: usize, spot: Spot, before: Scalar, after: Option<Scalar> },
+    Effect { event: usize },
+    Trap(Op),
+}
+
+impl Pair<'_> {
+    fn compare(&self, seed: u64) -> Result<usize, Fault> {
+        let is_exact = self.tolerance == Tolerance::Exact;
+        let (entry, with_workgroup) = (self.entries[0], self.with_workgroup);
+        let world = &mut world(self.before, entry, Inputs { seed, is_exact });
+        let setup = Setup { entry, budget: STEP_BUDGET, trusts_modes: !is_exact, nudge: 0, with_workgroup };
+        let old = Session::record(self.before, setup, world);
+        if old.events.is_empty() {
+            return Ok(0);
+        }
+        (self.after.setup)(&mut Uniforms(world));
+        let budget = if old.ending == Some(Ending::Finished) {
+            STEP_BUDGET + SLOWDOWN * old.steps
+        } else {
+            2 * old.steps + STEP_BUDGET / 10
+        };
+        let new =
+            Session::record(self.after, Setup { entry: self.entries[1], budget, trusts_modes: false, ..setup }, world);
+
+        let (compared, mut mismatches) = mismatches(&old, &new, world);
+        for nudge in 1..=if is_exact { 0 } else { NUDGED_RUNS } {
+            if mismatches.is_empty() {
+                break;
+            }
+            let nudged = Session::record(self.before, Setup { nudge, ..setup }, world);
+            let alike = matching_events(&old, &nudged);
+            mismatches.retain(|&mismatch| !is_explained(mismatch, &nudged, alike, world));
+        }
+        mismatches.first().map_or(Ok(compared), |&mismatch| Err(describe(mismatch, &old, &new, world)))
+    }
+}
+
+/// How many of the first events are the same effects in both traces.
+fn matching_events(old: &Trace, new: &Trace) -> usize {
+    old.events.iter().zip(&new.events).take_while(|(event, other)| event.is_matched_by(other)).count()
+}
+
+/// How many lanes were compared, and what differs.
+fn mismatches(old: &Trace, new: &Trace, world: &mut World) -> (usize, Vec<Mismatch>) {
+    let (is_exact, alike) = (world.inputs.is_exact, matching_events(old, new));
+    let (mut compared, mut mismatches) = (0, Vec::new());
+    for (event, (first, second)) in old.events.iter().zip(&new.events).take(alike).enumerate() {
+        for spot in first.spots(second) {
+            let Some(before) = first.value(spot, world).filter(|&lane| is_exact || is_finite(lane)) else { continue };
+            let after = second.value(spot, world);
             compared += 1;
-            if !after.is_some_and(|after| before.same(after) || (close && is_near(before, after, 0.0))) {
-                mismatches.push(Mismatch { event, at, before, after });
-                parted = event.index == Event::TERMINATOR;
+            if !after.is_some_and(|after| before.same(after) || (!is_exact && is_near(before, after, 0.0))) {
+                mismatches.push(Mismatch::Value { event, spot, before, after });
             }
         }
-        if parted {
-            break;
-        }
+    }
+    let is_finished = old.ending == Some(Ending::Finished);
+    let both_were_cut = !is_finished && alike == new.events.len() && new.ending == Some(Ending::Exhausted);
+    if alike < old.events.len() && !both_were_cut {
+        mismatches.push(Mismatch::Effect { event: alike });
     }
     // What the first program leaves undefined, the second may define as anything, a zero divisor too.
-    let mut trap = new.trapped.filter(|_| old.trapped.is_none() && !old.gambled && !parted);
-    for nudge in 1..=if close { NUDGED_RUNS } else { 0 } {
-        if mismatches.is_empty() && trap.is_none() {
-            break;
-        }
-        let nudged = Session::record(before, Setup { nudge, ..led });
-        mismatches.retain(|mismatch| !is_explained(mismatch, nudged.lanes[mismatch.at]));
-        trap = trap.filter(|_| nudged.trapped.is_none() && !nudged.gambled);
-    }
-    if let Some(&Mismatch { event, at, before, after }) = mismatches.first() {
-        let (block, lane) = (old.path[event.visit], at - event.lanes.start);
-        return Err(Fault::Value { block, index: event.index, lane, before, after });
-    }
-    trap.map_or(Ok(compared), |op| Err(Fault::Trap(op)))
+    let is_safe = is_finished && old.trapped.is_none() && !old.gambled;
+    mismatches.extend(new.trapped.filter(|_| is_safe).map(Mismatch::Trap));
+    (compared, mismatches)
 }
 
-/// The events that both traces have. Only those without an effect may be in just one.
-fn paired_events<'a>(old: &'a Trace, new: &'a Trace) -> Result<Vec<(&'a Event, &'a Event)>, Fault> {
-    let time = |event: &Event| (event.visit, event.index);
-    let find = |trace: &'a Trace, event: &Event| {
-        trace.events.binary_search_by_key(&time(event), time).ok().map(|found| &trace.events[found])
-    };
-    let misshapen = |event: &Event| Fault::Shape(old.path[event.visit], event.index);
-    if let Some(added) = new.events.iter().find(|event| !event.removable && find(old, event).is_none()) {
-        return Err(misshapen(added));
-    }
-    let mut pairs = Vec::new();
-    for event in &old.events {
-        match find(new, event) {
-            None if event.removable => {}
-            Some(other) if other.lanes.len() == event.lanes.len() && other.write_mask & !event.write_mask == 0 => {
-                pairs.push((event, other));
+/// Whether the first program's own trace, nudged, moves enough to account for a mismatch. Its first `alike` events
+/// are the effects that it had before.
+fn is_explained(mismatch: Mismatch, nudged: &Trace, alike: usize, world: &mut World) -> bool {
+    match mismatch {
+        Mismatch::Trap(_) => nudged.trapped.is_some() || nudged.gambled || alike != nudged.events.len(),
+        Mismatch::Effect { event } => alike <= event,
+        Mismatch::Value { event, .. } if alike <= event => true,
+        Mismatch::Value { event, spot, before, after } => {
+            match nudged.events[event].value(spot, world).filter(|&moved| is_finite(moved)) {
+                None => true,
+                Some(moved) if !before.ty.is_float() => moved != before,
+                Some(moved) => {
+                    after.is_some_and(|after| is_near(before, after, (moved.float() - before.float()).abs()))
+                }
             }
-            _ => return Err(misshapen(event)),
         }
     }
-    Ok(pairs)
 }
 
-/// Whether the first program's own result, nudged, moves enough to account for the mismatch.
-fn is_explained(mismatch: &Mismatch<'_>, nudged: Option<Scalar>) -> bool {
-    let before = mismatch.before;
-    match nudged.filter(|&nudged| is_finite(nudged)) {
-        None => true,
-        Some(nudged) if !before.ty.is_float() => nudged != before,
-        Some(nudged) => {
-            mismatch.after.is_some_and(|after| is_near(before, after, (nudged.float() - before.float()).abs()))
+fn describe(mismatch: Mismatch, old: &Trace, new: &Trace, world: &World) -> Fault {
+    let effect = |trace: &Trace, index: usize| match trace.events.get(index) {
+        Some(event) => format!("`{}` (effect {})", event.name, index + 1),
+        None if trace.ending == Some(Ending::Exhausted) => "a loop that does not end".into(),
+        None => "undefined behaviour".into(),
+    };
+    match mismatch {
+        Mismatch::Trap(op) => Fault::Trap(op),
+        Mismatch::Effect { event } => Fault::Effect { expected: effect(old, event), found: effect(new, event) },
+        Mismatch::Value { event, spot, before, after } => {
+            let place = match spot {
+                Spot::Lane(lane) => format!("lane {lane} of the operands of {}", effect(old, event)),
+                Spot::Memory(place) => {
+                    let name = world.names.get(&place.root).map_or("memory", String::as_str);
+                    format!("at {}, {} of {name}", effect(old, event), place.position())
+                }
+            };
+            Fault::Value { place, before, after }
         }
     }
 }

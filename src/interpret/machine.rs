@@ -1,14 +1,65 @@
-//! Running a function of the IR.
+//! Shaders made ready to run, and the walk through a function of the IR.
+
+use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::{Runnable, Session};
+use super::{Session, Uniforms};
 use crate::ir::{
-    BlockId, Cfg, Definition, Function, Lanes, Node, Op, Schedule, Step, Value, evaluate, expand_compounds,
+    BlockId, Cfg, Definition, Function, Lanes, Node, Op, Schedule, Shader, Step, Value, evaluate, expand_compounds,
 };
 
-/// A function made ready to run many times. Values are computed where [`Schedule`] places them.
-pub struct Interpreter {
+/// The code of one function: the IR itself, or a listing made from it.
+pub trait Runnable {
+    /// Runs from block 0 until [`Session::leave`] names no next block.
+    fn run(&self, session: &mut Session<'_>);
+}
+
+/// A shader made ready to run many times.
+pub struct Executable<'a> {
+    pub(super) shader: Cow<'a, Shader>,
+    /// By function.
+    pub(super) code: Vec<Box<dyn Runnable + 'a>>,
+    pub(super) setup: Box<dyn Fn(&mut Uniforms<'_>) + 'a>,
+}
+
+impl<'a> Executable<'a> {
+    /// Prepares a shader whose functions pass [`verify`](crate::ir::verify).
+    pub fn new(shader: &'a Shader) -> Self {
+        Self::compiled(shader, Interpreter::new)
+    }
+
+    /// The same, with other code for each function's arithmetic.
+    pub fn compiled<Code: Runnable + 'a>(shader: &'a Shader, compile: impl Fn(&Function) -> Code) -> Self {
+        Self::of(Cow::Borrowed(shader), compile)
+    }
+
+    fn of<Code: Runnable + 'a>(shader: Cow<'a, Shader>, compile: impl Fn(&Function) -> Code) -> Self {
+        let code = shader.functions.iter().map(|function| Box::new(compile(function)) as _).collect();
+        Self { shader, code, setup: Box::new(|_| {}) }
+    }
+
+    /// Has `setup` play the application's part before each run, as in filling a block from the others.
+    pub fn with_setup(self, setup: impl Fn(&mut Uniforms<'_>) + 'a) -> Self {
+        Self { setup: Box::new(setup), ..self }
+    }
+}
+
+impl<'a> From<&'a Shader> for Executable<'a> {
+    fn from(shader: &'a Shader) -> Self {
+        Self::new(shader)
+    }
+}
+
+/// For a function that needs no declarations, as one from NIR does.
+impl From<&Function> for Executable<'_> {
+    fn from(function: &Function) -> Self {
+        Self::of(Cow::Owned(Shader { functions: vec![function.clone()], ..Shader::default() }), Interpreter::new)
+    }
+}
+
+/// Computes values where [`Schedule`] places them.
+struct Interpreter {
     function: Function,
     schedule: Schedule,
     /// The constants, undefs and leaves from outside that it needs.
@@ -16,8 +67,7 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    /// Prepares a function that passes [`verify`](crate::ir::verify).
-    pub fn new(function: &Function) -> Self {
+    fn new(function: &Function) -> Self {
         let mut function = function.clone();
         expand_compounds(&mut function, &|_| false);
         let schedule = Schedule::new(&function, &Cfg::of(&function));
@@ -44,14 +94,16 @@ impl Interpreter {
                 }
                 Step::Inst(index) => {
                     let inst = &block.insts[index as usize];
-                    session.show(index, inst.removable, inst.write_mask, inst.args.iter().map(lanes));
+                    let lanes = session.execute(index, &inst.args.iter().map(lanes).collect::<SmallVec<[_; 4]>>());
                     if let Some(result) = inst.result {
-                        values[usize::from(result)] = session.result(index, graph[result].ty);
+                        values[usize::from(result)] = lanes;
                     }
                 }
             }
         }
-        session.leave(&block.terminator, block.terminator.args().iter().map(|&arg| &values[usize::from(arg)][..]))
+        let operands: SmallVec<[_; 1]> =
+            block.terminator.args().iter().map(|&arg| &values[usize::from(arg)][..]).collect();
+        session.leave(&operands)
     }
 
     /// All phis read before any writes.

@@ -1,31 +1,34 @@
-//! Running functions on seeded values, to see whether two of them compute the same.
+//! Running shaders on seeded values, to see whether two of them do the same.
 //!
-//! Nothing in the skeleton is understood. An instruction's result is a seeded function of its place and of
-//! how often it has run, and its operands go into a [`Trace`]. Two programs with one skeleton compute the
-//! same if their traces agree.
+//! A run is one invocation, with real variables, calls and buffers. It leaves a [`Trace`]: the effects in their
+//! order, and what memory holds wherever others can look at it. Two shaders do the same if their traces agree, whatever
+//! their control flow and their loads. An instruction that the IR does not understand, such as a texture sample,
+//! gives a seeded function of its operands.
 //!
 //! ```
 //! use eggshade::interpret::{Tolerance, compare};
-//! use eggshade::ir::{Block, Builder, Exit, Function, Leaf, Mode, Op, Terminator, Type};
+//! use eggshade::{Program, Stage};
 //!
-//! let returning = |op| {
-//!     let mut function = Function::default();
-//!     let x = function.add_leaf(Type::F32, Leaf::default());
-//!     let result = function.graph.op(op, &[x, x], Mode::FREE);
-//!     let terminator = Terminator::Exit(Exit::Return, vec![result]);
-//!     function.blocks.push(Block { terminator, ..Block::default() });
-//!     function
-//! };
-//! assert!(compare(&returning(Op::Fmin), &returning(Op::Fmax), Tolerance::Exact).is_ok());
-//! assert!(compare(&returning(Op::Fadd), &returning(Op::Fmul), Tolerance::Close).is_err());
+//! let [sum, product, doubled] =
+//!     ["(fadd a a)", "(fmul a a)", "(fmul a 2.0)"].map(|text| Program::expression(text, Stage::Fragment).unwrap());
+//! assert!(compare(sum.shader(), doubled.shader(), Tolerance::Exact).is_ok());
+//! assert!(compare(sum.shader(), product.shader(), Tolerance::Close).is_err());
 //! ```
 
+mod arithmetic;
 mod compare;
+mod execute;
+mod foreign;
+mod layout;
 mod machine;
+mod memory;
 mod samples;
 mod session;
+mod trace;
 
 pub use compare::{Difference, Fault, SEEDS, Tolerance, compare, compare_runs};
-pub use machine::Interpreter;
+pub use machine::{Executable, Runnable};
+pub use memory::Uniforms;
 pub use samples::Random;
-pub use session::{Event, Runnable, Session, Trace, run};
+pub use session::{Session, run};
+pub use trace::{Event, Trace};

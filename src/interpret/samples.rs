@@ -1,5 +1,9 @@
 //! Seeded numbers, the same on every machine.
 
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::FxBuildHasher;
+
 use crate::ir::{Kind, Scalar, Type};
 
 /// A stream of pseudo-random numbers: SplitMix64. Libraries do not promise one stream across their versions.
@@ -35,7 +39,7 @@ impl Random {
         choices[self.below(choices.len())]
     }
 
-    fn between(&mut self, low: f64, high: f64) -> f64 {
+    pub(super) fn between(&mut self, low: f64, high: f64) -> f64 {
         low + (high - low) * f64::from(self.bits() as u32) / f64::from(u32::MAX)
     }
 }
@@ -43,21 +47,52 @@ impl Random {
 /// How many families of inputs there are. Seeds take them in turn.
 pub(super) const FAMILIES: u64 = 5;
 
-/// One lane of an input. The first families are tame, so that loops end and square roots exist; the last
-/// ones hold edge values, and with `extremes` also NaN, infinities and denormals.
-pub(super) fn sample(random: &mut Random, ty: Type, seed: u64, extremes: bool) -> Scalar {
-    let family = seed % FAMILIES;
-    match ty.kind {
-        // Only its identity matters, so it keeps all 64 bits.
-        Kind::Opaque => Scalar { ty, bits: random.bits() },
-        Kind::Int => Scalar::new(ty, integer(random, ty, family)),
-        Kind::Float => match family {
-            0 => Scalar::from_float(ty, random.between(0.05, 1.0)),
-            2 => Scalar::from_float(ty, random.between(0.1, 3.0)),
-            3 if !random.one_in(4) => Scalar::from_float(ty, random.pick(&[0.0, 0.0, 1.0, -1.0, 0.5, 2.0])),
-            4 if extremes && random.one_in(2) => extreme_float(random, ty),
-            _ => Scalar::from_float(ty, random.between(-1.5, 1.5)),
-        },
+/// A key for seeded values.
+pub(super) fn hash(value: impl Hash) -> u64 {
+    Random(FxBuildHasher.hash_one(value)).bits()
+}
+
+/// The inputs of one seed. The first families are tame, so that loops end and square roots exist; the last ones hold
+/// edge values.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Inputs {
+    pub seed: u64,
+    /// Results must have the same bits, so inputs may also be NaN, infinite or denormal.
+    pub is_exact: bool,
+}
+
+impl Inputs {
+    pub fn random(self, key: u64) -> Random {
+        Random::keyed(&[self.seed, key])
+    }
+
+    /// Whether specialization constants have their defaults, which suit the shader's arrays and loops.
+    pub fn takes_defaults(self) -> bool {
+        (self.seed / FAMILIES).is_multiple_of(2)
+    }
+
+    /// The lowest and the highest ordinary float.
+    pub fn float_range(self) -> (f64, f64) {
+        match self.seed % FAMILIES {
+            0 => (0.05, 1.0),
+            2 => (0.1, 3.0),
+            _ => (-1.5, 1.5),
+        }
+    }
+
+    /// The one lane that `key` names.
+    pub fn sample(self, key: u64, ty: Type) -> Scalar {
+        let (random, family, (low, high)) = (&mut self.random(key), self.seed % FAMILIES, self.float_range());
+        match ty.kind {
+            // Only its identity matters, so it keeps all 64 bits.
+            Kind::Opaque => Scalar { ty, bits: random.bits() },
+            Kind::Int => Scalar::new(ty, integer(random, ty, family)),
+            Kind::Float => match family {
+                3 if !random.one_in(4) => Scalar::from_float(ty, random.pick(&[0.0, 0.0, 1.0, -1.0, 0.5, 2.0])),
+                4 if self.is_exact && random.one_in(2) => extreme_float(random, ty),
+                _ => Scalar::from_float(ty, random.between(low, high)),
+            },
+        }
     }
 }
 

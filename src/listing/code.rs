@@ -79,7 +79,6 @@ pub(super) struct Fixed {
     pub name: Cow<'static, str>,
     /// Its index in the function's block.
     pub index: u32,
-    pub removable: bool,
     pub write_mask: Option<u16>,
     pub result: Option<Storage>,
     pub operands: Vec<Operand>,

@@ -18,7 +18,7 @@ impl Runnable for Listing {
             let block = &self.blocks[id.index()];
             registers.run(&block.lines, session);
             let operands = registers.operands(&block.operands);
-            next = session.leave(&block.terminator, operands.iter().map(|lanes| &lanes[..]));
+            next = session.leave(&slices(&operands));
             if let Some((_, moves)) = block.edges.iter().find(|edge| Some(edge.0) == next) {
                 registers.run(moves, session);
             }
@@ -36,14 +36,9 @@ impl Registers {
                 Line::Alu(alu) => self.compute(alu, session),
                 Line::Fixed(fixed) => {
                     let operands = self.operands(&fixed.operands);
-                    session.show(
-                        fixed.index,
-                        fixed.removable,
-                        fixed.write_mask,
-                        operands.iter().map(|lanes| &lanes[..]),
-                    );
+                    let result = session.execute(fixed.index, &slices(&operands));
                     if let Some(storage) = &fixed.result {
-                        self.fill(storage, &session.result(fixed.index, storage.ty));
+                        self.fill(storage, &result);
                     }
                 }
             }
@@ -95,4 +90,8 @@ impl Registers {
             self.0[register] = column.iter().map(|lane| lane.map(|lane| lane.bits)).collect();
         }
     }
+}
+
+fn slices(operands: &[Lanes]) -> Vec<&[Option<Scalar>]> {
+    operands.iter().map(|lanes| &lanes[..]).collect()
 }

@@ -104,11 +104,11 @@ impl Selector<'_> {
     }
 
     fn fixed(&mut self, inst: &Inst, index: u32) {
-        let (name, removable, write_mask) = (inst.name.clone(), inst.removable, inst.write_mask);
+        let (name, write_mask) = (inst.name.clone(), inst.write_mask);
         let masks = std::iter::once(write_mask).chain(std::iter::repeat(None));
         let operands = inst.args.iter().zip(masks).map(|(&arg, mask)| self.operand(arg, mask)).collect();
         let result = inst.result.map(|leaf| self.store(leaf));
-        self.out.lines.push(Line::Fixed(Fixed { name, index, removable, write_mask, result, operands }));
+        self.out.lines.push(Line::Fixed(Fixed { name, index, write_mask, result, operands }));
     }
 
     fn operand(&mut self, value: Value, write_mask: Option<u16>) -> Operand {

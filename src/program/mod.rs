@@ -212,11 +212,28 @@ impl Program {
     /// Runs the input and a result in the interpreter, on seeded values. Returns how many lanes agreed.
     pub fn verify(&self, optimized: &Optimized, float: FloatMode) -> Result<usize, Mismatch> {
         let tolerance = if float == FloatMode::Exact { Tolerance::Exact } else { Tolerance::Close };
-        let compare = |(before, after): (&Function, &Function)| {
-            interpret::compare(before, after, tolerance)
-                .map_err(|difference| Mismatch { function: before.name.clone(), difference })
+        let verdict = match &self.source {
+            Source::Module(module) => self
+                .read_back(module, optimized)
+                .map_err(|error| Difference::unreadable(&error))
+                .and_then(|[before, after]| interpret::compare(&before, &after, tolerance)),
+            _ => interpret::compare(&self.shader, &optimized.shader, tolerance),
         };
-        self.shader.functions.iter().zip(&optimized.shader.functions).map(compare).sum()
+        verdict.map_err(|difference| Mismatch { function: difference.function.clone(), difference })
+    }
+
+    /// The input and the written result, both before any pass.
+    fn read_back(&self, module: &Module, optimized: &Optimized) -> Result<[Shader; 2], spirv::Error> {
+        // The two are paired by their ids, and a debug print is an effect.
+        let options = &self.write_options;
+        let is_comparable = !(options.compact_ids || options.max_id_bound.is_some() || options.strip_nonsemantic);
+        let words = if is_comparable && spirv::is_spirv(&optimized.bytes) {
+            spirv::words_of(&optimized.bytes)?
+        } else {
+            let options = WriteOptions { strip_nonsemantic: false, ..*options };
+            module.write(&optimized.shader, &optimized.outcome.changed, &options).words
+        };
+        Ok([Module::parse(module.words())?.lift_as_it_is()?, Module::parse(&words)?.lift_as_it_is()?])
     }
 }
 

@@ -1,6 +1,6 @@
 //! The comparison finds what differs, and only that.
 
-use eggshade::interpret::{Fault, compare};
+use eggshade::interpret::Fault;
 use eggshade::ir::{Block, Builder, Exit, Leaf, Op, Phi, Terminator, Type};
 
 use super::*;
@@ -29,8 +29,7 @@ fn a_small_error_is_not_rounding() {
 fn exact_sees_signed_zeros_and_nan() {
     let plus_zero = "32 %k = load_const (0x0)\n32 %r = fadd %a, %k";
     let differs = |before: &str, after: &str| {
-        let [before, after] =
-            [before, after].map(|body| Interpreter::new(&function(&format!("{body}\n@store_output (%r)"))));
+        let [before, after] = [before, after].map(|body| function(&format!("{body}\n@store_output (%r)")));
         compare_runs(&before, &after, Tolerance::Exact, 0..500).is_err()
     };
     assert!(differs(plus_zero, "32 %r = fmax %a, %a"));

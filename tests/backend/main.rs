@@ -10,7 +10,7 @@ mod modifiers;
 mod size;
 mod vectorization;
 
-use eggshade::interpret::{Interpreter, SEEDS, Tolerance, compare_runs};
+use eggshade::interpret::{Executable, Tolerance, compare, compare_runs};
 use eggshade::ir::Function;
 use eggshade::listing::Listing;
 use eggshade::{Emit, Options, Pass, Program, RuleSet, Target};
@@ -60,9 +60,8 @@ fn listing(source: impl AsRef<[u8]>, options: &Options) -> String {
     let program = parse(source);
     let optimized = program.optimize(Emit::Asm, options).unwrap();
     let text = String::from_utf8(optimized.bytes).unwrap();
-    let (before, after) = (&program.shader().functions[0], &optimized.shader.functions[0]);
-    let code = Listing::new(after, options.target.model(after.stage), options.into());
-    let agreed = compare_runs(&Interpreter::new(before), &code, Tolerance::Close, 0..SEEDS);
+    let compile = |function: &Function| Listing::new(function, options.target.model(function.stage), options.into());
+    let agreed = compare(program.shader(), Executable::compiled(&optimized.shader, compile), Tolerance::Close);
     assert!(agreed.unwrap_or_else(|error| panic!("{text}{error}")) > 0, "nothing was compared in\n{text}");
     text
 }

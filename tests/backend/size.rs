@@ -8,7 +8,8 @@ use super::*;
 
 /// The operations, sorted, that are left of a shader after it is scalarized and packed again.
 fn repacked(body: &str) -> Option<Vec<String>> {
-    let original = parse(spirv(body)?).shader().functions[0].clone();
+    let shader = parse(spirv(body)?).shader().clone();
+    let original = &shader.functions[0];
     let (mut function, model) = (original.clone(), Target::builtin("icl").unwrap().model(Stage::Vertex).clone());
     let slots = function.live_slots(&function.definitions()).0;
     let scalars = lower(&mut function, &original.values(&slots), &[], &model, Level::Machine);
@@ -17,7 +18,8 @@ fn repacked(body: &str) -> Option<Vec<String>> {
     let before = count(&function);
 
     vectorize(&mut function, &model, Goal::Size, &slots, None);
-    assert!(eggshade::interpret::compare(&original, &function, Tolerance::Exact).unwrap() > 0);
+    let packed = eggshade::ir::Shader { functions: vec![function.clone()], ..shader.clone() };
+    assert!(compare(&shader, &packed, Tolerance::Exact).unwrap() > 0);
     assert_eq!(count(&function), before, "{body}");
     let ops = function.graph.reachable(function.values(&slots)).into_iter().map(|value| function.graph[value].op);
     let mut names: Vec<String> =

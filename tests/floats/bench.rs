@@ -1,6 +1,6 @@
 //! Runs a piece of GLSL on chosen inputs, before and after each way of optimizing it.
 
-use eggshade::interpret::{Interpreter, Random, run};
+use eggshade::interpret::{Random, run};
 use eggshade::ir::{Builder, Function, InstKind, Scalar, Shader};
 use eggshade::pipeline::{FloatMode, Options, Variant, optimize_shader};
 use eggshade::rules::RuleSet;
@@ -31,8 +31,8 @@ pub type Inputs<'a> = &'a [(&'a str, &'a [f64])];
 
 /// A module, and all that the optimizer makes of it.
 pub struct Bench {
-    before: Function,
-    after: Vec<(String, Function)>,
+    before: Shader,
+    after: Vec<(String, Shader)>,
 }
 
 impl Bench {
@@ -60,7 +60,7 @@ impl Bench {
         }
         assert!(!after.is_empty(), "nothing was rewritten, so nothing would be shown");
         common::validate(&after[0].1);
-        let function = |words: &[u32]| lift(words).1.functions.pop().unwrap();
+        let function = |words: &[u32]| lift(words).1;
         Some(Self {
             before: function(&modules[0]),
             after: after.into_iter().map(|(how, words)| (how, function(&words))).collect(),
@@ -74,7 +74,7 @@ impl Bench {
             let before = output(&self.before, inputs, seed);
             for (how, function) in &self.after {
                 let after = output(function, inputs, seed);
-                let shader = || Shader { functions: vec![function.clone()], ..Shader::default() };
+                let shader = || function.clone();
                 let agrees = (0..4).all(|lane| holds(lane, before[lane], after[lane]));
                 assert!(
                     agrees,
@@ -141,8 +141,9 @@ pub fn optimize(words: &[u32], options: &Options) -> Vec<u32> {
     module.write(&shader, &outcome.changed, &WriteOptions::default()).words
 }
 
-/// The first output that is stored, with each input replaced by a constant. An undefined lane reads as NaN.
-fn output(function: &Function, inputs: Inputs<'_>, seed: u64) -> Vec<f64> {
+/// The output of four lanes, with each input replaced by a constant. An undefined lane reads as NaN.
+fn output(shader: &Shader, inputs: Inputs<'_>, seed: u64) -> Vec<f64> {
+    let function = &shader.functions[0];
     let mut bound = function.clone();
     let renamed = bound.graph.rewrite(function.roots(), |graph, old, node| {
         let name = function.leaf_index(old).and_then(|leaf| function.leaves[leaf].name.as_deref());
@@ -162,14 +163,10 @@ fn output(function: &Function, inputs: Inputs<'_>, seed: u64) -> Vec<f64> {
         graph.gather(node.ty, &lanes)
     });
     bound.rename(&function.slots(), &renamed);
-    let trace = run(&Interpreter::new(&bound), 0);
+    let trace = run(&Shader { functions: vec![bound], ..shader.clone() }, 0);
     assert_eq!(trace.trapped, None, "undefined behaviour on {inputs:?}");
-    let is_output = |event: &&eggshade::interpret::Event| {
-        let inst = bound[trace.path[event.visit]].insts.get(event.index as usize);
-        inst.is_some_and(|inst| inst.kind == InstKind::StoreOutput)
-    };
-    let store = trace.events.iter().find(is_output).unwrap();
-    trace.lanes[store.lanes.clone()][..4].iter().map(|lane| lane.map_or(f64::NAN, Scalar::float)).collect()
+    let lanes = trace.outputs().into_iter().max_by_key(|lanes| lanes.len()).unwrap();
+    (0..4).map(|lane| lanes.get(lane).copied().flatten().map_or(f64::NAN, Scalar::float)).collect()
 }
 
 fn is_input(function: &Function, value: eggshade::ir::Value) -> bool {

@@ -54,7 +54,8 @@ impl Generator {
     /// A new leaf: from outside, or loaded here.
     pub(super) fn leaf(&mut self, ty: Type) -> Value {
         let uniform = self.random.one_in(3);
-        let leaf = self.function.add_leaf(ty, Leaf { uniform, ..Leaf::default() });
+        let name = Some(format!("v{}", self.function.leaves.len()));
+        let leaf = self.function.add_leaf(ty, Leaf { uniform, name, ..Leaf::default() });
         if self.random.one_in(2) {
             let (name, kind) =
                 if uniform { ("load_ubo", InstKind::LoadUniform) } else { ("load_input", InstKind::LoadInput) };
@@ -65,7 +66,9 @@ impl Generator {
     }
 
     fn push(&mut self, inst: Inst) {
-        self.function[self.block].insts.push(inst);
+        // Loads that differ in nothing else give different values by their tags.
+        let tag = self.function.leaves.len() as u32;
+        self.function[self.block].insts.push(Inst { tag, ..inst });
     }
 
     fn store(&mut self, value: Value, writes: Option<Memory>) {

@@ -27,6 +27,7 @@ use spirv::Op;
 const PROGRAMS: u64 = 400;
 /// How many sets of buffers each program runs on.
 const RUNS: u64 = 6;
+const VERIFIED_ONE_IN: u64 = 5;
 /// One of each kind of machine: scalar, vec4, and with packed math.
 const TARGETS: [&str; 4] = ["generic", "hsw", "icl", "rdna2"];
 
@@ -42,7 +43,8 @@ fn run(words: &[u32], number: u64, limit: usize) -> (Effects, usize) {
 
 /// Panics on any fault. `output` is set as soon as there is one.
 fn check(seed: u64, input: &[u32], options: &Options, output: &mut Vec<u32>) {
-    let optimized = Program::from_words(input).unwrap().optimize(Emit::Spirv, options).unwrap();
+    let program = Program::from_words(input).unwrap();
+    let optimized = program.optimize(Emit::Spirv, options).unwrap();
     *output = common::to_words(&optimized.bytes);
     common::validate(output);
     for number in seed * RUNS..(seed + 1) * RUNS {
@@ -51,6 +53,10 @@ fn check(seed: u64, input: &[u32], options: &Options, output: &mut Vec<u32>) {
         let places = expected.written.keys().chain(actual.written.keys());
         let wrong: BTreeSet<_> = places.filter(|at| expected.written.get(at) != actual.written.get(at)).collect();
         assert!(actual == expected, "run {number} differs at {wrong:?}:\n{expected:?}\nbecame\n{actual:?}");
+    }
+    // The result is right, so this would be a false alarm.
+    if seed.is_multiple_of(VERIFIED_ONE_IN) {
+        program.verify(&optimized, options.float).unwrap();
     }
     let warnings = optimized.outcome.warnings;
     assert!(warnings.is_empty(), "the optimizer gave up: {warnings:?}");
