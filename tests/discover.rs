@@ -73,7 +73,7 @@ fn a_rule_that_mends_a_nan_replaces_its_left_side() {
 #[test]
 fn vectors_have_rules_too() {
     let found = rules_for("(fdot (fmul u:3 s) v:3)");
-    let rule = "((fdot (fmul ?a ?b) ?c) (fmul (fdot ?a ?c) ?b) :when (scalar ?b) :needs (";
+    let rule = "((fdot (fmul ?a ?b) ?c) (fmul (fdot ?b ?c) ?a) :when (scalar ?a) :needs (";
     assert!(found.iter().any(|found| found.starts_with(rule)), "{found:?}");
 }
 
@@ -136,8 +136,10 @@ fn both_sides_of_a_find_become_valid_shaders() {
     for Discovery { example, rule, .. } in found {
         let modules = example.modules().unwrap();
         modules.iter().for_each(|words| common::validate(words));
-        let [before, after] = modules.map(|words| words.len());
-        assert!(after < before, "{rule}");
+        let cost = |words: Vec<u32>| Program::from_words(&words).unwrap().cost(&Target::default()).instructions;
+        assert_ne!(modules[0], modules[1], "{rule}");
+        let [before, after] = modules.map(cost);
+        assert!(after <= before, "{rule}");
     }
 }
 

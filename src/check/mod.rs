@@ -96,11 +96,12 @@ pub fn check(rule: &Rule, settings: &Settings) -> Report {
     found
 }
 
-/// Whether a rule passes the tests alone. This ends at the first failure, and so is quick for a wrong rule.
-pub fn passes_tests(rule: &Rule, settings: &Settings) -> bool {
+/// Whether a rule passes the tests alone; or the first input that refutes it, a scalar for each lane of each variable.
+/// This is quick for a wrong rule.
+pub fn passes_tests(rule: &Rule, settings: &Settings) -> Result<bool, Vec<Scalar>> {
     let (cases, _) = typings::cases(rule, &Settings { proof_time: None, ..*settings });
-    let tested: Result<Vec<Verdict>, _> = tests(&cases, rule.needs, settings).collect();
-    tested.is_ok_and(|verdicts| verdicts.iter().any(Verdict::passes))
+    let mut outcomes = tests(&cases, rule.needs, settings);
+    outcomes.try_fold(false, |fires, outcome| Ok(outcome.map_err(|(_, input)| input)?.passes() || fires))
 }
 
 /// Runs the seeded tests that users' rules must pass before they touch a shader.

@@ -9,30 +9,9 @@ use crate::ir::{Op, Properties, Scalar, Type};
 /// A term, and its [`widened`] value.
 pub type Formula = (Term, Scalar);
 
-const USUAL: [Op; 19] = {
-    use Op::{Fadd, Fdiv, Fmax, Fmin, Fmul, Fneg, Frcp, Fsqrt, Fsub, Iadd, Iand, Imul, Ineg, Inot, Ior, Ishl, Isub};
-    [
-        Fneg,
-        Frcp,
-        Fsqrt,
-        Ineg,
-        Inot,
-        Fmul,
-        Fadd,
-        Fsub,
-        Fdiv,
-        Fmin,
-        Fmax,
-        Iadd,
-        Isub,
-        Imul,
-        Ishl,
-        Op::Ushr,
-        Iand,
-        Ior,
-        Op::Ixor,
-    ]
-};
+const ON_FLOATS: [Op; 9] = [Op::Fneg, Op::Frcp, Op::Fsqrt, Op::Fmul, Op::Fadd, Op::Fsub, Op::Fdiv, Op::Fmin, Op::Fmax];
+const ON_INTEGERS: [Op; 11] =
+    [Op::Ineg, Op::Inot, Op::UfindMsb, Op::Iadd, Op::Isub, Op::Imul, Op::Ishl, Op::Ushr, Op::Iand, Op::Ior, Op::Ixor];
 
 /// A constant as a formula.
 pub fn literal(constant: Scalar) -> Formula {
@@ -52,7 +31,8 @@ pub fn units(ty: Type) -> Vec<Formula> {
 pub fn formulas(seeds: &[Formula], atoms: &[Formula], like: &Term, depth: usize) -> Vec<Formula> {
     let types: IndexSet<Type> = atoms.iter().map(|atom| atom.0.ty()).filter(|ty| !ty.is_bool()).collect();
     let atoms: IndexSet<Formula> = atoms.iter().cloned().chain(types.into_iter().flat_map(units)).collect();
-    let ops: IndexSet<Op> = USUAL.into_iter().chain(like.ops().filter(|op| op.is_lanewise())).collect();
+    let ops: IndexSet<Op> =
+        ON_FLOATS.into_iter().chain(ON_INTEGERS).chain(like.ops().filter(|op| op.is_lanewise())).collect();
     let (mut all, mut start): (IndexSet<Formula>, _) = (seeds.iter().cloned().collect(), 0);
     for _ in 0..depth {
         let mut next = Vec::new();

@@ -29,7 +29,7 @@ const CONSTANT_WEIGHT: usize = 4;
 /// How far a folded float may be from its formula, relative to its size: a few roundings.
 const FOLDING_ERROR: f64 = 1e-6;
 /// The most drafts that go to the checker for one left side.
-const MAX_CHECKED: usize = 6;
+const MAX_CHECKED: usize = 8;
 
 /// Two sides, whose variables from `first_constant` on stand for constants.
 struct Draft {
@@ -46,7 +46,7 @@ pub struct Generalizer {
     ranges: Option<Vec<Range>>,
     seed: u64,
     /// By a rule's text, whether it passes, and the freedoms that it can do without.
-    passes: FxHashMap<String, bool>,
+    tested: FxHashMap<String, Result<bool, Vec<Scalar>>>,
     unneeded: FxHashMap<String, Freedoms>,
 }
 
@@ -56,47 +56,66 @@ impl Generalizer {
         Self { ranges: Some(ranges.to_vec()), seed, ..Self::default() }
     }
 
-    /// The rule for `left` becoming `right`, with the fewest of the `granted` freedoms; `None` if it is refuted.
-    pub fn generalize(&mut self, left: &Term, right: &Term, granted: Freedoms) -> Option<Rule> {
+    /// The rule for `left` becoming `right`, with the fewest of the `granted` freedoms: at all sizes for which it
+    /// passes its tests, and at those that were seen. `None` if it is refuted.
+    pub fn generalize(&mut self, left: &Term, right: &Term, granted: Freedoms) -> Option<[Rule; 2]> {
         let has_floats = left.parts().any(|part| part.ty().is_float());
         let needs = if has_floats { granted } else { Freedoms::empty() };
         // In Mesa, a result that is no shorter gains by what its constants are, as when 2.0 is a free output scale.
         let length = |term: &Term| term.ops().filter(|&op| !is_modifier(op)).count();
         let may_widen = self.ranges.is_some() || length(right) < length(left);
-        let (sized, draft) =
-            left_sides(left).filter(|(general, ..)| may_widen || general == left).find_map(|side| {
-                let drafts = self.drafts(side, right);
-                drafts.into_iter().find_map(|draft| Some((self.passing(draft.rule(Sizes::AsSeen, needs)?)?, draft)))
-            })?;
+        let mut candidates = left_sides(left).filter(|(general, ..)| may_widen || general == left);
+        let (sized, draft) = candidates.find_map(|side| self.first_passing(side, right, needs))?;
         let general = draft.rule(Sizes::Any, needs).filter(|_| draft.fits_all_sizes());
-        let rule = general.and_then(|rule| self.passing(rule)).filter(is_sized_by_its_left).unwrap_or(sized);
+        let rule =
+            general.filter(|rule| self.test(rule) == Ok(true)).filter(is_sized_by_its_left).unwrap_or(sized.clone());
         let find_unneeded =
             || check(&rule, &Settings { find_unneeded: true, seed: self.seed, ..Settings::TESTS }).unneeded;
         let unneeded =
             if needs.is_empty() { needs } else { *self.unneeded.entry(rule.to_string()).or_insert_with(find_unneeded) };
-        Some(Rule { needs: needs - unneeded, subsumes: draft.guard.mends, ..rule })
+        Some([rule, sized].map(|rule| Rule { needs: needs - unneeded, subsumes: draft.guard.mends, ..rule }))
     }
 
-    /// The right sides that samples do not refute, those with the weakest guard first.
-    fn drafts(&self, (left, atoms, constants): LeftSide, right: &Term) -> Vec<Draft> {
+    /// Of the right sides that samples do not refute, the one with the weakest guard that the checker accepts.
+    fn first_passing(
+        &mut self,
+        (left, atoms, constants): LeftSide,
+        right: &Term,
+        needs: Freedoms,
+    ) -> Option<(Rule, Draft)> {
         let first_constant = left.variable_count() - constants.len() as u32;
         let ranges = self.ranges.clone().unwrap_or_else(|| vec![Range::default(); first_constant as usize]);
-        let trial = Trial::new(&left, &ranges, &constants, self.seed);
-        // Samples know nothing of rounding, so the expression as it was seen always goes to the checker.
-        let guarded = |right: Term| {
-            let mut guards = trial.guards(&right, self.ranges.is_some());
-            guards.extend((guards.is_empty() && constants.is_empty()).then(Found::default));
-            guards.into_iter().map(move |guard| (guard, right.clone()))
-        };
-        let mut found: Vec<(Found, Term)> = right_sides(right, &atoms, &left).into_iter().flat_map(guarded).collect();
-        found.sort_by(|a, b| b.0.merit.total_cmp(&a.0.merit));
-        let draft = |(guard, right)| Draft { left: left.clone(), right, first_constant, guard };
-        found.into_iter().take(MAX_CHECKED).map(draft).collect()
+        let (mut trial, rights) =
+            (Trial::new(&left, &ranges, &constants, self.seed), right_sides(right, &atoms, &left));
+        for _ in 0..MAX_CHECKED {
+            let mut drafts = Vec::new();
+            for right in &rights {
+                let mut guards = trial.guards(right, self.ranges.is_some());
+                // Samples know nothing of rounding, so the expression as it was seen always goes to the checker.
+                guards.extend((guards.is_empty() && constants.is_empty()).then(Found::default));
+                drafts.extend(guards.into_iter().map(|guard| Draft {
+                    left: left.clone(),
+                    right: right.clone(),
+                    first_constant,
+                    guard,
+                }));
+            }
+            drafts.sort_by(|a, b| b.guard.merit.total_cmp(&a.guard.merit));
+            let mut rules = drafts.into_iter().filter_map(|draft| Some((draft.rule(Sizes::AsSeen, needs)?, draft)));
+            let (rule, draft) =
+                rules.find(|(rule, _)| self.tested.get(&rule.to_string()).is_none_or(|it| *it == Ok(true)))?;
+            match self.test(&rule) {
+                Ok(true) => return Some((rule, draft)),
+                Ok(false) => {}
+                Err(input) => trial.learn(&input),
+            }
+        }
+        None
     }
 
-    fn passing(&mut self, rule: Rule) -> Option<Rule> {
-        let test = || passes_tests(&rule, &Settings { seed: self.seed, ..Settings::TESTS });
-        self.passes.entry(rule.to_string()).or_insert_with(test).then_some(rule)
+    fn test(&mut self, rule: &Rule) -> Result<bool, Vec<Scalar>> {
+        let test = || passes_tests(rule, &Settings { seed: self.seed, ..Settings::TESTS });
+        self.tested.entry(rule.to_string()).or_insert_with(test).clone()
     }
 }
 

@@ -5,7 +5,7 @@
 //!
 //! The sides are run on inputs near the ones that were seen, and far from them. Of the usual conditions that are known
 //! to hold where the expression was seen, a few are chosen that shut out every input on which the sides differ, and as
-//! few others as can be.
+//! few others as can be. If the checker refutes that guard, its counterexample joins the inputs.
 
 use std::cell::OnceCell;
 
@@ -119,6 +119,8 @@ pub struct Trial<'a> {
     constants: &'a [Scalar],
     samples: Samples,
     wanted: Column,
+    /// How many rows have been replaced by counterexamples.
+    learned: usize,
     /// Each condition that held where the expression was seen, and the rows in which it holds.
     conditions: OnceCell<Vec<(String, Rows)>>,
 }
@@ -137,7 +139,20 @@ impl<'a> Trial<'a> {
                 }
             }
         }
-        Self { left, ranges, constants, wanted: samples.run(left), samples, conditions: OnceCell::new() }
+        Self { left, ranges, constants, wanted: samples.run(left), samples, learned: 0, conditions: OnceCell::new() }
+    }
+
+    /// Takes in an input on which the checker refuted a guard. It has the variables in the order of the rule.
+    pub fn learn(&mut self, input: &[Scalar]) {
+        let numbers = self.left.distinct_variables();
+        if input.iter().map(|value| Some(value.ty)).eq(numbers.iter().map(|&number| self.left.type_of(number))) {
+            numbers
+                .iter()
+                .zip(input)
+                .for_each(|(&number, &value)| self.samples.inputs[number as usize][self.learned] = Some(value));
+            (self.wanted, self.learned, self.conditions) =
+                (self.samples.run(self.left), self.learned + 1, OnceCell::new());
+        }
     }
 
     /// The weakest guards found for `right`. Without `may_guard`, that can only be none at all.

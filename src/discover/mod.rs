@@ -161,13 +161,14 @@ fn is_open(site: &Site, found: &[Discovery]) -> bool {
 
 /// The cheaper forms of a site that the present rules do not reach.
 fn finds<'a>(site: &'a Site, tally: &'a Tally, options: &Options, settings: &Settings) -> Vec<Find<'a>> {
-    let seed = settings.check.seed;
-    let terms = search::cheaper_terms(site, options.target.model(site.stage), seed);
+    let (seed, model) = (settings.check.seed, options.target.model(site.stage));
+    let terms = search::cheaper_terms(site, model, seed);
     let present = std::cell::LazyCell::new(|| site.optimized_cost(&site.term, options));
     let find = |term: Term| {
         let result = formulas::folded(&term);
         (site.optimized_cost(&result, options) <= *present - LEAST_SAVING).then(|| {
-            let equation = Equation { left: site.term.clone(), right: term, ranges: site.ranges.to_vec() }.shrunk(seed);
+            let equation =
+                Equation { left: site.term.clone(), right: term, ranges: site.ranges.to_vec() }.shrunk(model, seed);
             Find {
                 site,
                 tally,
@@ -182,19 +183,21 @@ fn finds<'a>(site: &'a Site, tally: &'a Tally, options: &Options, settings: &Set
 /// The widest rule for a find, if it is sound and the optimizer gains by it.
 fn as_rule(find: &Find<'_>, options: &Options, settings: &Settings) -> Option<Discovery> {
     let (Find { site, tally, equation, .. }, seed) = (find, settings.check.seed);
-    let rule =
-        Generalizer::with_guards(&equation.ranges, seed).generalize(&equation.left, &equation.right, site.granted)?;
-    let rule = Rule { name: free_name(&rule, &options.rules), ..rule };
-    if site.optimized_cost(&site.term, &with_rule(options, &rule))
-        > site.optimized_cost(&site.term, options) - LEAST_SAVING
-    {
+    let mut generalizer = Generalizer::with_guards(&equation.ranges, seed);
+    let rules = generalizer.generalize(&equation.left, &equation.right, site.granted)?;
+    let mut rules = Vec::from(rules.map(|rule| Rule { name: free_name(&rule, &options.rules), ..rule }));
+    rules.dedup();
+    let [with, without] = [&with_rule(options, &rules[0]), options].map(|it| site.optimized_cost(&site.term, it));
+    if with > without - LEAST_SAVING {
         return None;
     }
-    let verdict = check::check(&rule, &settings.check).verdict;
-    let is_sound = if settings.check.proof_time.is_some() { verdict.is_proved() } else { verdict.passes() };
+    // z3 may run out of time at 64 bits, and still prove the size that was seen.
+    let is_sound = if settings.check.proof_time.is_some() { Verdict::is_proved } else { Verdict::passes };
+    let mut checked = rules.into_iter().map(|rule| (check::check(&rule, &settings.check).verdict, rule));
+    let (verdict, rule) = checked.find(|(verdict, _)| is_sound(verdict))?;
     let (shared, model) = (site.shared_parts(), options.target.model(site.stage));
     let each = price::of_term(&site.term, &shared, model) - price::of_term(&find.result, &shared, model);
-    is_sound.then(|| Discovery {
+    Some(Discovery {
         rule,
         verdict,
         count: tally.count,

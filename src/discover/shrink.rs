@@ -1,12 +1,15 @@
 //! Cutting from an equation all that it does not rest on.
 //!
-//! before: `sin(abs(sqrt(a)) * b)` is `sin(sqrt(a) * b)`
-//! after:  `abs(a)` is `a`, where `a` is not negative
+//! before: `sin(min(b * b, -1.0) + c)` is `sin(-1.0 + c)`
+//! after:  `min(a, -1.0)` is `-1.0`, where `a` is not negative
 
+use super::formulas::folded;
+use super::price::{self, LEAST_SAVING};
 use super::range::{Range, facts_within};
 use super::samples::Samples;
 use super::term::Term;
 use crate::ir::Properties;
+use crate::target::Model;
 
 /// The inputs on which a smaller equation must still hold.
 const ROWS: usize = 192;
@@ -20,9 +23,13 @@ pub struct Equation {
 }
 
 impl Equation {
-    /// The smallest equation found of which this one is a case.
-    pub fn shrunk(mut self, seed: u64) -> Self {
-        while let Some(smaller) = self.inner().into_iter().chain(self.outer()).find_map(|it| it.if_it_holds(seed)) {
+    /// The smallest equation found of which this one is a case, and whose right side is still the cheaper.
+    pub fn shrunk(mut self, model: &Model, seed: u64) -> Self {
+        let price = |side: &Term| price::of_term(&folded(side), &[], model);
+        let pays = |equation: &Self| price(&equation.right) <= price(&equation.left) - LEAST_SAVING;
+        while let Some(smaller) =
+            self.inner().into_iter().chain(self.outer()).filter(pays).find_map(|it| it.if_it_holds(seed))
+        {
             self = smaller;
         }
         self

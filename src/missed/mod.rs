@@ -160,7 +160,7 @@ fn pattern(mut members: Vec<Member>) -> Option<Missed> {
     members.sort_by_key(|(_, tally, _)| Reverse(tally.count));
     let (mut forms, mut generalizer) = (Vec::<Form>::new(), Generalizer::default());
     for (site, _, improvement) in members.iter().take(MAX_FORMS) {
-        let Some(rule) = generalizer.generalize(&site.term, &improvement.term, site.granted) else { continue };
+        let Some([rule, _]) = generalizer.generalize(&site.term, &improvement.term, site.granted) else { continue };
         if forms.iter().all(|form| form.rule != rule) {
             let verdict = check(&rule, &Settings { find_unneeded: false, ..Settings::PROOFS }).verdict;
             let example = Example { site: Site::clone(site), result: improvement.term.clone() };
