@@ -27,16 +27,15 @@ pub fn units(ty: Type) -> Vec<Formula> {
 }
 
 /// The `seeds`, and what up to `depth` operations make of them and of the `atoms`, shortest first. The operations are
-/// the usual ones and those of `like`.
+/// those of `like`, and then the usual ones.
 pub fn formulas(seeds: &[Formula], atoms: &[Formula], like: &Term, depth: usize) -> Vec<Formula> {
     let types: IndexSet<Type> = atoms.iter().map(|atom| atom.0.ty()).filter(|ty| !ty.is_bool()).collect();
     let atoms: IndexSet<Formula> = atoms.iter().cloned().chain(types.into_iter().flat_map(units)).collect();
-    let ops: IndexSet<Op> =
-        ON_FLOATS.into_iter().chain(ON_INTEGERS).chain(like.ops().filter(|op| op.is_lanewise())).collect();
+    let ops: IndexSet<Op> = like.ops().filter(|op| op.is_lanewise()).chain(ON_FLOATS).chain(ON_INTEGERS).collect();
     let (mut all, mut start): (IndexSet<Formula>, _) = (seeds.iter().cloned().collect(), 0);
     for _ in 0..depth {
         let mut next = Vec::new();
-        for (inner, &op) in all[start..].iter().flat_map(|inner| ops.iter().map(move |op| (inner, op))) {
+        for (op, inner) in ops.iter().flat_map(|&op| all[start..].iter().map(move |inner| (op, inner))) {
             next.extend(apply(op, &[inner]));
             for atom in &atoms {
                 next.extend(apply(op, &[inner, atom]));

@@ -45,6 +45,7 @@ pub(crate) use price::LEAST_SAVING;
 pub use probe::COPIES;
 
 use crate::check::{self, Verdict};
+use crate::ir::Freedoms;
 use crate::pipeline::Options;
 use crate::rules::{Rule, RuleSet};
 use shrink::Equation;
@@ -186,12 +187,16 @@ fn as_rule(find: &Find<'_>, options: &Options, settings: &Settings) -> Option<Di
     let mut generalizer = Generalizer::with_guards(&equation.ranges, seed);
     let rules = generalizer.generalize(&equation.left, &equation.right, site.granted)?;
     let mut rules = Vec::from(rules.map(|rule| Rule { name: free_name(&rule, &options.rules), ..rule }));
+    // z3 may run out of time at 64 bits, or know too little of IEEE powers, and still prove a narrower claim.
     rules.dedup();
+    let has_floats = equation.left.parts().any(|part| part.ty().is_float());
+    if has_floats && (site.granted - rules[0].needs).contains(Freedoms::REASSOC) {
+        rules.push(Rule { needs: rules[0].needs | Freedoms::REASSOC, ..rules[0].clone() });
+    }
     let [with, without] = [&with_rule(options, &rules[0]), options].map(|it| site.optimized_cost(&site.term, it));
     if with > without - LEAST_SAVING {
         return None;
     }
-    // z3 may run out of time at 64 bits, and still prove the size that was seen.
     let is_sound = if settings.check.proof_time.is_some() { Verdict::is_proved } else { Verdict::passes };
     let mut checked = rules.into_iter().map(|rule| (check::check(&rule, &settings.check).verdict, rule));
     let (verdict, rule) = checked.find(|(verdict, _)| is_sound(verdict))?;

@@ -47,7 +47,9 @@ impl Example {
             (Type::float(64), Capability::Float64),
         ];
         for (ty, capability) in sizes {
-            if self.site.term.parts().chain(self.result.parts()).any(|part| part.ty().scalar() == ty) {
+            // A float is read as an integer of its size, too.
+            let needs_it = |part: &Term| part.ty().bits == ty.bits && (part.ty().is_float() || !ty.is_float());
+            if self.site.term.parts().chain(self.result.parts()).any(needs_it) {
                 sketch.builder.capability(capability);
             }
         }
