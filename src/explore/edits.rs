@@ -22,8 +22,9 @@ const MAX_OUTLINED: u32 = 5;
 /// The most operations in one box of a diagram, and the most boxes of one edit.
 const MAX_BOXED: u32 = 3;
 const MAX_BOXES: usize = 10;
-/// The most expressions of one edit that are kept.
+/// The most expressions of one edit that are kept. None follows once there are this many made-up names.
 const MAX_EXPRESSIONS: usize = 3;
+const MAX_MADE_UP: usize = 3;
 
 /// One change to a shader's arithmetic.
 #[derive(Clone, Debug, Serialize)]
@@ -94,16 +95,18 @@ impl Describer<'_> {
     }
 
     fn edit(&self, sites: &[Id]) -> Edit {
-        let mut unnamed = Unnamed::new();
-        let mut expression = |&site: &Id| Expression {
-            name: self.source.names.get(&site).cloned(),
-            before: self.spell(site, &mut { MAX_SPELLED }, &mut unnamed, &mut left_out).text,
-            after: match self.difference.successor(site) {
+        let (mut unnamed, mut expressions) = (Unnamed::new(), Vec::new());
+        for &site in sites.iter().take(MAX_EXPRESSIONS) {
+            let before = self.spell(site, &mut { MAX_SPELLED }, &mut unnamed, &mut left_out).text;
+            let after = match self.difference.successor(site) {
                 Some(successor) => self.spell(successor, &mut { MAX_SPELLED }, &mut unnamed, &mut left_out).text,
                 None => self.mention(site, &mut unnamed).text,
-            },
-        };
-        let expressions = sites.iter().take(MAX_EXPRESSIONS).map(&mut expression).collect();
+            };
+            expressions.push(Expression { name: self.source.names.get(&site).cloned(), before, after });
+            if unnamed.len() >= MAX_MADE_UP {
+                break;
+            }
+        }
         let define =
             |(at, &class)| Definition { name: made_up(at), value: self.outline(class, &mut { MAX_OUTLINED }).0.text };
         let operands = unnamed.iter().enumerate().map(define).collect();
