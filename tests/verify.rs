@@ -17,6 +17,7 @@ fn verdict(before: &[u32], after: &[u32]) -> Result<usize, Mismatch> {
 fn fragment(body: &str) -> Option<Vec<u32>> {
     let source = format!(
         "#version 450
+        #extension GL_EXT_nonuniform_qualifier : require
         layout(location = 0) in vec4 v; layout(location = 1) flat in int n;
         layout(location = 0) out vec4 o; layout(location = 1) out vec4 p;
         layout(binding = 0) uniform sampler2D t; layout(binding = 1) uniform sampler2D u;
@@ -24,6 +25,7 @@ fn fragment(body: &str) -> Option<Vec<u32>> {
         layout(binding = 3) buffer B {{ uint count; uint words[]; }};
         layout(binding = 3) buffer Pairs {{ uvec2 pairs[]; }};
         layout(binding = 4, rgba32f) uniform image2D picture;
+        layout(binding = 5) buffer Many {{ uint own[]; }} many[2];
         struct S {{ vec2 a; float list[3]; }};
         void twice(inout float x) {{ x += x; }}
         void main() {{ o = p = v * n; float x = v.x; twice(x); {body} }}"
@@ -97,6 +99,7 @@ fn buffers_are_bytes() {
                 "words[n & 1] = 5u; count = pairs[0].y;",
                 "count = words[0]; words[n & 1] = 5u;",
             ],
+            ["nonuniformEXT int i = n & 1; many[i].own[0] = 1u;", "many[n & 1].own[0] = 1u;", "many[0].own[0] = 1u;"],
             ["count = 1u; count = 2u;", "count = 2u;", "count = 2u; words[0] = 2u;"],
             ["mat4 m = rows; o.x = m[1][2];", "o.x = rows[1][2];", "o.x = rows[2][1];"],
             ["mat4 m = columns; o = m[n & 3];", "o = columns[n & 3];", "o = rows[n & 3];"],
@@ -167,6 +170,21 @@ fn a_barrier_shows_what_the_workgroup_has_stored() {
             ["near[i] = i; barrier(); near[i] = 1u;", "near[i] = i; barrier();", "barrier(); near[i] = 1u;"],
         ],
     );
+}
+
+#[test]
+fn a_task_shader_ends_with_its_payload_and_its_counts() {
+    let task = |body: &str| {
+        let source = format!(
+            "#version 460\n#extension GL_EXT_mesh_shader : require
+            layout(binding = 0) uniform U {{ uint n; }}; taskPayloadSharedEXT uint payload;
+            void main() {{ payload = 0u; {body} }}"
+        );
+        common::glsl_with("task", &source, &["--target-env", "vulkan1.3"])
+    };
+    let emitting = |value, count| format!("payload = {value}; EmitMeshTasksEXT({count}, 1u, 1u);");
+    let [before, same] = [emitting("n + n", "n"), emitting("2u * n", "n")];
+    assert_tells_apart(task, &[[&before, &same, &emitting("n", "n")], [&before, &same, &emitting("n + n", "1u")]]);
 }
 
 #[test]

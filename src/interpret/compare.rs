@@ -12,6 +12,10 @@ use crate::ir::{Linkage, Op, Scalar, Space};
 
 /// How many seeds [`compare`] tries: each family of inputs twice.
 pub const SEEDS: u64 = 2 * FAMILIES;
+/// A shader that returns early or reads out of bounds on most inputs shows little. It gets up to this many rounds of
+/// seeds, until this many lanes have agreed.
+const MAX_ROUNDS: u64 = 6;
+const ENOUGH_LANES: usize = 10;
 /// The most nudged runs that may explain a mismatch. Each flips a borderline test about every other time, so
 /// this many also find a few that must flip together. None runs while the traces agree.
 const NUDGED_RUNS: u64 = 48;
@@ -86,14 +90,21 @@ fn shown(lane: Option<Scalar>) -> String {
     lane.map_or_else(|| "no defined value".into(), |scalar| scalar.to_string())
 }
 
-/// Runs each entry point of two shaders on [`SEEDS`] sets of inputs. Returns how many defined lanes agreed: with
+/// Runs each entry point of two shaders on at least [`SEEDS`] sets of inputs. Returns how many defined lanes agreed: with
 /// none, nothing was shown.
 pub fn compare<'a>(
     before: impl Into<Executable<'a>>,
     after: impl Into<Executable<'a>>,
     tolerance: Tolerance,
 ) -> Result<usize, Difference> {
-    compare_runs(before, after, tolerance, 0..SEEDS)
+    let (before, after, mut agreed) = (before.into(), after.into(), 0);
+    for round in 0..MAX_ROUNDS {
+        agreed += compare_entries(&before, &after, tolerance, round * SEEDS..(round + 1) * SEEDS)?;
+        if agreed >= ENOUGH_LANES {
+            break;
+        }
+    }
+    Ok(agreed)
 }
 
 /// [`compare`] on chosen seeds. Seed 0 gives tame inputs; 1 adds signs and big integers.
@@ -103,7 +114,15 @@ pub fn compare_runs<'a>(
     tolerance: Tolerance,
     seeds: std::ops::Range<u64>,
 ) -> Result<usize, Difference> {
-    let (before, after) = (&before.into(), &after.into());
+    compare_entries(&before.into(), &after.into(), tolerance, seeds)
+}
+
+fn compare_entries(
+    before: &Executable<'_>,
+    after: &Executable<'_>,
+    tolerance: Tolerance,
+    seeds: std::ops::Range<u64>,
+) -> Result<usize, Difference> {
     let shares_memory = before.shader.globals.variables.iter().any(|variable| variable.space == Space::Workgroup);
     let (mut agreed, mut counterparts) = (0, entries(after).collect::<Vec<_>>());
     for entry in entries(before) {

@@ -23,9 +23,10 @@ impl Session<'_> {
     pub(super) fn foreign(&mut self, inst: &Inst, operands: &Operands<'_>) -> Option<Lanes> {
         match (&*inst.name, operands) {
             ("Select", &[&[condition], yes, no]) => return Some(if condition?.bits == 1 { yes } else { no }.into()),
+            ("CopyObject", &[original]) => return Some(original.into()),
             // Nothing that a helper invocation does can be seen.
             ("DemoteToHelperInvocation", _) => {
-                self.discard();
+                self.discard(Lanes::new());
                 return None;
             }
             _ => {}

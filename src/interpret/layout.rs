@@ -98,6 +98,10 @@ impl<'a> Layout<'a> {
             DataType::Array { stride: Some(stride), .. } if has_layout(whole.space) => {
                 index.wrapping_mul(stride.into())
             }
+            // Each descriptor of an array has memory of its own.
+            DataType::Array { .. } if has_layout(whole.space) => {
+                return Some(Pointer::new(whole.space, hash((whole.root, index)), part.ty));
+            }
             DataType::Number { ty, .. } if has_layout(whole.space) => {
                 index * if ty.is_matrix() { whole.column_stride } else { whole.lane_stride }.unwrap_or(lane_bytes(ty))
             }

@@ -135,7 +135,9 @@ impl<'a> Session<'a> {
     /// Runs the entry point as invocation `index` of a workgroup.
     fn invoke(&mut self, size: [u32; 3], index: u32) {
         let local = [index % size[0], index / size[0] % size[1], index / size[0] / size[1]];
-        let group = [1, 2, 3].map(|axis| self.world.inputs.random(axis).pick(&[0, 0, 0, 1, 2]));
+        // Most kernels return at once from any group but the first, as the seeded sizes are small.
+        let mut random = self.world.inputs.random(1);
+        let group = if random.one_in(3) { [(); 3].map(|()| random.below(3) as u32) } else { [0; 3] };
         let global = [0, 1, 2].map(|axis| group[axis] * size[axis] + local[axis]);
         let globals = &self.program.shader.globals;
         for (id, variable) in (0..).map(VariableId).zip(&globals.variables) {
@@ -209,8 +211,9 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub(super) fn discard(&mut self) {
-        self.finish("discard", Lanes::new(), |space| space == Space::Storage);
+    /// Ends the invocation without its outputs. A task or a ray shader ends so too, and leaves its payload.
+    pub(super) fn discard(&mut self, operands: Lanes) {
+        self.finish("discard", operands, |space| matches!(space, Space::Storage | Space::Other));
     }
 
     /// Ends the current block, given the values of its terminator's operands. Returns the next one to run.
@@ -228,7 +231,7 @@ impl<'a> Session<'a> {
                 return None;
             }
             (Terminator::Exit(Exit::Kill, _), _) => {
-                self.discard();
+                self.discard(operands.concat().into());
                 return None;
             }
             (&Terminator::Jump(target), _) => Some(target),

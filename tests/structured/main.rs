@@ -110,6 +110,40 @@ fn generated_programs_are_valid_and_defined() {
     assert!(silent <= seeds().count().div_ceil(10), "{silent} programs have no effect");
 }
 
+/// `words` without one of its stores.
+fn without_a_store(words: &[u32], random: &mut Random) -> Vec<u32> {
+    let stores = machine::instructions(words).filter(|inst| inst.0 == Op::Store).count();
+    let (dropped, mut seen, mut result) = (random.below(stores.max(1)), 0, words[..5].to_vec());
+    for (op, operands) in machine::instructions(words) {
+        if op != Op::Store || seen != dropped {
+            module::instruction(&mut result, op, operands);
+        }
+        seen += usize::from(op == Op::Store);
+    }
+    result
+}
+
+#[test]
+fn verifying_finds_a_lost_store_wherever_the_machine_always_does() {
+    let (options, mut planted) = (Options::default(), 0);
+    for seed in 0..PROGRAMS / 4 {
+        let input = function::program(seed);
+        let mutant = without_a_store(&input, &mut Random::new(&[seed]));
+        let differs = |number| {
+            let (expected, steps) = run(&input, number, usize::MAX);
+            catch_unwind(|| run(&mutant, number, 20 * steps).0).map_or(true, |actual| actual != expected)
+        };
+        if (0..RUNS).map(|number| 2 * number).all(differs) {
+            let program = Program::from_words(&input).unwrap();
+            let mut result = program.optimize(Emit::Spirv, &options).unwrap();
+            result.bytes = common::to_bytes(&mutant);
+            assert!(program.verify(&result, options.float).is_err(), "seed {seed} passes without a store");
+            planted += 1;
+        }
+    }
+    assert!(planted >= PROGRAMS / 20, "only {planted} stores mattered");
+}
+
 /// The rare shapes that a module has.
 fn shapes(words: &[u32]) -> BTreeSet<&'static str> {
     let (mut merges, mut continue_targets, mut shapes) = (Vec::new(), Vec::new(), BTreeSet::new());
