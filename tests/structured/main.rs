@@ -131,7 +131,8 @@ fn verifying_finds_a_lost_store_wherever_the_machine_always_does() {
         let mutant = without_a_store(&input, &mut Random::new(&[seed]));
         let differs = |number| {
             let (expected, steps) = run(&input, number, usize::MAX);
-            catch_unwind(|| run(&mutant, number, 20 * steps).0).map_or(true, |actual| actual != expected)
+            // The machine also refuses an undefined index in dead code, which changes no effect.
+            catch_unwind(|| run(&mutant, number, 20 * steps).0).is_ok_and(|actual| actual != expected)
         };
         if (0..RUNS).map(|number| 2 * number).all(differs) {
             let program = Program::from_words(&input).unwrap();
