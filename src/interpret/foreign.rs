@@ -38,6 +38,9 @@ impl Session<'_> {
             Some(result) => (self.here().0.graph.ty(result), self.data(result)),
             None => (Type::OPAQUE, None),
         };
+        if inst.name == "Bitcast" && ty != Type::OPAQUE && lanes.iter().flatten().all(|lane| lane.ty != Type::OPAQUE) {
+            return recut(&lanes, ty);
+        }
         if !inst.removable {
             let key = self.effect(inst, identity, lanes, &pointers);
             return inst.result.map(|_| self.sampled(key, ty, data));
@@ -156,4 +159,12 @@ impl Session<'_> {
         }
         Some(result)
     }
+}
+
+/// The same bits in lanes of another size, as constants are folded through such a cast. No rule keeps a NaN's payload.
+fn recut(lanes: &[Option<Scalar>], ty: Type) -> Option<Lanes> {
+    let lanes: Vec<Scalar> = lanes.iter().map(|lane| lane.filter(|lane| !lane.is_nan())).collect::<Option<_>>()?;
+    let bits = lanes.iter().flat_map(|lane| (0..lane.ty.bits).map(move |bit| lane.bits >> bit & 1)).collect::<Vec<_>>();
+    let lane = |bits: &[u64]| Some(Scalar::new(ty, bits.iter().rfold(0, |high, bit| high << 1 | bit)));
+    Some(bits.chunks(ty.bits.into()).map(lane).collect())
 }
