@@ -188,6 +188,18 @@ fn a_task_shader_ends_with_its_payload_and_its_counts() {
 }
 
 #[test]
+fn what_is_understood_only_on_constants_means_the_same_on_variables() {
+    let insert = |offset| format!("int k = 3; count = bitfieldInsert(count, words[0], {offset}, 4);");
+    assert_tells_apart(fragment, &[[&insert("k"), &insert("3"), &insert("4")]]);
+}
+
+#[test]
+fn a_mix_may_be_spelled_either_way() {
+    let body = |mixed| format!("float a = 1e9 * v.x, t = clamp(v.z + 2.0, 0.0, 1.0); o.x = {mixed};");
+    assert_tells_apart(fragment, &[[&body("mix(a, v.y, t)"), &body("a + t * (v.y - a)"), &body("mix(v.y, a, t)")]]);
+}
+
+#[test]
 fn a_branch_that_rounding_decides_is_no_difference() {
     let body = |ratio| format!("atomicAdd(count, 1u); if ({ratio} < 1.0) discard; o = texture(t, v.xy);");
     let wrong = body("v.x / v.x").replace("1u", "2u");

@@ -33,20 +33,29 @@ impl Session<'_> {
             if shows_payload || promise_broken || shifts_too_far {
                 *lane = None;
             } else if self.setup.nudge != 0 {
-                *lane = lane.map(|lane| self.rounded_otherwise(node, lane));
+                let operands = args.iter().map(|(_, lanes)| lanes[index % lanes.len()]);
+                *lane = lane.map(|lane| self.rounded_otherwise(node, lane, operands.flatten()));
             }
         }
         result
     }
 
     /// Another result that the node's mode would allow.
-    fn rounded_otherwise(&mut self, node: &Node, lane: Scalar) -> Scalar {
+    fn rounded_otherwise(&mut self, node: &Node, lane: Scalar, operands: impl Iterator<Item = Scalar>) -> Scalar {
         use Op::{Fadd, Fcos, Fdiv, Fexp2, Ffma, Ffmaz, Flog2, Fmul, Fmulz, Fpow, Frcp, Frsq, Fsin, Fsqrt};
         let rounds = [Fadd, Fcos, Fdiv, Fexp2, Ffma, Ffmaz, Flog2, Fmul, Fmulz, Fpow, Frcp, Frsq, Fsin, Fsqrt];
         let free = if node.op.has(Properties::MODE) { node.mode.usable } else { Freedoms::empty() };
-        if lane.ty.is_float() && lane.float() == 0.0 && free.contains(Freedoms::NSZ) {
+        let loose = free.intersects(Freedoms::CONTRACT | Freedoms::REASSOC);
+        if node.op == Op::Flrp
+            && loose
+            && let [a, b, t] = operands.map(|it| it.float().abs()).collect::<Vec<_>>()[..]
+        {
+            // As `a + t * (b - a)`, it errs by the last places of its largest term, even where `t` is 1.
+            let term = Scalar::from_float(lane.ty, a.max(b) * t.max(1.0));
+            Scalar::from_float(lane.ty, lane.float() + nudged(&mut self.jitter, term).float() - term.float())
+        } else if lane.ty.is_float() && lane.float() == 0.0 && free.contains(Freedoms::NSZ) {
             Scalar::from_float(lane.ty, self.jitter.pick(&[0.0, -0.0]))
-        } else if rounds.contains(&node.op) && free.intersects(Freedoms::CONTRACT | Freedoms::REASSOC) {
+        } else if rounds.contains(&node.op) && loose {
             nudged(&mut self.jitter, lane)
         } else {
             lane

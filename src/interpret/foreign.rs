@@ -23,6 +23,12 @@ impl Session<'_> {
     pub(super) fn foreign(&mut self, inst: &Inst, operands: &Operands<'_>) -> Option<Lanes> {
         match (&*inst.name, operands) {
             ("Select", &[&[condition], yes, no]) => return Some(if condition?.bits == 1 { yes } else { no }.into()),
+            // The graph has this only with a constant field, which inlining can make of a variable one.
+            ("BitFieldInsert", &[base, field, &[offset], &[count]]) => {
+                return Some(
+                    base.iter().zip(field).map(|(&base, &field)| insert(base?, field?, offset?, count?)).collect(),
+                );
+            }
             ("CopyObject", &[original]) => return Some(original.into()),
             // Nothing that a helper invocation does can be seen.
             ("DemoteToHelperInvocation", _) => {
@@ -167,4 +173,10 @@ fn recut(lanes: &[Option<Scalar>], ty: Type) -> Option<Lanes> {
     let bits = lanes.iter().flat_map(|lane| (0..lane.ty.bits).map(move |bit| lane.bits >> bit & 1)).collect::<Vec<_>>();
     let lane = |bits: &[u64]| Some(Scalar::new(ty, bits.iter().rfold(0, |high, bit| high << 1 | bit)));
     Some(bits.chunks(ty.bits.into()).map(lane).collect())
+}
+
+fn insert(base: Scalar, field: Scalar, offset: Scalar, count: Scalar) -> Option<Scalar> {
+    (offset.bits.checked_add(count.bits)? <= base.ty.bits.into()).then_some(())?;
+    let [mask, field] = [Scalar::mask(count.bits as u8), field.bits].map(|bits| bits.unbounded_shl(offset.bits as u32));
+    Some(Scalar::new(base.ty, base.bits & !mask | field & mask))
 }

@@ -69,7 +69,8 @@ struct Interpreter {
 impl Interpreter {
     fn new(function: &Function) -> Self {
         let mut function = function.clone();
-        expand_compounds(&mut function, &|_| false);
+        // A mix stays whole, as it has two spellings that round differently.
+        expand_compounds(&mut function, &|node| node.op == Op::Flrp);
         let schedule = Schedule::new(&function, &Cfg::of(&function));
         let definitions = function.definitions();
         let is_given = |&value: &Value| {
