@@ -95,7 +95,7 @@ struct Find<'a> {
 /// The rules that `options` lacks for the expressions of a census, the greatest saving first.
 pub fn discover(census: &Census, options: &Options, settings: &Settings, progress: &ProgressBar) -> Vec<Discovery> {
     let (mut options, mut found) = (options.clone(), Vec::<Discovery>::new());
-    let mut attempts: FxHashMap<[Term; 2], usize> = FxHashMap::default();
+    let mut attempts: FxHashMap<([Term; 2], Freedoms), usize> = FxHashMap::default();
     for (size, sites) in most_widespread(census, settings) {
         restart(progress, format!("searching among {size} operations"), sites.len());
         let open = sites.into_par_iter().inspect(|_| progress.inc(1)).filter(|(site, _)| is_open(site, &found));
@@ -103,7 +103,8 @@ pub fn discover(census: &Census, options: &Options, settings: &Settings, progres
         restart(progress, format!("proving rules of {size} operations"), finds.len());
         for batch in finds.chunks(BATCH) {
             let mut is_fresh = |find: &&Find<'_>| {
-                let count = attempts.entry([&find.equation.left, &find.equation.right].map(Term::blind)).or_default();
+                let sides = [&find.equation.left, &find.equation.right].map(Term::blind);
+                let count = attempts.entry((sides, find.site.granted)).or_default();
                 *count += 1;
                 *count <= MAX_ATTEMPTS
             };
@@ -144,7 +145,7 @@ fn most_widespread<'a>(census: &'a Census, settings: &Settings) -> BTreeMap<usiz
     let mut ranks = vec![0.0; sites.len()];
     for members in shapes.values() {
         let total: f64 = members.iter().map(|&index| weight(sites[index].1)).sum();
-        members.iter().zip(1..).for_each(|(&index, place)| ranks[index] = total / f64::from(place).powi(2));
+        members.iter().zip(1..).for_each(|(&index, place)| ranks[index] = total / f64::from(place).powi(3));
     }
     let mut ranked: Vec<_> = sites.into_iter().zip(ranks).collect();
     ranked.sort_by_key(|&(_, rank)| Reverse(OrderedFloat(rank)));

@@ -8,7 +8,7 @@
 //! more operation on top is then tried in every way, mostly on a single input. What fits all of the few inputs is run
 //! on many.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -142,11 +142,9 @@ struct Search<'a> {
 
 /// Floats that differ by rounding have the same, but for rare luck.
 fn fingerprint(ty: Type, column: &Column) -> u64 {
-    let mut hasher = FxBuildHasher.build_hasher();
     let coarse =
         |value: Scalar| if value.ty.is_float() { (value.float() as f32 + 0.0).to_bits().into() } else { value.bits };
-    (ty, column.iter().map(|value| value.map(coarse)).collect::<Vec<Option<u64>>>()).hash(&mut hasher);
-    hasher.finish()
+    FxBuildHasher.hash_one((ty, column.iter().map(|value| value.map(coarse)).collect::<Vec<Option<u64>>>()))
 }
 
 impl Search<'_> {

@@ -67,6 +67,8 @@ impl Prover {
         let mut open: Vec<_> = cases.iter().zip(&mut verdicts).filter(|(_, verdict)| !verdict.is_proved()).collect();
         // What is too hard at one size is harder still at the next, and is only glanced at there.
         open.sort_by_key(|(case, _)| case.inputs.iter().map(|ty| usize::from(ty.bits)).sum::<usize>());
+        // Over the reals, the next size asks the very same question.
+        let most_timeouts = if needs.contains(Freedoms::REASSOC) { 1 } else { MAX_TIMEOUTS };
         let (mut timeouts, mut is_over) = (0, false);
         for (case, verdict) in open {
             if !is_over && self.solver.is_none() {
@@ -84,7 +86,7 @@ impl Prover {
                 // If z3 dies or cannot read a question, what the tests found stands.
                 Err(_) => (self.solver, is_over) = (None, true),
             }
-            is_over |= verdict.is_refuted() || timeouts == MAX_TIMEOUTS || (!is_urgent && *verdict == Verdict::Tested);
+            is_over |= verdict.is_refuted() || timeouts == most_timeouts || (!is_urgent && *verdict == Verdict::Tested);
         }
         verdicts
     }

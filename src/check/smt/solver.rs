@@ -17,7 +17,7 @@ const PATIENCE: u32 = 12;
 /// A busy machine can keep a process waiting for this long.
 const LEAST_CLOCK: Duration = Duration::from_secs(1);
 /// z3 can overrun even that. Its process ends after this many limits, for one rule.
-const LIMITS_PER_RULE: u32 = 120;
+const LIMITS_PER_RULE: u32 = 40;
 
 pub(super) enum Answer {
     Impossible,

@@ -32,7 +32,7 @@ pub struct Args {
     output: PathBuf,
 
     /// Search this many expressions of each size, the most widespread first
-    #[arg(long, value_name = "N", default_value_t = 4000)]
+    #[arg(long, value_name = "N", default_value_t = 12_000)]
     expressions: usize,
 
     /// Pass over expressions that occur fewer times than this
