@@ -3,9 +3,9 @@
 //! The estimate is taken after the clean-up that any driver does: expanding, folding, sharing and fusing. A gain
 //! over anything less would be an illusion.
 
+mod anticipate;
 mod lower;
 mod registers;
-mod settle;
 mod skeleton;
 
 use std::rc::Rc;
@@ -138,23 +138,28 @@ pub struct Counted {
 
 /// The same, function by function.
 pub fn count(shader: &Shader, target: &Target) -> Vec<Counted> {
+    count_some(shader, target, &vec![true; shader.functions.len()]).into_iter().flatten().collect()
+}
+
+/// The same for the functions that are `wanted`.
+pub(crate) fn count_some(shader: &Shader, target: &Target, wanted: &[bool]) -> Vec<Option<Counted>> {
     let rules = RuleSet::builtin();
-    let count = |(number, function): (usize, &Function)| {
-        let (stage, model, cfg) = (function.stage, target.model(function.stage), Cfg::of(function));
-        let pressure = pressure(function, &cfg, model);
-        let (mut function, mut estimate) = settle::settle(function, model);
-        estimate.registers = model.registers.count(pressure);
-        let cfg = Cfg::of(&function);
+    let Shader { functions, .. } = anticipate::anticipate(shader, wanted);
+    let count = |(number, mut function): (usize, Function)| {
+        let (stage, source) = (function.stage, wanted[number].then(|| &shader.functions[number])?);
+        let (model, cfg) = (target.model(stage), Cfg::of(&function));
+        let pressure = pressure(source, &Cfg::of(source), model);
         let index = RuleIndex::new(&rules, model, |_| true);
         let driver = Driver { model, index: &index, surroundings: Surroundings::of(&function, &cfg), explain: false };
         let (slots, live) = function.live_slots(&function.definitions());
         let roots = function.values(&slots);
-        estimate += &count_skeleton(&function, &cfg, &live, model, number == 0);
+        let mut estimate = count_skeleton(&function, &cfg, &live, model, number == 0);
+        estimate.registers = model.registers.count(pressure);
         let roots = lower(&mut function, &roots, &[], model, Level::Machine);
         estimate += &driver.clean_up(&function, roots, &[], &mut RewriteCount::default()).estimate(model);
-        Counted { stage, estimate, pressure }
+        Some(Counted { stage, estimate, pressure })
     };
-    shader.functions.iter().enumerate().map(count).collect()
+    functions.into_iter().enumerate().map(count).collect()
 }
 
 /// A stand-in for the driver of one function.

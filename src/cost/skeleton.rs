@@ -1,7 +1,7 @@
 //! The cost of loads, stores, textures and control flow.
 
 use super::Estimate;
-use crate::ir::{Builder, Cfg, Exit, Function, Graph, InstKind, Op, Terminator, Type, Value};
+use crate::ir::{BlockId, Builder, Cfg, Exit, Function, Graph, Inst, InstKind, Merge, Op, Terminator, Type, Value};
 use crate::target::{CostKey, Model};
 
 /// Counts what is `live` of a function's skeleton, and the cost of a shader itself if `is_entry`.
@@ -23,8 +23,8 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
         );
         count(CostKey::Loop, (cfg.loop_header(id) == Some(id)).into());
         match &block.terminator {
-            Terminator::Branch { .. } => count(CostKey::Branch, 1),
-            Terminator::Switch { cases, .. } => count(CostKey::Branch, cases.len()),
+            Terminator::Branch { .. } => count(branch_key(function, id), 1),
+            Terminator::Switch { cases, .. } => count(branch_key(function, id), cases.len()),
             Terminator::Exit(Exit::Kill, _) => count(CostKey::Other, 1),
             Terminator::Jump(_) | Terminator::Exit(..) => {}
         }
@@ -61,6 +61,16 @@ pub(crate) fn count_skeleton(function: &Function, cfg: &Cfg, live: &[bool], mode
         estimate.add(model, once, estimate.counts[each.index()].min(1.0), 1.0);
     }
     estimate
+}
+
+/// A branch that skips only arithmetic has a price of its own, since drivers often flatten it.
+fn branch_key(function: &Function, header: BlockId) -> CostKey {
+    let Some(Merge::Selection(merge)) = function[header].merge else { return CostKey::Branch };
+    let is_light = |inst: &Inst| matches!(inst.kind, InstKind::Free | InstKind::LoadInput | InstKind::LoadUniform);
+    let is_pure = |&arm: &BlockId| {
+        arm == merge || (function[arm].insts.iter().all(is_light) && function[arm].terminator.successors() == [merge])
+    };
+    if function[header].terminator.successors().iter().all(is_pure) { CostKey::PureBranch } else { CostKey::Branch }
 }
 
 /// For each value, a bit for each lane that is read. Only a swizzle reads less than all.

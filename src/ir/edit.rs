@@ -93,7 +93,10 @@ impl<'a> Editor<'a> {
                 }
             };
             if new != value && replacement.is_none() {
-                self.function.origin(value).into_iter().for_each(|origin| self.function.set_origin(new, origin));
+                if let Some(origin) = self.function.origin(value) {
+                    self.function.set_origin(new, origin);
+                    self.function.set_origin(self.function.graph.unsplat(new), origin);
+                }
             }
             set(&mut self.resolved, value, new);
         }

@@ -27,6 +27,8 @@ pub struct Shader {
     pub functions: Vec<Function>,
     /// The types, variables and constants that they share.
     pub globals: Globals,
+    /// Whether [`prepare`](crate::passes::prepare) has run, which every other pass needs.
+    pub is_prepared: bool,
     /// The input is valid only once passes have taken its images and samplers out of variables, so no function may be
     /// written as it came.
     pub needs_legalizing: bool,
@@ -46,7 +48,6 @@ impl Shader {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Linkage {
     /// Nobody, so it can go once its calls are inlined.
-    #[default]
     Internal,
     /// It is an entry point, and the module holds all the code that it runs.
     Entry {
@@ -56,6 +57,7 @@ pub enum Linkage {
         workgroup_size: Option<[u32; 3]>,
     },
     /// Another module, or an instruction that takes a callback.
+    #[default]
     External,
 }
 
@@ -216,6 +218,12 @@ impl Block {
             Merge::Selection(block) => Merge::Selection(replace(block)),
             Merge::Loop { exit, latch } => Merge::Loop { exit: replace(exit), latch: replace(latch) },
         });
+    }
+
+    /// The operands of its phis, its instructions and its terminator.
+    pub fn operands(&self) -> impl Iterator<Item = Value> {
+        let merged = self.phis.iter().flat_map(|phi| &phi.incoming).map(|edge| &edge.1);
+        merged.chain(self.insts.iter().flat_map(|inst| &inst.args)).chain(self.terminator.args()).copied()
     }
 
     /// Replaces every value that it defines or uses.
@@ -429,6 +437,15 @@ impl Function {
         self.graph[value].constant()?.bits.try_into().ok()
     }
 
+    /// Takes away the marks on what feeds a position, so that passes treat it as any other code.
+    pub fn forget_position(&mut self) {
+        self.leaves.iter_mut().for_each(|leaf| leaf.feeds_position = false);
+        for block in &mut self.blocks {
+            block.feeds_position = false;
+            block.insts.iter_mut().for_each(|inst| inst.feeds_position = false);
+        }
+    }
+
     /// Adds a block at the end.
     pub fn add_block(&mut self, block: Block) -> BlockId {
         self.blocks.push(block);
@@ -467,8 +484,13 @@ impl Function {
 
     /// Every operand of the skeleton.
     pub fn slots(&self) -> Vec<Slot> {
+        self.slots_of(self.block_ids())
+    }
+
+    /// The operands of some blocks.
+    pub fn slots_of(&self, blocks: impl Iterator<Item = BlockId>) -> Vec<Slot> {
         let mut slots = Vec::new();
-        for (id, block) in self.numbered_blocks() {
+        for (id, block) in blocks.map(|id| (id, &self[id])) {
             for (phi, index) in block.phis.iter().zip(0..) {
                 slots.extend((0..phi.incoming.len() as u32).map(|edge| Slot::Phi(id, index, edge)));
             }

@@ -32,6 +32,7 @@ mod verify;
 pub use builder::Builder;
 pub use cfg::Cfg;
 pub(crate) use cfg::reverse_postorder;
+pub(crate) use compact::rebuild;
 pub(crate) use compound::expand_compounds;
 pub use compound::{expand, scalarize};
 pub use data::{DataType, Length, Member, Qualifiers, Space, TypeId, Types};

@@ -62,6 +62,20 @@ pub fn mark_position(shader: &mut Shader) {
     }
 }
 
+/// Whether a value is the same in all invocations, as far as its last few operations tell.
+pub(super) fn is_uniform(function: &Function, value: Value) -> bool {
+    const MAX_NODES: usize = 64;
+    let mut pending = vec![value];
+    for _ in 0..MAX_NODES {
+        match pending.pop() {
+            None => return true,
+            Some(value) if function.leaf(value).is_some_and(|leaf| !leaf.uniform) => return false,
+            Some(value) => pending.extend(function.graph[value].args()),
+        }
+    }
+    false
+}
+
 /// Whether a function's only effects are stores to its own variables and outputs.
 pub(super) fn leaves_buffers_alone(function: &Function, globals: &Globals, pointers: &Pointers) -> bool {
     function.insts().all(|inst| match inst.address() {

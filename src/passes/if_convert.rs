@@ -11,10 +11,11 @@
 
 use rustc_hash::FxHashSet;
 
+use super::unify::may_run_ahead;
 use crate::analysis::Pointers;
 use crate::ir::{
-    Action, Block, BlockId, Builder, Cfg, Editor, Function, Globals, Hint, Inst, InstKind, Merge, Mode, Op, Properties,
-    Terminator, Type, Value,
+    Block, BlockId, Builder, Cfg, Editor, Function, Globals, Hint, Inst, Merge, Mode, Op, Properties, Terminator, Type,
+    Value,
 };
 
 /// Mesa flattens a branch whose arms have at most this many instructions between them.
@@ -105,16 +106,8 @@ impl Converter<'_> {
     }
 
     fn may_run_ahead(&self, inst: &Inst) -> bool {
-        let (function, globals) = (&*self.editor.function, &*self.editor.globals);
-        let is_plain = inst.result.is_none_or(|result| self.editor.is_replaceable(result));
-        match inst.action {
-            _ if inst.is_marker() => true,
-            Action::Load if is_plain && self.limit > 0 && inst.kind != InstKind::Free => self
-                .pointers
-                .locate(function, globals, &inst.args)
-                .is_some_and(|it| it.is_safe_to_read(function, globals)),
-            _ => false,
-        }
+        inst.is_marker()
+            || (self.limit > 0 && may_run_ahead(inst, self.editor.function, self.editor.globals, &self.pointers))
     }
 
     /// Whether the arithmetic that the arms do for these values is within the limit.

@@ -35,7 +35,7 @@ struct Callee {
     may_abort: bool,
 }
 
-/// `functions` has callees before callers, and afterwards has callers first. Unless `inlines`, that is all that changes.
+/// `functions` has callees before callers. Unless `inlines`, only dead code goes.
 pub fn inline(functions: &mut Vec<Function>, globals: &mut Globals, inlines: bool) {
     let callees =
         if inlines && !globals.has_unknown_code { inlinable(functions, globals) } else { FxHashMap::default() };
@@ -48,6 +48,7 @@ pub fn inline(functions: &mut Vec<Function>, globals: &mut Globals, inlines: boo
             functions.push(function);
         }
     }
+    functions.reverse();
 }
 
 fn called(function: &Function) -> impl Iterator<Item = u32> {

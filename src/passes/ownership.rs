@@ -8,9 +8,11 @@ use crate::ir::{Action, Function, Globals, Linkage, Space, Variable, VariableId}
 /// A part of a variable of the module that a called function uses.
 #[derive(Clone, Debug)]
 pub struct SharedPart {
+    /// The variable.
     pub variable: VariableId,
     /// The constant indices that lead to it.
     pub path: SmallVec<[u32; 2]>,
+    /// Whether the function may write it.
     pub is_written: bool,
 }
 
@@ -45,6 +47,12 @@ impl Ownership {
         functions.iter().map(of).collect()
     }
 
+    /// Whether nothing but the function itself reads or writes a variable.
+    pub fn is_alone_with(&self, id: VariableId, globals: &Globals) -> bool {
+        globals[id].space.is_local() && self.owns(&globals[id]) && self.shared.iter().all(|part| part.variable != id)
+    }
+
+    /// Whether the function sees all of a variable's life, though those that it calls may use it too.
     pub fn owns(&self, variable: &Variable) -> bool {
         match variable.space {
             Space::Function => true,

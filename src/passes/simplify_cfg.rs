@@ -113,6 +113,31 @@ fn runs_straight_through(function: &Function, structure: &Structure, cfg: &Cfg, 
     cfg.predecessors(exit).len() == 1 && !is_broken_out_of(function, structure, cfg, header, latch)
 }
 
+/// In a loop that never repeats, the test of its one `break`, if that can be an `if` around the rest.
+fn only_break(
+    function: &Function,
+    structure: &Structure,
+    cfg: &Cfg,
+    header: BlockId,
+    exit: BlockId,
+) -> Option<BlockId> {
+    let &[a, b] = cfg.predecessors(exit) else { return None };
+    let (breaks, last) = if structure.follows(b, a) { (a, b) } else { (b, a) };
+    let is_outermost = |block: BlockId| structure.header(block) == Some(header);
+    let is_plain =
+        |block: BlockId| function[block].merge.is_none() && matches!(function[block].terminator, Terminator::Jump(_));
+    let test = match structure.header(breaks)? {
+        _ if is_outermost(breaks) => Some(breaks).filter(|&it| function[it].merge.is_none())?,
+        // As in `if (c) { ..; break; }`, whose other arm then runs on into what followed it.
+        test => Some(test).filter(|&test| {
+            let others = function[test].merge_block().map_or(&[][..], |end| cfg.predecessors(end));
+            is_plain(breaks) && matches!(*others, [other] if other == test || (is_plain(other) && structure.header(other) == Some(test)))
+        })?,
+    };
+    let is_branch = matches!(function[test].terminator, Terminator::Branch { .. });
+    (is_branch && is_outermost(test) && is_outermost(last) && is_plain(last)).then_some(test)
+}
+
 /// Removes the loops that never repeat, and appends each block to its only predecessor.
 fn dissolve_and_join(editor: &mut Editor<'_>) {
     let cfg = Cfg::of(editor.function);
@@ -122,9 +147,12 @@ fn dissolve_and_join(editor: &mut Editor<'_>) {
         let function = &mut *editor.function;
         if let Some(Merge::Loop { exit, latch }) = function[block].merge
             && cfg.rank(latch).is_none()
-            && !is_broken_out_of(function, structure.get_or_insert_with(|| Structure::of(function)), &cfg, block, exit)
+            && let structure = structure.get_or_insert_with(|| Structure::of(function))
+            && let test = only_break(function, structure, &cfg, block, exit)
+            && (test.is_some() || !is_broken_out_of(function, structure, &cfg, block, exit))
         {
             (function[block].merge, function[block].hint, function[block].tag) = (None, None, 0);
+            test.into_iter().for_each(|test| function[test].merge = Some(Merge::Selection(exit)));
             editor.touch();
         }
         let named = editor.function[block].merge_block().into_iter().chain(editor.function[block].latch());

@@ -1,9 +1,9 @@
-//! The work on one function, and the verdict on it.
+//! The e-graph's work on one function.
 //!
 //! What feeds an `Invariant` output stays as it is. What feeds `Position` is decided first and alone, so that two
 //! shaders that share the expression still do afterwards. The rest comes last, and may use the values of both.
 
-use super::arms::share_common_tails;
+use super::factor_phis::share_common_tails;
 use super::hints::flatten_up_to;
 use super::placement::Placement;
 use super::stages::{Frozen, Stages, Start, computes_on_vectors};
@@ -28,35 +28,50 @@ pub(super) struct Job<'a, 'o> {
     pub cfg: &'a Cfg,
     pub number: usize,
     pub nan_allowed: bool,
+    /// Whether the function has been rewritten before, so that its position is final.
+    pub is_repeat: bool,
+}
+
+/// What is known of whether a function is better than its source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Gain {
+    /// It is not.
+    #[default]
+    None,
+    /// The final estimate will tell.
+    Likely,
+    /// It must be written: its position has changed, or it gains in a way that no estimate sees.
+    Certain,
 }
 
 /// What has been decided so far.
 #[derive(Default)]
 struct Decided {
-    changed: bool,
+    gain: Gain,
     frozen: Frozen,
     cost: Estimate,
 }
 
 impl Job<'_, '_> {
-    /// The cost of the arithmetic before, and after if it changed. `fixed` is the cost of the skeleton.
-    pub fn optimize(mut self, parts: &Partition, fixed: &Estimate) -> (Estimate, Option<Estimate>) {
+    /// Rewrites the function, and gives what it has gained in all, given what it had. Unless that is nothing, its
+    /// values are then packed and placed.
+    pub fn optimize(mut self, parts: &Partition, gain: Gain) -> Gain {
         let (model, variant) = (self.stages.driver.model, self.stages.options.variant);
         let placement = Placement::new(self.function, self.cfg, model);
         let had_vectors = [&parts.position, &parts.rest].map(|slots| self.has_vector_arithmetic(slots));
         let baseline = self.baseline(&[&parts.invariant[..], &parts.position, &parts.rest].concat(), &[]);
-        let before = baseline.estimate(model);
-        let mut decided = self.decide_position(&parts.position);
-        let position_changed = decided.changed;
+        let keeps_position = variant.keeps_position || self.is_repeat;
+        let (open, kept) = parts.position.split_at(if keeps_position { 0 } else { parts.position.len() });
+        let mut decided = self.decide_position(open);
+        let position_changed = decided.gain == Gain::Certain;
+        decided.gain = decided.gain.max(gain);
+        self.freeze(kept, &mut decided);
         self.freeze(&parts.invariant, &mut decided);
-        if variant.scope == Scope::PositionOnly {
-            self.freeze(&parts.rest, &mut decided);
-        } else {
-            let margin = model.margin * (before.under(model.objective) + fixed.under(model.objective));
-            self.decide_rest(&parts.rest, &mut decided, baseline, margin);
+        if variant.scope != Scope::PositionOnly {
+            self.decide_rest(&parts.rest, &mut decided, baseline);
         }
-        if !decided.changed {
-            return (before, None);
+        if decided.gain == Gain::None {
+            return Gain::None;
         }
 
         if !model.features.vec4 && self.stages.options.reader != Reader::Listing {
@@ -78,7 +93,7 @@ impl Job<'_, '_> {
         if parts.position.is_empty() && parts.invariant.is_empty() {
             self.function.order = variant.order;
         }
-        (before, Some(decided.cost))
+        decided.gain
     }
 
     fn decide_position(&mut self, slots: &[Slot]) -> Decided {
@@ -88,7 +103,7 @@ impl Job<'_, '_> {
         // Unrelated code can move a load out of a loop, so loops must not count here.
         let without_loops = self.stages.driver.surroundings.without_loops();
         let surroundings = std::mem::replace(&mut self.stages.driver.surroundings, without_loops);
-        let original = self.function.values(slots);
+        let (original, watches) = (self.function.values(slots), self.function.watches.clone());
         let baseline = self.baseline(slots, &[]);
         let before = baseline.estimate(self.stages.driver.model);
         let undefs_chosen = self.choose_undefs(slots);
@@ -100,11 +115,12 @@ impl Job<'_, '_> {
         let changed = undefs_chosen || self.is_gain(&before, &cost, least);
         self.announce(Part::Position, changed);
         if changed {
-            return Decided { changed, frozen, cost };
+            return Decided { gain: Gain::Certain, frozen, cost };
         }
+        self.function.watches = watches;
         self.function.assign(slots, &original);
         Decided {
-            changed,
+            gain: Gain::None,
             frozen: Frozen { vector_roots: original.clone(), roots: original, ..Frozen::default() },
             cost: before,
         }
@@ -119,29 +135,33 @@ impl Job<'_, '_> {
         }
     }
 
-    /// `baseline` is that of the whole function. If nothing has changed after this, the caller restores it.
-    fn decide_rest(&mut self, slots: &[Slot], decided: &mut Decided, baseline: Cleaned, margin: f64) {
+    /// `baseline` is that of the whole function.
+    fn decide_rest(&mut self, slots: &[Slot], decided: &mut Decided, baseline: Cleaned) {
         let variant = self.stages.options.variant;
         let before = baseline.estimate(self.stages.driver.model);
-        decided.changed |= self.choose_undefs(slots);
+        let undefs_chosen = self.choose_undefs(slots);
         self.share_tails(slots);
         let reusable = decided.frozen.roots.is_empty().then(|| baseline.into());
-        let mut cost = self.rewrite(slots, &decided.frozen, Start::Source(reusable), variant).1;
+        let start = if self.is_repeat { Start::Result } else { Start::Source(reusable) };
+        let mut cost = self.rewrite(slots, &decided.frozen, start, variant).1;
         // Arms that were spelled differently may be alike now.
         if self.share_tails(slots) || variant.repeated {
             cost = self.rewrite(slots, &decided.frozen, Start::Result, variant).1;
         }
         decided.cost += &cost;
-        let least = if variant.scope == Scope::Gains { margin } else { 0.0 };
-        decided.changed |= variant.scope == Scope::Everything || self.is_gain(&before, &decided.cost, least);
-        self.announce(Part::Rest, decided.changed);
+        if undefs_chosen || variant.scope == Scope::Everything || self.stages.options.chaos.is_some() {
+            decided.gain = Gain::Certain;
+        } else if self.is_gain(&before, &decided.cost, 0.0) {
+            decided.gain = decided.gain.max(Gain::Likely);
+        }
+        self.announce(Part::Rest, decided.gain != Gain::None);
     }
 
     /// Whether any work moved below a phi.
     fn share_tails(&mut self, slots: &[Slot]) -> bool {
         let Options { variant, rewrite_limit, .. } = *self.stages.options;
         let may_move = variant.scope != Scope::VectorsOnly && !variant.keeps_phis && rewrite_limit != Some(0);
-        may_move && share_common_tails(self.function, self.cfg, slots)
+        may_move && self.stages.options.runs(Pass::FactorPhis) && share_common_tails(self.function, self.cfg, slots)
     }
 
     /// Gives `slots` their cheapest form, packed where the target runs lanes together.
@@ -157,8 +177,8 @@ impl Job<'_, '_> {
     }
 
     fn is_gain(&self, before: &Estimate, after: &Estimate, margin: f64) -> bool {
-        let (options, objective) = (self.stages.options, self.stages.driver.model.objective);
-        let gain = before.under(objective) - after.under(objective);
+        let (options, model) = (self.stages.options, self.stages.driver.model);
+        let gain = before.work(model) - after.work(model);
         options.reader != Reader::Driver || options.chaos.is_some() || gain >= margin.max(LEAST_GAIN)
     }
 

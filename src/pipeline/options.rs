@@ -33,6 +33,9 @@ pub struct Options {
     /// Who reads the result.
     #[doc(hidden)]
     pub reader: Reader,
+    /// Whether the size of the file comes first, so that no code is copied.
+    #[doc(hidden)]
+    pub for_size: bool,
     /// Which of several good programs to make.
     #[doc(hidden)]
     pub variant: Variant,
@@ -61,6 +64,7 @@ impl Options {
             vectorize_filter: None,
             rewrite_limit: None,
             reader: Reader::default(),
+            for_size: false,
             variant: Variant::default(),
             chaos: None,
         }
@@ -132,16 +136,76 @@ pub enum Pass {
     Coalesce,
     /// The part of that which relies on dot products writing every lane.
     CoalesceDots,
+    /// Reading an array where it came from, and not from a local copy.
+    PropagateCopies,
+    /// Computing the elements of small constant tables.
+    Tables,
+    /// Deciding comparisons and branches by ranges, and by the branches around them.
+    Conditions,
+    /// Unrolling short constant loops.
+    Unroll,
+    /// Making an `if` of a loop that runs at most once.
+    OneTripLoops,
+    /// Letting a whole workgroup clear its memory.
+    SpreadClearing,
+    /// Loading a uniform once, above all the branches that need it.
+    FloatUniforms,
+    /// Moving above a branch what every path through it runs.
+    Hoist,
+    /// Turning small branches into selects.
+    IfConvert,
+    /// Making one branch of two discards, or of two branches on one condition.
+    MergeBranches,
+    /// Running one copy of two arms, with selects wherever they differ.
+    MergeArms,
+    /// Doing after a branch what all its arms end with.
+    FactorPhis,
+    /// Replacing the product of a loop's counter by a counter of its own.
+    ReduceStrength,
+    /// Dropping stores that others overwrite.
+    DeadStores,
+    /// Taking the branches and indices that the e-graph has made constant, and running it again.
+    Feedback,
 }
 
 impl Pass {
+    const NAMES: [(Self, &'static str); 21] = [
+        (Self::Saturate, "saturate"),
+        (Self::Extracts, "extracts"),
+        (Self::Undef, "undef"),
+        (Self::Vectorize, "vectorize"),
+        (Self::Coalesce, "coalesce"),
+        (Self::CoalesceDots, "coalesce-dots"),
+        (Self::PropagateCopies, "propagate-copies"),
+        (Self::Tables, "tables"),
+        (Self::Conditions, "conditions"),
+        (Self::Unroll, "unroll"),
+        (Self::OneTripLoops, "one-trip-loops"),
+        (Self::SpreadClearing, "spread-clearing"),
+        (Self::FloatUniforms, "float-uniforms"),
+        (Self::Hoist, "hoist"),
+        (Self::IfConvert, "if-convert"),
+        (Self::MergeBranches, "merge-branches"),
+        (Self::MergeArms, "merge-arms"),
+        (Self::FactorPhis, "factor-phis"),
+        (Self::ReduceStrength, "reduce-strength"),
+        (Self::DeadStores, "dead-stores"),
+        (Self::Feedback, "feedback"),
+    ];
+
     /// Every pass.
-    pub const ALL: [Self; 6] =
-        [Self::Saturate, Self::Extracts, Self::Undef, Self::Vectorize, Self::Coalesce, Self::CoalesceDots];
+    pub const ALL: [Self; Self::NAMES.len()] = {
+        let (mut all, mut index) = ([Self::Saturate; Self::NAMES.len()], 0);
+        while index < all.len() {
+            all[index] = Self::NAMES[index].0;
+            index += 1;
+        }
+        all
+    };
 
     /// Its name for `--disable`.
     pub fn name(self) -> &'static str {
-        ["saturate", "extracts", "undef", "vectorize", "coalesce", "coalesce-dots"][self as usize]
+        Self::NAMES[self as usize].1
     }
 }
 

@@ -7,6 +7,8 @@ use crate::ir::Order;
 pub struct Variant {
     /// What is rewritten.
     pub scope: Scope,
+    /// Leaves the position as it stands. A preshader sets this while it weighs the rest.
+    pub keeps_position: bool,
     /// Spells fused forms out, so that the driver has no choice.
     pub fused: bool,
     /// Optimizes the result once more.

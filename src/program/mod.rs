@@ -147,7 +147,7 @@ impl Program {
     #[doc(hidden)]
     pub fn settings(&self, emit: Emit, options: &Options) -> Options {
         let undef = options.undef.or(Some(self.format.default_undef()));
-        Options { undef, reader: emit.reader(), ..options.clone() }
+        Options { undef, reader: emit.reader(), for_size: self.write_options.for_size, ..options.clone() }
     }
 
     /// Optimizes it, and writes the result in one form.
@@ -168,7 +168,7 @@ impl Program {
         }
         if !refused.is_empty() {
             // The report must price what was written.
-            outcome.after = pipeline::optimize_shader(&mut shader.clone(), &self.settings(emit, options)).before;
+            outcome.after = cost::estimate(&shader, &options.target);
         }
         Ok(Optimized { bytes, outcome, shader })
     }

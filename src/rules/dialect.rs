@@ -89,11 +89,16 @@ impl Repertoire {
         }
     }
 
+    /// Whether it has all of a dialect.
+    pub fn has(self, dialect: Dialect) -> bool {
+        dialect <= self.dialect
+    }
+
     /// Whether a rule stays within it.
     pub fn admits(self, rule: &Rule) -> bool {
         let loses_special_values =
             || rule.lhs.ops().all(is_held_to_preserve) && !rule.rhs.ops().all(is_held_to_preserve);
-        rule.dialect <= self.dialect && !(self.preserves_special_values && loses_special_values())
+        self.has(rule.dialect) && !(self.preserves_special_values && loses_special_values())
     }
 }
 

@@ -37,6 +37,7 @@ impl Module {
     pub fn lift(&mut self, passes: Passes) -> Result<Shader, Error> {
         let mut shader = self.lift_as_it_is()?;
         crate::passes::prepare(&mut shader, passes);
+        shader.functions.reverse();
         match crate::passes::illegal_handle(&shader).filter(|_| shader.needs_legalizing) {
             Some(function) => Err(Error::NeedsLegalizing(function.name.clone())),
             None => Ok(shader),
@@ -55,9 +56,7 @@ impl Module {
             lift_function(self, span, contexts[&id], &mut declarations)
         });
         match (functions.collect(), self.unknown.first()) {
-            (Ok(functions), _) => {
-                Ok(Shader { functions, globals: declarations.globals, hash, needs_legalizing: false })
-            }
+            (Ok(functions), _) => Ok(Shader { functions, globals: declarations.globals, hash, ..Shader::default() }),
             // What looks wrong may be a block's end or a result that the unknown instruction gives.
             (Err(_), Some(&offset)) => {
                 self.left_alone = Some(unknown::describe(self.instruction(offset)));

@@ -10,7 +10,6 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::flatten::phis_among;
 use crate::ir::{BlockId, Builder, Cfg, Function, Graph, Node, Op, Properties, Slot, Value};
 
 /// Each pass lifts work out of one more level of nested branches.
@@ -54,6 +53,15 @@ pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Sl
         function.assign(slots, &roots);
     }
     true
+}
+
+/// The phis of two or more operands that `slots` belong to, but for those that must keep their value.
+fn phis_among(function: &Function, slots: &[Slot]) -> Vec<(BlockId, u32)> {
+    let is_plain = |&(block, phi): &(BlockId, u32)| {
+        function.leaf(function[block].phis[phi as usize].result).is_none_or(|leaf| !leaf.decorated && !leaf.relaxed)
+    };
+    let second = |slot: &Slot| if let Slot::Phi(block, phi, 1) = *slot { Some((block, phi)) } else { None };
+    slots.iter().filter_map(second).filter(is_plain).collect()
 }
 
 /// Walks down all arms in step, and keeps the deepest point at which they differ in one value.

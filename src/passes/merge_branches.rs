@@ -1,0 +1,194 @@
+//! Making one branch of two that follow each other.
+//!
+//! ```text
+//! before   if (a) discard;  if (b) discard;        if (c) f();  if (c) g(); else h();
+//! after    if (a || b) discard;                    if (c) { f(); g(); } else h();
+//! ```
+//!
+//! Only arithmetic, and loads that may run anywhere, may stand between the two.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::unify::may_run_ahead;
+use crate::analysis::{Pointers, Readiness};
+use crate::ir::{
+    Block, BlockId, Builder, Cfg, Editor, Exit, Function, Globals, Hint, Merge, Mode, Op, Properties, Terminator, Value,
+};
+
+/// The most lanes of arithmetic that a discarded invocation may now run before it ends.
+const MAX_DELAY: usize = 6;
+
+/// Gives whether any branches were merged. Of three in a row, one call merges two.
+pub fn merge_branches(function: &mut Function, globals: &mut Globals) -> bool {
+    let follows = |id: BlockId| Some((selection(function, id)?, selection(function, selection(function, id)?.end)?));
+    let pairs: Vec<(Selection, Selection)> = function.block_ids().filter_map(follows).collect();
+    if pairs.is_empty() {
+        return false;
+    }
+    let (cfg, ready, pointers) = (Cfg::of(function), Readiness::of(function), Pointers::of(function));
+    let guards: FxHashSet<BlockId> =
+        (0..function.graph.len()).filter_map(|index| function.graph[index.into()].guard()).collect();
+    let mut computed = vec![Vec::new(); function.blocks.len()];
+    for value in
+        (0..function.graph.len()).map(Value::from).filter(|&it| !function.graph[it].op.has(Properties::STRUCTURE))
+    {
+        function.origin(value).into_iter().for_each(|origin| computed[origin.block.index()].push(value));
+    }
+    let (mut editor, mut untouched_from) = (Editor::new(function, globals), BlockId(0));
+    for (first, second) in pairs {
+        let between = &computed[first.end.index()];
+        let is_bare = editor.function[first.end]
+            .insts
+            .iter()
+            .all(|inst| may_run_ahead(inst, editor.function, editor.globals, &pointers));
+        if first.header >= untouched_from && is_bare && !guards.contains(&first.end) {
+            let merged = merge_discards(&mut editor, &cfg, first, second, between)
+                .or_else(|| merge_twins(&mut editor, &cfg, &ready, first, second, between));
+            untouched_from = merged.map_or(untouched_from, |()| BlockId(second.end.0 + 1));
+        }
+    }
+    let merged = editor.finish();
+    if merged {
+        super::simplify_cfg(function, globals);
+    }
+    merged
+}
+
+#[derive(Clone, Copy)]
+struct Selection {
+    header: BlockId,
+    condition: Value,
+    targets: [BlockId; 2],
+    end: BlockId,
+}
+
+fn selection(function: &Function, header: BlockId) -> Option<Selection> {
+    match function[header] {
+        Block {
+            merge: Some(Merge::Selection(end)),
+            terminator: Terminator::Branch { condition, targets },
+            hint,
+            feeds_position: false,
+            ..
+        } if hint != Some(Hint::Keep) && targets[0] != targets[1] && end > header => {
+            Some(Selection { header, condition, targets, end })
+        }
+        _ => None,
+    }
+}
+
+fn merge_discards(
+    editor: &mut Editor<'_>,
+    cfg: &Cfg,
+    first: Selection,
+    second: Selection,
+    between: &[Value],
+) -> Option<()> {
+    let function = &mut *editor.function;
+    let is_empty = |block: BlockId| function[block].insts.is_empty() && function[block].phis.is_empty();
+    // Which arm discards, and how.
+    let discards = |it: Selection| {
+        let side = (0..2).find(|&side| matches!(&function[it.targets[side]].terminator, Terminator::Exit(Exit::Kill, args) if args.is_empty()))?;
+        let (kills, other) = (it.targets[side], it.targets[1 - side]);
+        let goes_on = other == it.end || (is_empty(other) && function[other].terminator.successors() == [it.end]);
+        (kills != it.end
+            && is_empty(kills)
+            && goes_on
+            && function[it.end].phis.is_empty()
+            && cfg.predecessors(it.end).len() == 1)
+            .then_some((side, function[kills].tag))
+    };
+    let ((first_side, how), (second_side, other_how)) = (discards(first)?, discards(second)?);
+    let delay: usize = between.iter().map(|&value| function.graph.ty(value).size()).sum();
+    (how == other_how && delay <= MAX_DELAY).then_some(())?;
+    let mut ends = |condition: Value, side: usize| {
+        if side == 0 { condition } else { function.graph.op(Op::Inot, &[condition], Mode::FREE) }
+    };
+    let either = [ends(first.condition, first_side), ends(second.condition, second_side)];
+    let condition = function.graph.op(Op::Ior, &either, Mode::FREE);
+    function[second.header].terminator =
+        Terminator::Branch { condition, targets: [second.targets[second_side], second.targets[1 - second_side]] };
+    let block = &mut function[first.header];
+    (block.merge, block.hint, block.terminator) = (None, None, Terminator::Jump(first.end));
+    editor.touch();
+    Some(())
+}
+
+/// Each arm of the first branch goes straight on to that of the second.
+fn merge_twins(
+    editor: &mut Editor<'_>,
+    cfg: &Cfg,
+    ready: &Readiness,
+    first: Selection,
+    mut second: Selection,
+    between: &[Value],
+) -> Option<()> {
+    let function = &*editor.function;
+    let negates = |a: Value, b: Value| function.graph[a].op == Op::Inot && function.graph[a].args() == [b];
+    if negates(first.condition, second.condition) || negates(second.condition, first.condition) {
+        second.targets.swap(0, 1);
+    } else if first.condition != second.condition {
+        return None;
+    }
+    // The block from which each arm goes on to its end.
+    let lasts = |it: Selection| {
+        let &[a, b] = cfg.predecessors(it.end) else { return None };
+        let last = |arm: BlockId| match arm == it.end {
+            true => Some(it.header),
+            false => [a, b].into_iter().find(|&from| {
+                cfg.predecessors(arm) == [it.header]
+                    && cfg.dominates(arm, from)
+                    && matches!(function[from].terminator, Terminator::Jump(_))
+            }),
+        };
+        Some([last(it.targets[0])?, last(it.targets[1])?])
+    };
+    let (early, late) = (lasts(first)?, lasts(second)?);
+    let phis = function[first.end].phis.clone();
+    // Code that both arms of the second share would be computed twice, once from each operand of a phi.
+    let is_plain = phis
+        .iter()
+        .all(|phi| editor.is_replaceable(phi.result) && function.graph.ty(phi.result) != crate::ir::Type::OPAQUE);
+    let has_one_arm = second.targets.contains(&second.end);
+    let needs_phi = |&value: &Value| ready.is_after(value, BlockId(first.end.0 - 1));
+    (is_plain && (phis.is_empty() || (has_one_arm && !between.iter().any(needs_phi)))).then_some(())?;
+
+    let mut ends = [first.header; 2];
+    for side in 0..2 {
+        let chosen: FxHashMap<Value, Value> =
+            phis.iter().filter_map(|phi| Some((phi.result, phi.from(early[side])?))).collect();
+        let arm = second.targets[side];
+        let blocks = arm.0..if second.targets[1 - side] > arm { second.targets[1 - side].0 } else { second.end.0 };
+        let mut slots = editor.function.slots_of(blocks.map(BlockId));
+        let phi_slots = editor.function.slots_of([second.end].into_iter()).into_iter();
+        slots.extend(
+            phi_slots.filter(|&slot| {
+                matches!(slot, crate::ir::Slot::Phi(..)) && editor.function.use_block(slot) == late[side]
+            }),
+        );
+        if !chosen.is_empty() {
+            let values = editor.function.substitute(&editor.function.values(&slots), &chosen);
+            editor.function.assign(&slots, &values);
+        }
+        ends[side] = if arm == second.end { early[side] } else { late[side] };
+    }
+    for phi in &mut editor.function[second.end].phis {
+        phi.incoming = (0..2).filter_map(|side| Some((ends[side], phi.from(late[side])?))).collect();
+    }
+    for mut phi in std::mem::take(&mut editor.function[first.end].phis) {
+        phi.incoming = (0..2).filter_map(|side| Some((ends[side], phi.from(early[side])?))).collect();
+        editor.function[second.end].phis.push(phi);
+    }
+    editor.move_code(first.end, first.header);
+    let mut targets = first.targets;
+    for side in 0..2 {
+        match early[side] == first.header {
+            true => targets[side] = second.targets[side],
+            false => editor.function[early[side]].terminator = Terminator::Jump(second.targets[side]),
+        }
+    }
+    let block = &mut editor.function[first.header];
+    (block.merge, block.terminator) =
+        (Some(Merge::Selection(second.end)), Terminator::Branch { condition: first.condition, targets });
+    Some(())
+}
