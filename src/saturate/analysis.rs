@@ -38,6 +38,7 @@ struct LeafFacts {
     specialized: bool,
     offset: Option<u32>,
     row_major: bool,
+    at_most: Option<u64>,
     /// A vertex attribute, or a variable of a bare expression.
     is_attribute: bool,
 }
@@ -60,6 +61,7 @@ impl Surroundings {
                 specialized: leaf.specialized,
                 offset: leaf.offset,
                 row_major: leaf.row_major,
+                at_most: leaf.at_most,
                 is_attribute: match definition {
                     Definition::Inst(block, at) => function[block].insts[at as usize].kind == InstKind::LoadInput,
                     Definition::Outside => leaf.reads.is_none(),
@@ -259,7 +261,8 @@ impl egg::Analysis<Node> for Analyses {
         let mut is_rigid = operands.iter().all(|data| data.is_rigid);
         if let Some(leaf) = egraph.analysis.leaf(node) {
             is_rigid = leaf.uniform || leaf.is_attribute && node.ty.is_matrix();
-            (facts, specialized) = (facts.with_uniform(leaf.uniform), leaf.specialized);
+            let bounded = leaf.at_most.map_or(facts, |highest| Facts::up_to(node.ty, highest));
+            (facts, specialized) = (bounded.with_uniform(leaf.uniform), leaf.specialized);
         }
         ClassData {
             shape: *node,

@@ -242,6 +242,9 @@ impl Program {
         for _ in 0..2 * MAX_TERMS {
             let Some(class) = pending.pop() else { break };
             match self.node(class) {
+                // These stay whole, like any plain value.
+                Some(node) if node.op == Op::Fadd && (self.is_rigid(class) || self.is_matrix_row(class, node.mode)) => {
+                }
                 Some(node) if matches!(node.op, Op::Fadd | Op::Fneg) => pending.extend_from_slice(node.args()),
                 Some(node) if matches!(node.op, Op::Fmul | Op::Fdot) || node.op.has(Properties::APPROXIMATE) => {
                     return true;
