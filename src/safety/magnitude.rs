@@ -94,6 +94,10 @@ fn adds_uniform(function: &Function, sum: Value) -> bool {
     addends(&graph[sum]).iter().any(|&term| is_parameter(term)) && may_cancel(graph, &graph[sum])
 }
 
+fn is_exponential(graph: &Graph, value: Value) -> bool {
+    matches!(graph[value].op, Op::Fexp | Op::Fexp2)
+}
+
 /// How many powers of two the constants and guards among a value's factors span, all together.
 fn reach(graph: &Graph, value: Value, reaches: &[u32]) -> u32 {
     let node = &graph[value];
@@ -108,7 +112,7 @@ fn reach(graph: &Graph, value: Value, reaches: &[u32]) -> u32 {
             let exponent = if node.ty.bits == 64 { exponent / 8 } else { exponent };
             if exponent > ORDINARY_EXPONENT { exponent } else { 0 }
         }
-        Op::Fadd if args.iter().any(|&arg| matches!(graph[arg].op, Op::Fexp | Op::Fexp2)) => EXPONENTIAL_REACH,
+        Op::Fadd if args.iter().any(|&arg| is_exponential(graph, arg)) => EXPONENTIAL_REACH,
         Op::Fadd if args.iter().any(|&arg| graph.constants(arg).is_some()) => {
             args.iter().filter(|&&arg| graph.constants(arg).is_some()).map(as_guard).max().unwrap_or(0)
         }
@@ -119,7 +123,12 @@ fn reach(graph: &Graph, value: Value, reaches: &[u32]) -> u32 {
         Op::Fsqrt | Op::Frsq => of(&args[0]) / 2,
         Op::Fneg | Op::Fabs | Op::Frcp | Op::Flength => of(&args[0]),
         op if op.has(Properties::STRUCTURE) => args.iter().map(of).max().unwrap_or(0),
-        _ => factors(node).iter().map(of).sum(),
+        _ => {
+            // `exp(a) / (exp(a) + exp(c))` is at most 1, and its numerator would overflow beside one more exponential.
+            let total = factors(node).iter().map(of).sum();
+            let exponentials = factors(node).iter().filter(|&&factor| is_exponential(graph, factor)).count() as u32;
+            if total >= EXPONENTIAL_REACH { total + exponentials * (EXPONENTIAL_REACH / 2) } else { total }
+        }
     };
     reach.min(2 * MAX_REACH)
 }
