@@ -80,19 +80,23 @@ fn surrounded(position: &str, seed: u64) -> String {
     format!("{HEADER}void main() {{\n{before}{position}\n{between}gl_Position = clip;\n{after}}}")
 }
 
-/// The code behind these operands, a node a line, numbered by itself.
+/// The arithmetic behind these operands, each distinct expression on a line. Two loads of one variable count as one:
+/// which of them reading a module unites says nothing about the values.
 fn code(shader: &Shader, slots: &[Slot]) -> Vec<String> {
     let function = shader.functions.last().unwrap();
-    let mut numbers = HashMap::new();
-    let order = function.graph.reachable(slots.iter().map(|&slot| function[slot]));
-    let lines = order.into_iter().enumerate().map(|(number, value)| {
-        numbers.insert(value, number);
+    let (mut names, mut lines) = (HashMap::<_, String>::new(), Vec::new());
+    for value in function.graph.reachable(slots.iter().map(|&slot| function[slot])) {
         let node = &function.graph[value];
-        let head = if function.leaf_index(value).is_some() { "leaf".to_owned() } else { node.to_string() };
-        let args: Vec<usize> = node.args().iter().map(|arg| numbers[arg]).collect();
-        format!("{number}: {} {head} {args:?}", node.ty)
-    });
-    lines.collect()
+        let head = function.leaf(value).map_or(node.to_string(), |leaf| leaf.name.clone().unwrap_or("leaf".into()));
+        let args: Vec<&str> = node.args().iter().map(|arg| names[arg].as_str()).collect();
+        let line = format!("{} {head} {args:?}", node.ty);
+        let is_address = node.op.is_leaf() && !node.ty.is_float();
+        if !is_address && !lines.contains(&line) {
+            lines.push(line.clone());
+        }
+        names.insert(value, lines.iter().position(|known| *known == line).map_or(head, |number| format!("#{number}")));
+    }
+    lines
 }
 
 fn position_code(words: &[u32]) -> Vec<String> {
@@ -207,11 +211,13 @@ fn what_feeds_an_invariant_output_stays_as_it_is() {
 /// The float constants that feed the position of a shader with this body.
 fn constants_behind_position(body: &str) -> Option<Vec<f32>> {
     let words = common::glsl("vert", &format!("{HEADER}void main() {{ {body} }}"))?;
-    let lines = position_code(&words);
+    let program = Program::from_words(&words).unwrap();
+    let part = partition(program.shader()).pop().unwrap();
+    let lines = code(program.shader(), &[part.position, part.invariant].concat());
     let mut constants: Vec<f32> = lines
         .iter()
-        .filter(|line| line.contains(" f32 "))
-        .filter_map(|line| line.split(' ').nth(2)?.parse().ok())
+        .filter(|line| line.starts_with("f32 "))
+        .filter_map(|line| line.split(' ').nth(1)?.parse().ok())
         .collect();
     constants.sort_by(f32::total_cmp);
     Some(constants)

@@ -142,6 +142,7 @@ impl<'a, 'o> Run<'a, 'o> {
 
     /// Withholds the float freedoms that are unsafe. What follows can hide a guard or a large offset behind a select.
     pub fn protect(&mut self) {
+        safety::separate_position(self.shader);
         let partitions = safety::partition(self.shader);
         safety::protect(self.shader, &partitions, self.options.float == FloatMode::Exact);
         self.partitions = Some(partitions);

@@ -14,13 +14,13 @@ pub(super) fn dependences(function: &Function) -> Vec<Vec<BlockId>> {
         block.terminator.successors().into_iter().for_each(|next| edges[reversed(next).index()].push(reversed(id)));
     }
     let post = Cfg::new(&edges);
-    let mut control_dependences: Vec<Vec<BlockId>> = vec![Vec::new(); function.blocks.len()];
+    let mut branches: Vec<Vec<BlockId>> = vec![Vec::new(); function.blocks.len()];
     for (id, block) in function.numbered_blocks() {
         let join = post.dominator(reversed(id));
         for next in block.terminator.successors() {
             let mut at = reversed(next);
             while let Some(after) = post.dominator(at).filter(|_| Some(at) != join) {
-                let known = &mut control_dependences[at.index() - 1];
+                let known = &mut branches[at.index() - 1];
                 if known.last() == Some(&id) {
                     break;
                 }
@@ -29,5 +29,21 @@ pub(super) fn dependences(function: &Function) -> Vec<Vec<BlockId>> {
             }
         }
     }
-    control_dependences
+    branches
+}
+
+/// Ways out are compared in pairs, up to this many.
+const MAX_COMPARED_WAYS: usize = 64;
+
+/// For each of `ways` that has the same outcome as others, the block from which on only that outcome is possible, if
+/// there is one. The branches below it choose nothing.
+pub(super) fn entries_by_outcome<T: PartialEq>(cfg: &Cfg, ways: &[(BlockId, T)]) -> Vec<Option<BlockId>> {
+    let runs = |block: BlockId| cfg.rank(block).is_some();
+    let entry = |(block, outcome): &(BlockId, T)| {
+        let (alike, others): (Vec<_>, Vec<_>) =
+            ways.iter().filter(|way| runs(way.0)).partition(|way| way.1 == *outcome);
+        let entry = alike.iter().map(|way| way.0).reduce(|a, b| cfg.common_dominator(a, b))?;
+        (runs(*block) && alike.len() > 1 && !others.iter().any(|way| cfg.dominates(entry, way.0))).then_some(entry)
+    };
+    ways.iter().map(|way| (ways.len() <= MAX_COMPARED_WAYS).then(|| entry(way)).flatten()).collect()
 }

@@ -1,9 +1,9 @@
 //! How far back each kind of sensitive use reaches, and what it takes from the operations on the way.
 
-use super::flow::{Flow, Marks, Place};
+use super::flow::{Flow, Marks, Place, Reached};
 use super::shapes::{factors, magnitudes, mix_ends};
 use super::{ROUNDING, Withheld};
-use crate::ir::{Builder, Freedoms, Graph, InstKind, Kind, Node, Op, Properties, Slot, Type, Value};
+use crate::ir::{Builder, Freedoms, Graph, InstKind, Kind, Memory, Node, Op, Properties, Slot, Type, Value};
 
 /// A factor from here up turns a last-bit change into a visible one. Hashes use 43758.5 and the like, while
 /// scales to 8, 10 or 12 bits of colour stay below.
@@ -113,8 +113,16 @@ fn keeps_zero(op: Op) -> bool {
     op.has(Properties::STRUCTURE) || matches!(op, Fmul | Fmulz | Fdiv | Fneg | Fabs | Fsqrt | Flength | Bcsel)
 }
 
+/// How far back a hazard is followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// As far as a position's slice goes. Past that it would meet unrelated code.
+    UpToMemory,
+    Everywhere,
+}
+
 /// Follows each sink back to all that flows into it, and withholds there what could change its answer.
-pub(super) fn spread(flow: &Flow<'_>, sinks: Vec<(Place, Marks)>, withheld: &mut [Withheld]) {
+pub(super) fn spread(flow: &Flow<'_>, sinks: Vec<(Place, Marks)>, reach: Reach, withheld: &mut [Withheld]) -> Reached {
     let functions = &flow.shader.functions;
     let reached = flow.walk(sinks, |place, marks, operand, source| {
         let marks = match place {
@@ -122,6 +130,7 @@ pub(super) fn spread(flow: &Flow<'_>, sinks: Vec<(Place, Marks)>, withheld: &mut
             _ => marks,
         };
         match source {
+            Place::Memory(memory) if reach == Reach::UpToMemory && memory != Memory::POSITION => 0,
             Place::Value(index, value) => of_type(functions[index].graph[value].ty, marks),
             Place::Runs(..) | Place::Slot(_, Slot::Terminator(..)) if !matches!(place, Place::Memory(_)) => {
                 each_lane(marks, Hazards::of_condition)
@@ -138,12 +147,13 @@ pub(super) fn spread(flow: &Flow<'_>, sinks: Vec<(Place, Marks)>, withheld: &mut
             _ => marks,
         }
     });
-    for (place, marks) in reached {
+    for (&place, &marks) in &reached {
         if let Place::Value(index, value) = place {
             let graph = &functions[index].graph;
             withheld[index].add(value, Hazards::in_any_lane(marks).forbid(graph, &graph[value]));
         }
     }
+    reached
 }
 
 /// The marks of a value's operand, lane by lane where lanes stay apart.

@@ -6,7 +6,8 @@
 //! after:   the same operations, and only `+ d * e * f` may
 //! ```
 //!
-//! [`partition`] splits the skeleton's operands; [`protect`] then narrows each node's usable freedoms.
+//! [`separate_position`] gives the position its own phis where it needs them, [`partition`] splits the skeleton's
+//! operands, and [`protect`] then narrows each node's usable freedoms.
 
 mod cancellation;
 mod control;
@@ -14,14 +15,17 @@ mod flow;
 mod grouping;
 mod hazards;
 mod magnitude;
+mod separate;
 mod shapes;
 mod sinks;
 mod slices;
 
+pub use separate::separate_position;
 pub use slices::{Partition, partition};
 
 use crate::ir::{Builder, Freedoms, Function, Properties, Shader, Slot, Value};
-use flow::Flow;
+use flow::{Flow, Place, Reached};
+use hazards::{Hazards, Reach};
 
 /// The freedoms that change how a result is rounded.
 const ROUNDING: Freedoms = Freedoms::REASSOC.union(Freedoms::CONTRACT);
@@ -37,17 +41,47 @@ pub fn protect(shader: &mut Shader, partitions: &[Partition], exact: bool) {
         }
         return;
     }
-    // A guard may be spelled `eps * eps`, so the checks look at a copy whose constants are folded.
-    let mut folded = shader.clone();
-    let twins: Vec<Vec<Value>> = folded.functions.iter_mut().map(fold_constants).collect();
-    let flow = Flow::new(&folded);
-    let for_position = unsafe_freedoms(&flow, partitions.iter().map(|part| part.position.clone()));
-    let everything = partitions.iter().map(|part| [&part.invariant[..], &part.position, &part.rest].concat());
-    let for_rest = unsafe_freedoms(&flow, everything);
+    let Analysis { twins, for_position, for_rest, .. } = Analysis::new(shader, partitions);
     for (index, (function, part)) in shader.functions.iter_mut().zip(partitions).enumerate() {
         for (slots, withheld) in [(&part.position, &for_position[index]), (&part.rest, &for_rest[index])] {
-            withhold(function, slots, |value| withheld.0[usize::from(twins[index][usize::from(value)])]);
+            withhold(function, slots, |value| withheld.of(twins[index][usize::from(value)]));
         }
+    }
+}
+
+/// What each value must do without, by function.
+struct Analysis {
+    /// A guard may be spelled `eps * eps`, so the checks look at a copy whose constants are folded. This is each value's
+    /// counterpart there.
+    twins: Vec<Vec<Value>>,
+    for_position: Vec<Withheld>,
+    for_rest: Vec<Withheld>,
+    /// All that flows into a sensitive use.
+    watched: Reached,
+}
+
+impl Analysis {
+    fn new(shader: &Shader, partitions: &[Partition]) -> Self {
+        let mut folded = shader.clone();
+        let twins = folded.functions.iter_mut().map(fold_constants).collect();
+        let flow = Flow::new(&folded);
+        let positions = partitions.iter().map(|part| part.position.clone());
+        let everything = partitions.iter().map(|part| [&part.invariant[..], &part.position, &part.rest].concat());
+        let (for_position, _) = unsafe_freedoms(&flow, positions, Reach::UpToMemory);
+        let (for_rest, watched) = unsafe_freedoms(&flow, everything, Reach::Everywhere);
+        Self { twins, for_position, for_rest, watched }
+    }
+
+    /// Whether the position may use a freedom at this value that other outputs may not.
+    fn is_stricter_for_rest(&self, function: usize, value: Value) -> bool {
+        let twin = self.twins[function][usize::from(value)];
+        !self.for_position[function].of(twin).contains(self.for_rest[function].of(twin))
+    }
+
+    /// Whether some use can see a value's last bits wherever it lies, and not only at a tie.
+    fn shows_last_bits(&self, function: usize, value: Value) -> bool {
+        let marks = self.watched.get(&Place::Value(function, self.twins[function][usize::from(value)]));
+        marks.is_some_and(|marks| marks & (Hazards::BITS | Hazards::CHOICE | Hazards::MAGNIFIED).in_every_lane() != 0)
     }
 }
 
@@ -72,8 +106,8 @@ fn fold_constants(function: &mut Function) -> Vec<Value> {
     })
 }
 
-/// For each function, what the code behind its `slots` must do without.
-fn unsafe_freedoms(flow: &Flow<'_>, slots: impl Iterator<Item = Vec<Slot>>) -> Vec<Withheld> {
+/// For each function, what the code behind its `slots` must do without; and all that flows into a sensitive use.
+fn unsafe_freedoms(flow: &Flow<'_>, slots: impl Iterator<Item = Vec<Slot>>, reach: Reach) -> (Vec<Withheld>, Reached) {
     let mut sinks = Vec::new();
     let mut all = Vec::new();
     for (index, (function, slots)) in flow.shader.functions.iter().zip(slots).enumerate() {
@@ -85,14 +119,18 @@ fn unsafe_freedoms(flow: &Flow<'_>, slots: impl Iterator<Item = Vec<Slot>>) -> V
         sinks.extend(sinks::find(flow, index, &slots, &order, &mut withheld));
         all.push(withheld);
     }
-    hazards::spread(flow, sinks, &mut all);
-    all
+    let watched = hazards::spread(flow, sinks, reach, &mut all);
+    (all, watched)
 }
 
 /// The freedoms that each value of one function loses.
 struct Withheld(Vec<Freedoms>);
 
 impl Withheld {
+    fn of(&self, value: Value) -> Freedoms {
+        self.0[usize::from(value)]
+    }
+
     fn add(&mut self, value: Value, freedoms: Freedoms) {
         self.0[usize::from(value)] |= freedoms;
     }
