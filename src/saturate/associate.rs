@@ -38,7 +38,7 @@ fn parts(pattern: &Pattern, op: Op) -> Parts<'_> {
 
 /// The chains of `op` in a left side that could match in another grouping than the source's. Two operands of which one
 /// can be anything match in every grouping; below the root, so do any two.
-pub(super) fn chain_patterns(rule: &Rule, op: Op) -> Parts<'_> {
+fn chain_patterns(rule: &Rule, op: Op) -> Parts<'_> {
     let is_particular = |part: &&&Pattern| match part {
         Pattern::Var(id) => {
             rule.variables[*id].constant || rule.lhs.variables().filter(|other| other == id).count() > 1
@@ -117,12 +117,13 @@ pub(super) fn find<'a>(
         let op = chain.node.op;
         let held = Signature::of_chain(&classes, chain);
         let first = found.len();
-        for (entry, wanted) in &table.by_chain[op as usize] {
+        for ChainEntry { entry, wanted, is_root_alone } in &table.by_chain[op as usize] {
             if !held.covers(*wanted) || found.len() - first >= GROUPINGS_PER_CHAIN {
                 continue;
             }
             let rule = rules.rule(entry.rule);
-            for pattern in chain_patterns(rule, op) {
+            let patterns = if *is_root_alone { Parts::from_elem(&rule.lhs, 1) } else { chain_patterns(rule, op) };
+            for pattern in patterns {
                 let mut search = Search::new(egraph, &mut matcher, (entry, rule, pattern), chain);
                 let groups = search.groups();
                 if !groups.iter().all(|group| is_grouped(egraph, program, chain, pattern, group)) {
@@ -134,29 +135,43 @@ pub(super) fn find<'a>(
     found
 }
 
+/// A rule that may match among the operands of one operation's chains.
+#[derive(Clone, Copy)]
+pub(super) struct ChainEntry {
+    pub entry: Entry,
+    wanted: Signature,
+    /// Whether its left side is itself its only chain, as in nearly all rules.
+    is_root_alone: bool,
+}
+
+impl ChainEntry {
+    /// `None` if regrouping a chain of `op` never helps the rule.
+    pub fn new(entry: Entry, rule: &Rule, op: Op) -> Option<Self> {
+        let (wanted, is_root_alone) = match chain_patterns(rule, op)[..] {
+            [] => return None,
+            [pattern] => (Signature::of_pattern(rule, pattern, op), std::ptr::eq(pattern, &rule.lhs)),
+            _ => (Signature::default(), false),
+        };
+        Some(Self { entry, wanted, is_root_alone })
+    }
+}
+
 /// The operations that a chain's terms must hold for a rule to match, and those that their operands must.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Signature([OpSet; 2]);
+struct Signature([OpSet; 2]);
 
 impl Signature {
-    /// What all of a rule's [`chain_patterns`] need; `None` if it has none.
-    pub fn of_rule(rule: &Rule, op: Op) -> Option<Self> {
+    fn of_pattern(rule: &Rule, pattern: &Pattern, op: Op) -> Self {
         let held = |patterns: &mut dyn Iterator<Item = &Pattern>| {
             patterns.fold(OpSet::default(), |ops, pattern| ops.union(required_op(rule, pattern)))
         };
-        match chain_patterns(rule, op)[..] {
-            [] => None,
-            [pattern] => {
-                // A term's sign is not part of it.
-                let unsigned = |part| match part {
-                    &Pattern::Op(root, ref operands) if Some(root) == negation(op) => &operands[0],
-                    _ => part,
-                };
-                let terms = || parts(pattern, op).into_iter().map(unsigned);
-                Some(Self([held(&mut terms()), held(&mut terms().flat_map(Pattern::operands))]))
-            }
-            _ => Some(Self::default()),
-        }
+        // A term's sign is not part of it.
+        let unsigned = |part| match part {
+            &Pattern::Op(root, ref operands) if Some(root) == negation(op) => &operands[0],
+            _ => part,
+        };
+        let terms: Parts<'_> = parts(pattern, op).into_iter().map(unsigned).collect();
+        Self([held(&mut terms.iter().copied()), held(&mut terms.iter().flat_map(|term| term.operands()))])
     }
 
     fn of_chain(classes: &Classes<'_>, chain: &Chain) -> Self {

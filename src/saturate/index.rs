@@ -2,7 +2,7 @@
 
 use std::cell::{Ref, RefCell};
 
-use super::associate::Signature;
+use super::associate::ChainEntry;
 use super::regroup::ASSOCIATIVE;
 use crate::ir::{Freedoms, Op, OpSet, Properties};
 use crate::rules::{Pattern, Rule, RuleSet, Timing};
@@ -101,7 +101,7 @@ pub(super) struct Table {
     ops: OpSet,
     pub by_root: Vec<Vec<Entry>>,
     /// For each associative operation, the rules that may match among the operands of its chains.
-    pub by_chain: Vec<Vec<(Entry, Signature)>>,
+    pub by_chain: Vec<Vec<ChainEntry>>,
     chains: Vec<usize>,
 }
 
@@ -146,9 +146,9 @@ impl<'a> RuleIndex<'a> {
         entries.insert(entries.partition_point(|other| other.rule < number), entry);
         let mentioned = self.rules.matched_ops(number);
         for op in ASSOCIATIVE.into_iter().filter(|&op| phase != Phase::Fused && mentioned.contains(op)) {
-            if let Some(wanted) = Signature::of_rule(rule, op) {
+            if let Some(entry) = ChainEntry::new(entry, rule, op) {
                 let entries = &mut table.by_chain[op as usize];
-                entries.insert(entries.partition_point(|other| other.0.rule < number), (entry, wanted));
+                entries.insert(entries.partition_point(|other| other.entry.rule < number), entry);
             }
         }
     }

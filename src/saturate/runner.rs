@@ -134,8 +134,8 @@ impl Saturation {
             let held = std::array::from_fn(|at| node.args().get(at).map_or(OpSet::default(), held_by));
             let commutes = node.op.has(Properties::COMMUTATIVE);
             for entry in entries {
-                let may_match = entry.may_match(&held, commutes) && (vectors_only || !entry.is_for_vectors);
-                let Some(since) = since[entry.phase as usize].filter(|_| may_match) else { continue };
+                let may_match = |_: &u32| (vectors_only || !entry.is_for_vectors) && entry.may_match(&held, commutes);
+                let Some(since) = since[entry.phase as usize].filter(may_match) else { continue };
                 let started = (!self.activity.is_empty()).then(Instant::now);
                 matcher.search(&Goal { entry, rule: index.rules.rule(entry.rule), class, since }, node);
                 if let Some(started) = started {
