@@ -160,3 +160,21 @@ fn a_sum_of_samples_is_not_made_a_matrix_product_that_holds_them_all() {
         peak(&result)
     );
 }
+
+#[test]
+fn a_local_array_takes_registers_or_scratch_memory() {
+    let target = model("registers = { reserved = 0, per_lane = 1 }");
+    let cost = |length: usize, element: &str, index: &str| {
+        let body =
+            format!("float a[{length}]; for (int k = 0; k < n; k++) a[{index}] = {element}; o = vec4(a[{index}]);",);
+        let estimate = shader(&body)?.cost(&target);
+        Some((estimate.counts[CostKey::Scratch.index()], estimate.registers >= length as f64))
+    };
+    let Some(small) = cost(20, "i.x", "u.x") else { return };
+    assert_eq!(
+        [Some(small), cost(200, "i.x", "u.x"), cost(200, "i.x", "7")],
+        [(20.0, true), (200.0, false), (0.0, false)].map(Some)
+    );
+    let table = shader("const float a[3] = float[](1.5, 2.5, 7.0); o = vec4(a[n]);").unwrap();
+    assert_eq!(table.cost(&target).counts[CostKey::Scratch.index()], 0.0);
+}

@@ -144,17 +144,20 @@ pub fn count(shader: &Shader, target: &Target) -> Vec<Counted> {
 /// The same for the functions that are `wanted`.
 pub(crate) fn count_some(shader: &Shader, target: &Target, wanted: &[bool]) -> Vec<Option<Counted>> {
     let rules = RuleSet::builtin();
-    let Shader { functions, .. } = anticipate::anticipate(shader, wanted);
+    let Shader { functions, globals, .. } = anticipate::anticipate(shader, wanted);
     let count = |(number, mut function): (usize, Function)| {
         let (stage, source) = (function.stage, wanted[number].then(|| &shader.functions[number])?);
         let (model, cfg) = (target.model(stage), Cfg::of(&function));
-        let pressure = pressure(source, &Cfg::of(source), model);
+        let mut pressure = pressure(source, &Cfg::of(source), model);
         let index = RuleIndex::new(&rules, model, |_| true);
         let driver = Driver { model, index: &index, surroundings: Surroundings::of(&function, &cfg), explain: false };
         let (slots, live) = function.live_slots(&function.definitions());
+        let arrays = registers::Arrays::of(&function, &globals, &live);
+        pressure.lanes += arrays.in_registers;
         let roots = function.values(&slots);
         let mut estimate = count_skeleton(&function, &cfg, &live, model, number == 0);
         estimate.registers = model.registers.count(pressure);
+        estimate.add(model, CostKey::Scratch, arrays.indexed, 1.0);
         let roots = lower(&mut function, &roots, &[], model, Level::Machine);
         estimate += &driver.clean_up(&function, roots, &[], &mut RewriteCount::default()).estimate(model);
         Some(Counted { stage, estimate, pressure })

@@ -11,6 +11,7 @@
 //! reads from outside holds it to the loop's end. Drivers move some instructions whatever their place in the source,
 //! and the estimate follows them: see [`Timeline::instruction`].
 
+mod arrays;
 mod sinking;
 
 use smallvec::SmallVec;
@@ -20,6 +21,7 @@ use crate::ir::{
     reverse_postorder,
 };
 use crate::target::{Model, Pressure};
+pub(super) use arrays::Arrays;
 pub(crate) use sinking::sinkings;
 
 /// The most registers that a function holds at once.
@@ -196,7 +198,7 @@ impl<'a> Timeline<'a> {
         let leaf = self.function.leaf_index(value).map(|leaf| &self.function.leaves[leaf]);
         self.is_uniform[usize::from(value)]
             || self.function.graph[value].op == Op::Const
-            || leaf.is_some_and(|leaf| leaf.uniform || leaf.specialized)
+            || leaf.is_some_and(|leaf| leaf.uniform || leaf.uniform_in_workgroup || leaf.specialized)
     }
 
     /// A driver keeps uniforms in registers that all invocations share, and reads an input just before its first use.
@@ -207,9 +209,11 @@ impl<'a> Timeline<'a> {
             self.is_uniform(result) || follows_operands && inst.args.iter().all(|&arg| self.is_uniform(arg));
         self.is_uniform[usize::from(result)] = is_uniform;
         let source = match inst.kind {
-            InstKind::LoadInput => Source::Input,
+            InstKind::LoadInput if !is_uniform || self.model.scalar_unit.is_empty() => Source::Input,
             _ if self.function.graph.ty(result) == Type::OPAQUE => Source::Computed,
-            InstKind::LoadUniform | InstKind::Load | InstKind::Free if is_uniform => Source::Uniform,
+            InstKind::LoadUniform | InstKind::Load | InstKind::LoadInput | InstKind::Free if is_uniform => {
+                Source::Uniform
+            }
             _ => Source::Computed,
         };
         self.define(result, source);

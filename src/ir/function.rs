@@ -107,6 +107,8 @@ impl BlockId {
 pub struct Leaf {
     /// The same in all invocations of a draw or dispatch.
     pub uniform: bool,
+    /// The same in all invocations of a workgroup, as its place in the dispatch is. Only estimates use that.
+    pub uniform_in_workgroup: bool,
     /// A specialization constant: unknown here, and a constant to the driver.
     pub specialized: bool,
     /// For a specialization constant, the lanes of its default, if known. Only estimates may use it.

@@ -142,13 +142,15 @@ impl Describer<'_> {
             _ => (InstKind::Load, "load"),
         };
         (inst.kind, inst.name, inst.reads) = (kind, name.into(), self.memory(location, &access));
-        let at_most = location.variable.and_then(|variable| self.highest(self.globals[variable].built_in?));
+        let built_in = location.variable.and_then(|variable| self.globals[variable].built_in);
+        let at_most = built_in.and_then(|built_in| self.highest(built_in));
         let Some(result) = inst.result else { return false };
         let (is_row_major, is_matrix) =
             (access.qualifiers.contains(Qualifiers::ROW_MAJOR), self.function.graph.ty(result).is_matrix());
         let leaf = self.function.leaf_mut(result).expect("a result is a leaf");
         leaf.name = leaf.name.take().or_else(|| access.name.as_deref().map(str::to_owned));
         leaf.offset = access.offset.filter(|_| location.space == Space::Uniform && !is_row_major);
+        leaf.uniform_in_workgroup = built_in == Some(BuiltIn::WorkgroupId);
         (leaf.row_major, leaf.at_most) = (is_row_major && is_matrix, at_most);
         // Whether the shader writes some other buffer must not decide the form of a position.
         let is_at_rest =

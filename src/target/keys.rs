@@ -74,7 +74,7 @@ cost_keys! {
     ForwardOutput "forward_output",
     /// Any other store.
     Store "store",
-    /// One 32-bit word of a local array that stays in memory.
+    /// One 32-bit word of a local array that is reached through a variable index.
     Scratch "scratch",
     /// One register more than the hardware has.
     Spill "spill",

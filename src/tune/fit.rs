@@ -34,7 +34,7 @@ const LEAST_SPREAD: f64 = 1e-4;
 pub(super) const OUTLIER: f64 = 2.0;
 /// Rounds of weighing again. The prices settle in about five.
 pub(super) const ROUNDS: usize = 8;
-/// An operation this near to a whole number of instructions gets that number. Noise would otherwise break ties.
+/// An operation this near to a whole number of instructions, or of an addition's cycles, gets that number. Noise would otherwise break ties.
 const SNAP: f64 = 0.15;
 /// The spread of a price that is settled.
 const SETTLED: f64 = 1e-4;
@@ -76,7 +76,7 @@ fn fit_once(base: &Target, guess: &Target, objective: Objective, shaders: &[&Sam
     }
     let shares = origin_shares(shaders);
     for round in 0..ROUNDS {
-        if round == ROUNDS - 1 && objective == Objective::Instructions {
+        if round == ROUNDS - 1 && objective != Objective::Size {
             firm.extend(system.snapped(&prices));
         }
         let totals = weigh(&totals, &prices).zip(&shares).map(|((equation, weight), share)| (equation, weight * share));
@@ -177,15 +177,16 @@ impl System<'_> {
     }
 
     fn snapped(&self, prices: &[f64]) -> Vec<Equation> {
-        let is_near = |&(unknown, price): &(usize, &f64)| {
-            is_arithmetic(self.unknowns[unknown].1) && (price - price.round()).abs() < SNAP
+        let settle = |(unknown, &(stage, key)): (usize, &(Stage, CostKey))| {
+            let unit = match self.objective {
+                Objective::Cycles => rounded(prices[self.unknowns.get_index_of(&(stage, CostKey::Op(Op::Fadd)))?]),
+                _ => 1.0,
+            };
+            let units = prices[unknown] / unit;
+            let is_near = is_arithmetic(key) && (units - units.round()).abs() < SNAP;
+            is_near.then(|| Equation { terms: vec![(unknown, 1.0)], value: units.round() * unit, spread: SETTLED })
         };
-        let settle = |(unknown, price): (usize, &f64)| Equation {
-            terms: vec![(unknown, 1.0)],
-            value: price.round(),
-            spread: SETTLED,
-        };
-        prices.iter().enumerate().filter(is_near).map(settle).collect()
+        self.unknowns.iter().enumerate().filter_map(settle).collect()
     }
 
     fn priced(&self, prices: &[f64]) -> Target {

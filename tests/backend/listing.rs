@@ -56,3 +56,13 @@ fn names_stay_on_their_line() {
     assert_ops(&text, &["fsin"]);
     assert!(text.chars().all(|c| c == '\n' || (c.is_ascii() && !c.is_control())), "{text:?}");
 }
+
+#[test]
+fn every_built_in_model_lists_what_the_shader_computes() {
+    let body = "vec3 l = normalize((matrix * a).xyz); o = vec4(exp2(l * b.xyz) / c.xyz, clamp(sin(d.x) * 0.3 + 0.1, 0.0, 1.0));
+        m = n * n + (n >> 8 & 255);";
+    let Some(module) = spirv(body) else { return };
+    for name in Target::builtin_names() {
+        assert!(arithmetic(&listing(&module, &target(name))).len() > 10, "{name}");
+    }
+}
