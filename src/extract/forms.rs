@@ -185,7 +185,7 @@ impl<'a> Formulation<'a> {
             return self.offer(class, Recipe::Reserve, Source::Input, &[], &no_cost);
         }
         if form == Form::Copied {
-            let needs = [(class, self.source_form(class))];
+            let needs = [(class, self.hardware.source_form(class))];
             return self.offer(class, Recipe::Forward, Source::Input, &needs, &smallvec![(CostKey::Move, 1.0)]);
         }
         if let Some(&value) = self.given.get(&class).filter(|_| form == Form::Register) {
@@ -217,7 +217,7 @@ impl<'a> Formulation<'a> {
                     self.offer(class, Recipe::Node(node), source, &all_in(Form::Hosted), &no_cost);
                 }
                 Form::Source if self.hardware.model.is_modifier(node.op) => {
-                    let needs = [(node.args()[0], self.source_form(node.args()[0]))];
+                    let needs = [(node.args()[0], self.hardware.source_form(node.args()[0]))];
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
                 Form::Field if node.op.extracted_bits().is_some() && self.hardware.data(node.args()[1]).specialized => {
@@ -228,7 +228,7 @@ impl<'a> Formulation<'a> {
                     self.offer(class, Recipe::Node(node), source, &all_in(form), &no_cost);
                 }
                 Form::Fused { outer, has_room } if self.hardware.model.fuses(outer, &node) => {
-                    let needs = self.operands(&node, true, has_room, None);
+                    let needs = self.hardware.operands(&node, true, has_room, None);
                     self.offer(class, Recipe::Node(node), source, &needs, &no_cost);
                 }
                 Form::Producer if !Model::modifies_result(node.op) => {}
@@ -261,7 +261,7 @@ impl<'a> Formulation<'a> {
         let demand = self.demand(class);
         let is_precomputed = self.hardware.is_precomputed(data);
         let mut charges = self.hardware.charges(&node, demand);
-        let needs = self.operands(&node, Model::is_three_source(node.op), true, None);
+        let needs = self.hardware.operands(&node, Model::is_three_source(node.op), true, None);
         if is_precomputed {
             charges.clear();
         }
@@ -288,7 +288,7 @@ impl<'a> Formulation<'a> {
                 let fused =
                     if node.op == Op::Fadd { Node::new(Op::Ffma, node.ty, node.args(), node.mode, 0) } else { node };
                 let charges = self.hardware.charges(&fused, demand);
-                let needs = self.operands(&node, true, true, Some(at));
+                let needs = self.hardware.operands(&node, true, true, Some(at));
                 self.offer(class, Recipe::Node(node), source, &needs, &charges);
             }
         }
@@ -306,61 +306,6 @@ impl<'a> Formulation<'a> {
         (self.predict_fusing || node.op != Op::Fadd)
             && !operand.specialized
             && (inner.iter().any(|&op| operand.has(op)) || inner == [Op::Fmul] && operand.has(Op::Fneg))
-    }
-
-    fn source_form(&self, class: Id) -> Form {
-        let data = self.hardware.data(class);
-        match () {
-            () if data.specialized => Form::Immediate,
-            () if self.modifiers_of(data).next().is_some() => Form::Source,
-            () => Form::Register,
-        }
-    }
-
-    /// The operations of a class that are free on some source.
-    fn modifiers_of(&self, data: &ClassData) -> impl Iterator<Item = Op> {
-        Model::MODIFIERS.into_iter().filter(|&op| data.has(op) && self.hardware.model.is_modifier(op))
-    }
-
-    /// The form of each operand of an instruction, one of which may be `absorbed`. Without `has_room`, its other half
-    /// has taken the one literal.
-    fn operands(
-        &self,
-        node: &Node,
-        is_three_source: bool,
-        has_room: bool,
-        absorbed: Option<usize>,
-    ) -> SmallVec<[(Id, Form); 4]> {
-        let model = self.hardware.model;
-        let is_structure = node.op.has(Properties::STRUCTURE) || node.op == Op::Bitcast;
-        let is_expanded = node.op.is_compound() && !model.is_instruction(node.op);
-        let mut has_room = has_room && model.takes_literal(is_three_source);
-        let mut needs: SmallVec<[(Id, Form); 4]> = SmallVec::new();
-        for &arg in node.args() {
-            let data = self.hardware.data(arg);
-            let form = if is_three_source && !is_expanded && self.hardware.moves_uniform(arg) {
-                Form::Copied
-            } else if model.takes_extract(node.op) && !data.specialized {
-                Form::Field
-            } else if !data.specialized {
-                let takes_modifiers = if is_structure {
-                    model.features.vec4 && node.op == Op::Vec
-                } else {
-                    self.modifiers_of(data).all(|modifier| model.takes_modifier(node.op, modifier, data.ty()))
-                };
-                if takes_modifiers { self.source_form(arg) } else { Form::Register }
-            } else {
-                let is_free =
-                    is_structure || is_expanded || data.facts.constant().is_some_and(|value| model.is_inline(value));
-                let fits = is_free || self.hardware.is_one_literal(data) && std::mem::take(&mut has_room);
-                if fits { Form::Immediate } else { Form::Register }
-            };
-            needs.push((arg, form));
-        }
-        if let Some(at) = absorbed {
-            needs[at].1 = Form::Fused { outer: node.op, has_room };
-        }
-        needs
     }
 
     /// How many times the work of a class counts.

@@ -11,6 +11,7 @@ mod demand;
 mod forms;
 mod hardware;
 mod ilp;
+mod operands;
 mod problem;
 mod search;
 
