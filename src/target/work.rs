@@ -123,8 +123,8 @@ impl Model {
         const DEEPEST: u32 = 4;
         /// What AMD's compiler assumes for its own estimate.
         const ASSUMED_TRIPS: f64 = 8.0;
-        /// Many loops run few times, or are unrolled, so `speed` pays less for moving work out of one.
-        const CAUTIOUS_TRIPS: f64 = 2.0;
+        /// Many loops run only a few times, so `speed` pays less for moving work out of one.
+        const CAUTIOUS_TRIPS: f64 = 4.0;
         let depth = depth.min(DEEPEST);
         let trips = |each: f64| (0..depth).map(|_| each).product();
         match self.objective {
