@@ -80,8 +80,8 @@ pub use crate::{
     ir::{Node, Op, Stage},
     pipeline::{Effort, FloatMode, Options, Outcome, Pass},
     preshader::{
-        Block as UniformBlock, Input as PreshaderInput, Member as PreshaderValue, Output as PreshaderOutput, Preshader,
-        PreshaderError,
+        Advice, Block as UniformBlock, Input as PreshaderInput, Member as PreshaderValue, Output as PreshaderOutput,
+        Preshader, PreshaderError, PreshaderOptions, UniformWork,
     },
     program::{
         Emit, Error, Foreign, Format, MAX_INPUT_BYTES, Mismatch, Optimized, Program, ReadOptions, WgslOptions, optimize,

@@ -54,6 +54,9 @@ pub struct Args {
 
     #[command(flatten)]
     optimizer: OptimizerArgs,
+
+    #[command(flatten)]
+    preshader: super::preshader::Args,
 }
 
 fn is_expression(argument: &Path) -> bool {
@@ -83,7 +86,7 @@ pub fn run(args: Args) -> Result {
     let input = Input::file(&args.input);
     let program =
         if is_expression(&args.input) { Program::expression(&text, args.stage.into())? } else { input.program()? };
-    let explanation = input.contained(|| Ok(explore::explain(&program, &options)))?;
+    let mut explanation = input.contained(|| Ok(explore::explain(&program, &options)))?;
     summary::warn(&input.name, &explanation.warnings);
     let mut page = shader_page(&input.name, &explanation, &options);
     let nodes = explanation.pictures.iter().flat_map(|picture| &picture.diagram.boxes).map(Vec::len).sum::<usize>();
@@ -91,6 +94,7 @@ pub fn run(args: Args) -> Result {
     if let Some(graph) = graph.as_ref().filter(|_| args.show.wants_figures()) {
         page.diagram("The largest changes. The new form of each is blue.", graph);
     }
+    explanation.uniform_work = input.contained(|| args.preshader.explain(&program, &options, &mut page))?;
     if args.proof {
         add_proofs(&mut page, &explanation);
     }

@@ -7,6 +7,7 @@ mod inputs;
 mod options;
 mod output;
 mod parallel;
+mod preshader;
 mod show;
 mod summary;
 mod table;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::destination::{self, Job};
 #[cfg(feature = "vulkan")]
 use super::driver::{self, Driver};
-use super::{OptimizerArgs, Result, bisect, inputs, keep_going, output, parallel, summary};
+use super::{OptimizerArgs, Result, bisect, inputs, keep_going, output, parallel, preshader, summary};
 use crate::spirv::WriteOptions;
 use crate::{Emit, Estimate, Format, Optimized, Options, Outcome, Program, Target};
 
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "FORM")]
     emit: Option<Emit>,
 
-    /// Print a line for each shader, with its hash
+    /// Print a line for each shader, with its hash, and the work on uniforms that could move to the CPU
     #[arg(short, long)]
     verbose: bool,
 
@@ -40,7 +40,7 @@ pub struct Args {
     quiet: bool,
 
     /// Find the rewrite that makes a shell command fail. Each trial is written to OUT, which is also the command's $1
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, value_name = "COMMAND", conflicts_with = "preshader")]
     #[cfg_attr(feature = "vulkan", arg(conflicts_with = "driver"))]
     bisect: Option<String>,
 
@@ -84,6 +84,9 @@ pub struct Flags {
 
     #[command(flatten)]
     reading: inputs::ReadArgs,
+
+    #[command(flatten)]
+    preshader: preshader::Files,
 }
 
 /// All that is set up once, for any number of shaders.
@@ -93,6 +96,8 @@ pub struct Optimizer {
     pub reading: crate::ReadOptions,
     emit: Option<Emit>,
     verify: bool,
+    files: preshader::Files,
+    advises: bool,
     #[cfg(feature = "vulkan")]
     driver: Option<Driver>,
 }
@@ -102,6 +107,7 @@ pub struct Done {
     pub outcome: Outcome,
     hash: String,
     lanes_verified: Option<usize>,
+    preshader: preshader::Remarks,
 }
 
 impl Optimizer {
@@ -112,7 +118,7 @@ impl Optimizer {
         if flags.driver.driver && emit.is_some_and(|emit| emit != Emit::Spirv) {
             return Err(super::Error::usage("--driver chooses among SPIR-V modules, so it takes no other --emit"));
         }
-        let options = flags.optimizer.options()?;
+        let options = Options { preshader: flags.preshader.args.options(), ..flags.optimizer.options()? };
         Ok(Self {
             #[cfg(feature = "vulkan")]
             driver: Driver::open(&flags.driver, &options.target)?,
@@ -128,6 +134,8 @@ impl Optimizer {
             reading: flags.reading.options(emit),
             emit,
             verify,
+            files: flags.preshader,
+            advises: false,
         })
     }
 
@@ -153,8 +161,9 @@ impl Optimizer {
             let optimized = self.best(program, emit, &options).map_err(|error| job.input.error(error))?;
             let verified = self.verify.then(|| program.verify(&optimized, self.options.float));
             let lanes_verified = verified.transpose().map_err(|mismatch| job.input.error(mismatch))?;
-            job.write(emit, &optimized.bytes)?;
-            Ok(Done { outcome: optimized.outcome, hash: program.shader().hash.clone(), lanes_verified })
+            self.files.write(job, program, emit, &optimized)?;
+            let preshader = preshader::Remarks::new(program, &options, &optimized, self.advises);
+            Ok(Done { outcome: optimized.outcome, hash: program.shader().hash.clone(), lanes_verified, preshader })
         })
     }
 
@@ -168,8 +177,9 @@ impl Optimizer {
 }
 
 pub fn run(args: Args) -> Result {
+    args.flags.preshader.check(&args.output, args.emit)?;
     let jobs = destination::plan(&args.inputs, &args.output, args.emit)?;
-    let mut optimizer = Optimizer::new(&args.flags, args.emit)?;
+    let mut optimizer = Optimizer { advises: args.verbose, ..Optimizer::new(&args.flags, args.emit)? };
     if jobs.len() > 1 {
         inputs::share_settings(jobs.iter().map(|job| &job.input), &mut optimizer.reading)?;
     }
@@ -199,7 +209,7 @@ fn describe(done: &Done, target: &Target) -> String {
     if !done.hash.is_empty() {
         line += &format!("; hash {}", done.hash);
     }
-    line
+    done.preshader.after(line)
 }
 
 fn total(finished: &[(&Job, Done)], jobs: usize, target: &Target) -> String {
@@ -214,6 +224,7 @@ fn total(finished: &[(&Job, Done)], jobs: usize, target: &Target) -> String {
     let remarks = [
         (count(|done| done.lanes_verified.is_some_and(|lanes| lanes > 0)), "verified"),
         (count(|done| done.lanes_verified == Some(0)), "with nothing to verify"),
+        (count(|done| done.preshader.bytes.is_some()), "with a preshader"),
         (jobs - finished.len(), "failed"),
     ];
     line.extend(remarks.iter().filter(|remark| remark.0 > 0).map(|(count, what)| format!("; {count} {what}")));

@@ -40,6 +40,8 @@ pub struct Explanation {
     pub exhausted: bool,
     /// What the optimizer warned of.
     pub warnings: Vec<String>,
+    /// What could move to the CPU, once the caller has asked for that.
+    pub uniform_work: Option<crate::Advice>,
     /// The e-graphs.
     #[serde(skip)]
     pub pictures: Vec<Picture>,
@@ -113,6 +115,7 @@ pub fn explain(program: &Program, options: &Options) -> Explanation {
         undefs_chosen: undefs(program.shader()).saturating_sub(undefs(&shader)),
         exhausted: explainer.exhausted,
         warnings: outcome.warnings,
+        uniform_work: None,
         pictures: explainer.pictures,
         shader,
     }

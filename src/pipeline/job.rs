@@ -74,7 +74,7 @@ impl Job<'_, '_> {
             return Gain::None;
         }
 
-        if !model.features.vec4 && self.stages.options.reader != Reader::Listing {
+        if !model.features.vec4 && !model.preshader && self.stages.options.reader != Reader::Listing {
             let unpacked = self.function.values(&parts.rest);
             for (slots, shorten) in
                 [(&parts.position, position_changed && had_vectors[0]), (&parts.rest, had_vectors[1])]
@@ -179,7 +179,8 @@ impl Job<'_, '_> {
     fn is_gain(&self, before: &Estimate, after: &Estimate, margin: f64) -> bool {
         let (options, model) = (self.stages.options, self.stages.driver.model);
         let gain = before.work(model) - after.work(model);
-        options.reader != Reader::Driver || options.chaos.is_some() || gain >= margin.max(LEAST_GAIN)
+        // A preshader's planner has its own verdict, and needs the constants folded.
+        model.preshader || options.reader != Reader::Driver || options.chaos.is_some() || gain >= margin.max(LEAST_GAIN)
     }
 
     fn announce(&mut self, part: Part, kept: bool) {

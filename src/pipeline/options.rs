@@ -30,6 +30,8 @@ pub struct Options {
     pub vectorize_filter: Option<Arc<Filter>>,
     /// Stops after this many rewrites, for bisecting them.
     pub rewrite_limit: Option<usize>,
+    /// Where a preshader's block may go. [`Program::optimize`](crate::Program::optimize) then makes one if it gains.
+    pub preshader: Option<crate::PreshaderOptions>,
     /// Who reads the result.
     #[doc(hidden)]
     pub reader: Reader,
@@ -63,6 +65,7 @@ impl Options {
             disabled: Vec::new(),
             vectorize_filter: None,
             rewrite_limit: None,
+            preshader: None,
             reader: Reader::default(),
             for_size: false,
             variant: Variant::default(),

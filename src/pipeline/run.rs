@@ -218,7 +218,7 @@ impl<'a, 'o> Run<'a, 'o> {
         {
             let (model, before) =
                 (target.model(original.stage), before.map_or_else(Estimate::default, |it| it.estimate));
-            let is_certain = self.gains[number] == Gain::Certain || self.options.reader != Reader::Driver;
+            let is_certain = self.gains[number] == Gain::Certain || self.options.reader != Reader::Driver || model.preshader;
             let after =
                 after.map(|it| it.estimate).filter(|after| is_certain || after.is_worth_writing(&before, model));
             if after.is_none() {

@@ -34,6 +34,9 @@ pub enum Error {
     /// It has no constant for a setting.
     #[error("no specialization constant or override has the id or name `{}`", .0.constant)]
     UnusedSetting(crate::Setting),
+    /// It cannot have the preshader that was asked for.
+    #[error(transparent)]
+    Preshader(#[from] crate::PreshaderError),
     /// It is a text with a mistake at a known place.
     #[error(transparent)]
     Syntax(#[from] Diagnostic),

@@ -12,12 +12,16 @@ use crate::cost::Estimate;
 use crate::interpret::{self, Difference, Tolerance};
 use crate::ir::{Block, Function, Inst, InstKind, Leaf, Shader, Stage, Type};
 use crate::pipeline::{FloatMode, Options, Outcome};
+use crate::preshader::{self, Preshader};
 use crate::spirv::{self, Module, Setting, Specialized, WriteOptions};
 use crate::target::Target;
 use crate::{cost, listing, nir, pipeline, rules};
 
 /// Optimizes a SPIR-V module, and reports its cost before and after.
 pub fn optimize(words: &[u32], options: &Options) -> Result<(Vec<u32>, Outcome), Error> {
+    if options.preshader.is_some() {
+        return Err(Error::CannotEmit("this function cannot return a preshader; call `Program::optimize`"));
+    }
     let optimized = Program::from_words(words)?.optimize(Emit::Spirv, options)?;
     Ok((spirv::words_of(&optimized.bytes)?, optimized.outcome))
 }
@@ -49,6 +53,8 @@ pub struct Optimized {
     pub outcome: Outcome,
     /// The result in the IR.
     pub shader: Shader,
+    /// The work that has moved to the CPU, if [`Options::preshader`] is set and the shader gains from it.
+    pub preshader: Option<Preshader>,
 }
 
 impl Program {
@@ -156,11 +162,16 @@ impl Program {
             return wgsl::write(self, options);
         }
         let mut shader = self.shader.clone();
-        let mut outcome = pipeline::optimize_shader(&mut shader, &self.settings(emit, options));
+        let (mut outcome, preshader) = preshader::optimize(&mut shader, self.words(), &self.settings(emit, options))?;
         if let Source::Module(module) = &self.source {
             outcome.warnings.extend(module.left_alone().map(|reason| format!("left as it came: {reason}")));
         }
         let (bytes, refused) = self.write(&shader, &mut outcome, emit, options)?;
+        if preshader.is_some() && !refused.is_empty() {
+            let mut plain = self.optimize(emit, &Options { preshader: None, ..options.clone() })?;
+            plain.outcome.warnings.push(format!("it gets no preshader, as the result {}", refused[0].reason));
+            return Ok(plain);
+        }
         for &spirv::Refusal { index, reason } in &refused {
             let original = &self.shader.functions[index];
             outcome.warnings.push(format!("function `{}` is left unchanged, as its result {reason}", original.name));
@@ -170,14 +181,19 @@ impl Program {
             // The report must price what was written.
             outcome.after = cost::estimate(&shader, &options.target);
         }
-        Ok(Optimized { bytes, outcome, shader })
+        Ok(Optimized { bytes, outcome, shader, preshader })
+    }
+
+    /// What a preshader takes from it, or would if `options` asked for one. This optimizes it several times.
+    pub fn preshader_advice(&self, options: &Options) -> Option<preshader::Advice> {
+        preshader::advise(&self.shader, &self.settings(Emit::Spirv, options))
     }
 
     /// Writes it as SPIR-V without optimizing it, so that only the settings and `write_options` change anything.
     pub fn unoptimized(&self) -> Result<Optimized, Error> {
         let mut outcome = Outcome::default();
         let (bytes, _) = self.write(&self.shader, &mut outcome, Emit::Spirv, &Options::default())?;
-        Ok(Optimized { bytes, outcome, shader: self.shader.clone() })
+        Ok(Optimized { bytes, outcome, shader: self.shader.clone(), preshader: None })
     }
 
     /// The output, and the functions whose new form could not go in it.
@@ -216,7 +232,10 @@ impl Program {
             Source::Module(module) => self
                 .read_back(module, optimized)
                 .map_err(|error| Difference::unreadable(&error))
-                .and_then(|[before, after]| interpret::compare(&before, &after, tolerance)),
+                .and_then(|[before, after]| {
+                    let after = preshader::executable(&after, optimized.preshader.as_ref());
+                    interpret::compare(&before, after, tolerance)
+                }),
             _ => interpret::compare(&self.shader, &optimized.shader, tolerance),
         };
         verdict.map_err(|difference| Mismatch { function: difference.function.clone(), difference })

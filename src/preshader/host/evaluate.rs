@@ -10,6 +10,11 @@ const STEPS_ON_THE_STACK: usize = 512;
 impl Preshader {
     /// Fills the start of `output`, given the bytes of each of [`Preshader::inputs`] as the GPU gets them.
     pub fn run(&self, inputs: &[&[u8]], output: &mut [u8]) -> Result<(), PreshaderError> {
+        self.run_within(u64::MAX, inputs, output)
+    }
+
+    /// The same, with all loops cut short once they have made `trips` trips together.
+    pub(crate) fn run_within(&self, trips: u64, inputs: &[&[u8]], output: &mut [u8]) -> Result<(), PreshaderError> {
         let description = &self.description;
         if inputs.len() != description.inputs.len() {
             return Err(PreshaderError::InputCount { wanted: description.inputs.len(), given: inputs.len() });
@@ -20,7 +25,7 @@ impl Preshader {
         require(description.output.block(), description.output.size, output)?;
 
         let mut results: SmallVec<[u64; STEPS_ON_THE_STACK]> = smallvec![0; description.steps.len()];
-        execute(description, inputs, &mut results);
+        execute(description, inputs, &mut results, trips);
         output[..description.output.size as usize].fill(0);
         for value in &description.values {
             let word = self.number(value.step).narrow(results[value.step as usize]);
@@ -35,7 +40,7 @@ fn require(block: Block, wanted: u32, bytes: &[u8]) -> Result<(), PreshaderError
     if given < wanted as usize { Err(PreshaderError::TooShort { block, wanted, given }) } else { Ok(()) }
 }
 
-fn execute(description: &Description, inputs: &[&[u8]], results: &mut [u64]) {
+fn execute(description: &Description, inputs: &[&[u8]], results: &mut [u64], mut trips: u64) {
     let mut index = 0;
     while let Some(step) = description.steps.get(index) {
         results[index] = match *step {
@@ -52,7 +57,8 @@ fn execute(description: &Description, inputs: &[&[u8]], results: &mut [u64]) {
                 results[variable as usize] = results[value as usize];
                 0
             }
-            Step::Repeat { start, condition } if results[condition as usize] != 0 => {
+            Step::Repeat { start, condition } if results[condition as usize] != 0 && trips > 0 => {
+                trips -= 1;
                 index = start as usize;
                 continue;
             }

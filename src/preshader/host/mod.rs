@@ -142,10 +142,31 @@ pub enum Step {
     },
 }
 
-/// Why a preshader cannot be loaded or run.
+/// Why a preshader cannot be made, loaded or run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PreshaderError {
+    /// The text is no place for a block.
+    #[error("`{0}` is not of the form SET:BINDING, such as 0:7")]
+    Place(String),
+    /// The shader has a resource of its own there.
+    #[error("set {set}, binding {binding} is taken by `{name}`; give the preshader a binding that is free")]
+    Taken {
+        /// The descriptor set.
+        set: u32,
+        /// The binding.
+        binding: u32,
+        /// The resource's name.
+        name: String,
+    },
+    /// Each entry point's position fits the block, but not all of them together.
+    #[error("the module's positions need a preshader's block of {needed} bytes, and the limit is {limit}")]
+    PositionsTooLarge {
+        /// Their size.
+        needed: u32,
+        /// The limit.
+        limit: u32,
+    },
     /// The text is not the description of a preshader.
     #[error("not the description of a preshader: {0}")]
     Malformed(String),

@@ -74,5 +74,6 @@ fn keep(source: &str, program: &Program, optimized: &mut Optimized) -> String {
     optimized.shader = program.shader().clone();
     optimized.outcome.after = optimized.outcome.before.clone();
     optimized.outcome.changed.fill(false);
+    optimized.preshader = None;
     source.into()
 }
