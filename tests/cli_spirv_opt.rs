@@ -108,6 +108,16 @@ fn a_call_that_only_strips_changes_no_code() {
 }
 
 #[test]
+fn hlsl_is_legalized() {
+    let source = "Texture2D t; SamplerState s; struct Both { Texture2D image; SamplerState state; };
+        float4 fetch(Both both, float2 uv) { return both.image.Sample(both.state, uv); }
+        float4 main(float2 uv : TEXCOORD) : SV_Target { Both both = { t, s }; return fetch(both, uv); }";
+    let Some(input) = common::glsl_with("frag", source, &["-D", "-Od", "-e", "main"]) else { return };
+    let has_structure = |module: &[u32]| opcodes(module).contains(&Some(Op::TypeStruct));
+    assert!(has_structure(&input) && !has_structure(&call(&input, &["--legalize-hlsl"])));
+}
+
+#[test]
 fn compact_ids_are_those_that_spirv_opt_gives() {
     let source = "#version 450
         #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require

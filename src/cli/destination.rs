@@ -35,7 +35,6 @@ impl Job {
     }
 
     /// Writes the file whose name is the result's with `suffix` added, or removes the one that an earlier run left.
-    #[allow(dead_code, reason = "for preshaders")]
     pub fn write_beside(&self, suffix: &str, content: Option<&[u8]>) -> Result {
         let mut path = self.output.clone();
         path.as_mut_os_string().push(suffix);

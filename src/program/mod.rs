@@ -34,6 +34,7 @@ pub struct Program {
     source: Source,
     shader: Shader,
     unused: Vec<Setting>,
+    #[cfg_attr(not(feature = "wgsl-out"), allow(dead_code, reason = "it is for writing WGSL"))]
     wgsl: wgsl::Origin,
 }
 

@@ -73,6 +73,15 @@ fn what_an_application_relies_on_is_never_lost() {
 }
 
 #[test]
+fn a_preshader_can_take_over_a_binding() {
+    let scratch = common::Scratch::new();
+    scratch.write("a.wgsl", gaining("", ""));
+    scratch.eggshade("opt a.wgsl --emit wgsl --preshader 0:7 -o out/").ok();
+    assert_eq!(scratch.files("out"), ["a.wgsl", "a.wgsl.preshader.h", "a.wgsl.preshader.json"]);
+    assert!(String::from_utf8_lossy(&scratch.read("out/a.wgsl")).contains("@group(0) @binding(7)"));
+}
+
+#[test]
 fn overrides_are_set_all_or_none() {
     let all = "--specialize 7=3 --specialize offset=2 --specialize wide=false";
     assert_eq!(changes(&spirv(wgsl(OVERRIDES, all), ""), &[10])[&1], 32);
@@ -170,6 +179,13 @@ fn write_only_buffers_and_logic_on_vectors_are_respelled() {
         return;
     };
     assert_eq!(changes(&spirv(wgsl(module, ""), ""), &[]), BTreeMap::from([(0, 4)]));
+}
+
+#[test]
+fn the_largest_float_is_spelled_exactly() {
+    let source = "layout(location = 0) out float o; void main() { o = -3.402823466e38; }";
+    let Some(module) = glsl("frag", source) else { return };
+    assert!(wgsl(module, "").contains("-0x1.fffffep+127f"));
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use naga::valid::ModuleInfo;
 use naga::{Binding, Block, Handle, Module, Statement, Type, TypeInner};
 
-/// A line for each entry point, and for each of its inputs, outputs and the bindings that it uses. A pipeline with an
-/// automatic layout has only the bindings that are used.
-pub fn describe(module: &Module, info: &ModuleInfo) -> BTreeSet<String> {
+/// A line for each entry point, for each of its inputs and outputs, and with `bindings` for each binding that it uses.
+/// A pipeline with an automatic layout has only those.
+pub fn describe(module: &Module, info: &ModuleInfo, bindings: bool) -> BTreeSet<String> {
     let mut lines = BTreeSet::new();
     for (index, entry) in module.entry_points.iter().enumerate() {
         let (name, function) = (&entry.name, &entry.function);
@@ -16,7 +16,7 @@ pub fn describe(module: &Module, info: &ModuleInfo) -> BTreeSet<String> {
         for (role, ty, binding) in inputs.chain(function.result.iter().map(|out| ("output", out.ty, &out.binding))) {
             lines.extend(varyings(module, ty, binding).iter().map(|varying| format!("`{name}`'s {role} {varying}")));
         }
-        for (handle, variable) in module.global_variables.iter() {
+        for (handle, variable) in module.global_variables.iter().filter(|_| bindings) {
             let Some(at) = variable.binding.filter(|_| !info.get_entry_point(index)[handle].is_empty()) else {
                 continue;
             };

@@ -44,7 +44,7 @@ pub struct WgslOptions {
 
 /// What a program keeps for the sake of WGSL.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(not(feature = "wgsl-out"), expect(dead_code, reason = "most of it is for writing WGSL"))]
+#[cfg_attr(not(feature = "wgsl-out"), allow(dead_code, reason = "it is for writing WGSL"))]
 pub(super) struct Origin {
     options: WgslOptions,
     /// The input, if that was WGSL.

@@ -11,6 +11,9 @@ use super::read::with_causes;
 /// once naga has put that in a variable. The samples themselves are where the input had them.
 const TRUST_DERIVATIVES: &str = "diagnostic(off, derivative_uniformity);\n\n";
 
+/// naga's decimal for the largest `f32` lies a little above it, and a browser refuses that.
+const LARGEST_F32: (&str, &str) = ("340282350000000000000000000000000000000f", "0x1.fffffep+127f");
+
 /// Valid WGSL, and what naga reads it as.
 pub struct Checked {
     pub text: String,
@@ -34,7 +37,7 @@ pub fn translate(words: &[u32], flip_y: bool, warnings: &mut Vec<String>) -> Res
         .map_err(|error| with_causes(&error))?;
 
     let written = parse(&text)?;
-    let mut text = Pair { wanted: &wanted, written: &written }.padded(&text);
+    let mut text = Pair { wanted: &wanted, written: &written }.padded(&text).replace(LARGEST_F32.0, LARGEST_F32.1);
     let names = wanted.entry_points.iter().zip(&written.entry_points).map(|(old, new)| (&old.name, &new.name));
     for (name, renamed) in names.filter(|(name, renamed)| name != renamed) {
         match with_name_restored(&text, name, renamed) {

@@ -19,7 +19,7 @@ pub fn write(program: &Program, options: &Options) -> Result<Optimized, Error> {
         Err(format!("the override `{name}` would be lost; give it a value with --specialize"))
     } else {
         let operators = crate::spirv::instructions(&result).count() + origin.source.as_ref().map_or(0, String::len);
-        with_room_for(operators, || text_of(&result, origin, &mut optimized.outcome.warnings)).flatten()
+        with_room_for(operators, || text_of(&result, origin, &mut optimized)).flatten()
     };
     let text = match (written, origin.fallback()) {
         (Ok(text), None) => text,
@@ -43,12 +43,15 @@ impl Origin {
     }
 }
 
-fn text_of(result: &[u32], origin: &Origin, warnings: &mut Vec<String>) -> Result<String, String> {
+fn text_of(result: &[u32], origin: &Origin, optimized: &mut Optimized) -> Result<String, String> {
+    // Who asks for a preshader expects the bindings to change.
+    let (keeps_bindings, warnings) = (optimized.preshader.is_none(), &mut optimized.outcome.warnings);
     let is_flipped = origin.source.is_some() && origin.options.flips_when_read();
     let written = translate(result, is_flipped != origin.options.flip_y.unwrap_or(false), warnings)?;
     if let Some(source) = &origin.source {
         let source = Checked::new(source.clone())?;
-        let [before, after] = [&source, &written].map(|side| interface::describe(&side.module, &side.info));
+        let [before, after] =
+            [&source, &written].map(|side| interface::describe(&side.module, &side.info, keeps_bindings));
         if let Some(part) = before.symmetric_difference(&after).next() {
             return Err(format!("its interface would change: {part}"));
         }
