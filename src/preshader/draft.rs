@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::analysis::{Analysis, Module};
 use super::divide;
+use super::idle_loops::remove_idle_loops;
 use super::layout::Layout;
 use super::select::{self, Candidate, What};
 use super::terms::{LoopId, Term, Terms};
@@ -137,6 +138,7 @@ impl Draft {
         for &slot in slots.iter().chain(sharing) {
             by_loop.entry(analysis.loop_around(editor.function.use_block(slot))).or_default().push(slot);
         }
+        let ends_loops = by_loop.keys().any(Option::is_some);
         for (within, slots) in by_loop {
             editor.function.rewrite(&slots, |graph, old, node| match (loads.get(&old), divisions.get(&old)) {
                 (Some(&load), _) if analysis.steady_term(old, within, terms).is_some() => load,
@@ -146,6 +148,9 @@ impl Draft {
         }
         loader.finish(&mut editor);
         editor.finish();
+        if ends_loops {
+            remove_idle_loops(&mut functions[function], globals);
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod control;
 mod divide;
 mod draft;
 pub mod host;
+mod idle_loops;
 mod layout;
 mod names;
 mod place;

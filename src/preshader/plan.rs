@@ -18,10 +18,10 @@ use crate::vectorize::{Goal, vectorize};
 use crate::{Estimate, passes};
 
 /// A first block must save this many moves beyond its own price, since it also costs the application a binding.
-const LEAST_GAIN: f64 = 2.0;
+const LEAST_GAIN: f64 = 1.5;
 
 /// What it costs to load from the block inside a branch, in loads. A driver finds the block anew in each.
-const LOADS_IN_A_BRANCH: f64 = 3.0;
+const LOADS_IN_A_BRANCH: f64 = 1.5;
 
 /// Optimizes a shader in place, with a preshader if the options ask for one and it gains enough. `words` are the
 /// shader's module, if it came from one.
@@ -123,8 +123,9 @@ impl<'a> Planner<'a> {
         }
         let model = self.options.target.model(stage);
         let cost = |result: &(Draft, Outcome)| result.1.after.under(model.objective);
-        let least = if base.moved.is_empty() { self.least_gain(stage) } else { 0.0 };
-        let worth_it = cost(&usual) - least.max(model.margin * cost(&usual));
+        // Once the position has a block, a tie goes to the result whose parts share their values by construction.
+        let least = if base.moved.is_empty() { self.least_gain(stage).max(model.margin * cost(&usual)) } else { -0.5 };
+        let worth_it = cost(&usual) - least;
         results.retain(|result| !result.0.moved.is_empty() && cost(result) <= worth_it);
         results.into_iter().min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(usual)
     }
@@ -153,11 +154,11 @@ impl<'a> Planner<'a> {
         (draft, all_fit)
     }
 
-    /// What a first block must save. A driver needs instructions to find it, which the estimate counts only once.
+    /// What a first block must save. A further block costs a driver about half of what the shader's first did.
     fn least_gain(&self, stage: Stage) -> f64 {
         let model = self.options.target.model(stage);
         let price = |key| model.price(key).under(model.objective);
-        LEAST_GAIN * price(CostKey::Move) + (price(CostKey::AnyUniform) + price(CostKey::LoadUniform))
+        LEAST_GAIN * price(CostKey::Move) + (price(CostKey::AnyUniform) + price(CostKey::LoadUniform)) / 2.0
     }
 
     /// Optimizes as if uniform work were free. What that rewrites is left split into lanes.
