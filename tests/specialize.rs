@@ -156,3 +156,26 @@ fn a_damaged_module_is_still_refused_once_it_is_frozen() {
         assert!(eggshade::Program::from_words(&result.words).is_err(), "{length} words");
     }
 }
+
+#[test]
+fn a_branch_on_a_baked_constant_folds_before_the_optimizer_runs() {
+    let Some(words) = common::glsl("comp", KERNEL) else { return };
+    for (setting, has_root) in [("CLAMPS=false", false), ("CLAMPS=true", true)] {
+        let program = eggshade::Program::from_words(&baking(&[setting]).apply(&words).unwrap().words).unwrap();
+        let code = eggshade::ir::print(&program.shader().functions[0], &program.shader().globals);
+        assert_eq!(code.contains("fsqrt"), has_root, "{code}");
+    }
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_flag_bakes_a_constant_and_refuses_an_unknown_one() {
+    let Some(words) = common::glsl("comp", KERNEL) else { return };
+    let scratch = common::Scratch::new();
+    scratch.write("a.spv", common::to_bytes(&words));
+    scratch.eggshade("opt a.spv -o b.spv --specialize CLAMPS=false --specialize 7=8 --verify").ok();
+    let Some(text) = common::disassemble(&common::to_words(&scratch.read("b.spv"))) else { return };
+    assert!(text.contains("LocalSize 8 2 1") && text.matches("SpecId").count() == 3, "{text}");
+    assert!(scratch.eggshade("opt a.spv -o c.spv --specialize TAP=3").ends_with(1).stderr.contains("TAP"));
+    assert!(!scratch.path("c.spv").exists());
+}
