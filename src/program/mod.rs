@@ -15,7 +15,7 @@ use crate::pipeline::{FloatMode, Options, Outcome};
 use crate::preshader::{self, Preshader};
 use crate::spirv::{self, Module, Setting, Specialized, WriteOptions};
 use crate::target::Target;
-use crate::{cost, listing, nir, pipeline, rules};
+use crate::{cost, listing, nir, rules};
 
 /// Optimizes a SPIR-V module, and reports its cost before and after.
 pub fn optimize(words: &[u32], options: &Options) -> Result<(Vec<u32>, Outcome), Error> {
