@@ -119,8 +119,11 @@ fn shipped_rules_that_are_taken_away_are_found_again() {
         rules.add_text("found", &rule.to_string()).unwrap();
     }
     for (name, _, other) in cases {
-        let cost =
-            |options: &Options| program(other).optimize(Emit::Expression, options).unwrap().outcome.after.instructions;
+        // The estimate would count a rule that drivers have as known, so this counts operations.
+        let cost = |options: &Options| {
+            let text = program(other).optimize(Emit::Expression, options).unwrap().bytes;
+            text.iter().filter(|&&byte| byte == b'(').count()
+        };
         assert!(cost(&shipped) < cost(&options(RuleSet::default())), "{name} saves nothing in {other}");
         assert!(cost(&options(rules.clone())) <= cost(&shipped), "{name} is not found again");
     }

@@ -142,6 +142,7 @@ fn a_division_stays_below_its_guard() {
             %q = udiv %n, %d
             @store_ssbo (%q, %buffer, %offset)
         }
+        @store_ssbo (%n, %buffer, %between)
         if %safe {
             %again = udiv %n, %d
             @store_ssbo (%again, %buffer, %other)

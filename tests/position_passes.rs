@@ -182,13 +182,17 @@ fn a_position_that_passes_through_another_output_is_the_same_however_that_is_ind
 }
 
 #[test]
-#[ignore = "promotion gives up a whole variable that an indexed store or a call may write anywhere"]
 fn a_position_that_passes_through_a_variable_is_the_same_whatever_else_overwrites_it() {
     assert_passes_agree(
         "vert",
         &[
             "mat4 pv; void reset() { pv = S; }
              void main() { pv = P * V; gl_Position = pv * M * p; ALSO(reset(); other = pv * n;) }",
+            "mat4 pv; void reset() { pv = S; }
+             void main() { ALSO(reset(); other = pv * n;) pv = P * V; if (count > 0) pv = P * S;
+                gl_Position = pv * M * p; }",
+            "void turn(inout vec4 q) { q = S * q; }
+             void main() { vec4 q = V * M * p; gl_Position = P * S * q; ALSO(turn(q); other = q;) }",
             "void main() { vec4 a[2]; a[0] = V * M * p; gl_Position = P * S * a[0];
                 ALSO(a[count & 1] = n; other = a[0];) }",
             "vec4 a[4]; void main() { a[0] = V * M * p; a[1] = S * M * n; ALSO(a[2 + (count & 1)] = V * S * n;)

@@ -23,7 +23,8 @@ fn constant_loops_are_unrolled_if_short_or_asked_to_be() {
         ("for (int k = 0; k < 5; k++) x = sin(x);", [5, 0, 0]),
         ("for (int k = 0; k < 0; k++) x = sin(x);", [0, 0, 0]),
         ("for (int k = 0; k < 5; k++) x += sin(i);", [1, 0, 0]),
-        ("for (int k = 0; k < 4; k++) for (int l = 0; l < k; l++) x = sin(x);", [6, 0, 0]),
+        // Mesa unrolls no loop that holds another.
+        ("for (int k = 0; k < 4; k++) for (int l = 0; l < k; l++) x = sin(x);", [1, 2, 2]),
         ("for (int k = 0; k < 6; k++) { if (k % 3 == 0) continue; x = sin(x); }", [4, 0, 0]),
         ("for (int k = 0; k < 3; k++) { x = sin(x); if (x < 0.0) break; }", [3, 3, 0]),
         ("for (int k = 0; k < 100; k++) x = sin(x);", [1, 1, 1]),

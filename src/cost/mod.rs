@@ -121,8 +121,14 @@ impl std::ops::AddAssign<&Estimate> for Estimate {
 
 /// The cost of a shader as it stands, with specialization constants at their defaults and short loops unrolled.
 pub fn estimate(shader: &Shader, target: &Target) -> Estimate {
+    estimate_with(shader, target, &RuleSet::builtin())
+}
+
+/// The same for a driver that knows only the clean-up rules among `rules`.
+pub(crate) fn estimate_with(shader: &Shader, target: &Target, rules: &RuleSet) -> Estimate {
     let mut total = Estimate::default();
-    count(shader, target).iter().for_each(|function| total += &function.estimate);
+    let counted = count_some(shader, target, rules, &vec![true; shader.functions.len()]);
+    counted.iter().flatten().for_each(|function| total += &function.estimate);
     total
 }
 
@@ -138,18 +144,20 @@ pub struct Counted {
 
 /// The same, function by function.
 pub fn count(shader: &Shader, target: &Target) -> Vec<Counted> {
-    count_some(shader, target, &vec![true; shader.functions.len()]).into_iter().flatten().collect()
+    count_some(shader, target, &RuleSet::builtin(), &vec![true; shader.functions.len()]).into_iter().flatten().collect()
 }
 
 /// The same for the functions that are `wanted`.
-pub(crate) fn count_some(shader: &Shader, target: &Target, wanted: &[bool]) -> Vec<Option<Counted>> {
-    let rules = RuleSet::builtin();
+pub(crate) fn count_some(shader: &Shader, target: &Target, rules: &RuleSet, wanted: &[bool]) -> Vec<Option<Counted>> {
+    if !wanted.contains(&true) {
+        return wanted.iter().map(|_| None).collect();
+    }
     let Shader { functions, globals, .. } = anticipate::anticipate(shader, wanted);
     let count = |(number, mut function): (usize, Function)| {
         let (stage, source) = (function.stage, wanted[number].then(|| &shader.functions[number])?);
         let (model, cfg) = (target.model(stage), Cfg::of(&function));
         let mut pressure = pressure(source, &Cfg::of(source), model);
-        let index = RuleIndex::new(&rules, model, |_| true);
+        let index = RuleIndex::new(rules, model, |_| true);
         let driver = Driver { model, index: &index, surroundings: Surroundings::of(&function, &cfg), explain: false };
         let (slots, live) = function.live_slots(&function.definitions());
         let arrays = registers::Arrays::of(&function, &globals, &live);

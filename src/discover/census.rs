@@ -14,7 +14,7 @@ use super::term::{Term, VECTOR_LANES, is_modifier};
 use crate::cost::{Level, lower};
 use crate::facts::Facts;
 use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Scalar, Shader, Stage, Type, Value};
-use crate::pipeline::{Options, Reader, Scope, optimize_shader};
+use crate::pipeline::{Options, Reader, Scope, rewrite_shader};
 use crate::target::Target;
 
 /// The most parts of any sort, which bounds chains of modifiers and of squares.
@@ -93,7 +93,7 @@ impl Census {
     pub fn after_optimizing(shader: &Shader, options: &Options) -> Self {
         let (mut census, mut optimized) = (Self { shaders: 1, ..Self::default() }, shader.clone());
         let variant = Scope::Everything.into();
-        optimize_shader(&mut optimized, &Options { reader: Reader::Driver, variant, ..options.clone() });
+        rewrite_shader(&mut optimized, &Options { reader: Reader::Driver, variant, ..options.clone() });
         for (functions, level, kind) in [
             (optimized.functions, Level::Machine, Kind::Lanes),
             (shader.functions.clone(), Level::Vectors, Kind::Vectors),

@@ -2,8 +2,9 @@
 
 use super::census::Site;
 use super::term::Term;
+use crate::cost::estimate_with;
 use crate::ir::{Block, Exit, Function, Leaf, Mode, Shader, Terminator};
-use crate::pipeline::{Options, Reader, Scope, optimize_shader};
+use crate::pipeline::{Options, Reader, Scope, rewrite_shader};
 
 /// An expression as it was seen, and a cheaper form of it.
 #[derive(Clone, Debug)]
@@ -36,7 +37,8 @@ impl Site {
     /// What is left to pay once the optimizer has worked on `term` in the site's place.
     pub fn optimized_cost(&self, term: &Term, options: &Options) -> f64 {
         let options = Options { reader: Reader::Driver, variant: Scope::Everything.into(), ..options.clone() };
-        let outcome = optimize_shader(&mut self.shader(&self.with_surroundings(term)), &options);
-        outcome.after.under(options.target.model(self.stage).objective)
+        let mut shader = self.shader(&self.with_surroundings(term));
+        rewrite_shader(&mut shader, &options);
+        estimate_with(&shader, &options.target, &options.rules).under(options.target.model(self.stage).objective)
     }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::term::Term;
+use crate::cost::estimate_with;
 use crate::discover::{LEAST_SAVING, Site};
 use crate::ir::Op;
-use crate::pipeline::{Options, Reader, optimize_shader};
+use crate::pipeline::{Options, Reader, rewrite_shader};
 use crate::rules::RuleSet;
 use crate::target::{CostKey, Price, Target};
 
@@ -24,8 +25,8 @@ pub struct Improvement {
 /// The optimizer, set up for finished code.
 pub struct Improver {
     options: Options,
-    /// Without rules, which prices an expression as it stands: with moves free, and at their price.
-    pricings: [Options; 2],
+    /// With moves free, and at their price.
+    pricings: [Arc<Target>; 2],
 }
 
 /// Whether drivers commonly replace an operation by others.
@@ -53,7 +54,7 @@ impl Improver {
             model.prices[CostKey::Move.index()] = Price::default();
         }
         let options = Options { target: Arc::new(target), ..with_moves.clone() };
-        let pricings = [options.clone(), with_moves].map(|it| Options { rules: Arc::new(RuleSet::default()), ..it });
+        let pricings = [Arc::clone(&options.target), with_moves.target];
         Self { options, pricings }
     }
 
@@ -63,7 +64,7 @@ impl Improver {
             return None;
         }
         let mut shader = site.shader(std::slice::from_ref(&site.term));
-        optimize_shader(&mut shader, &self.options);
+        rewrite_shader(&mut shader, &self.options);
         let function = &shader.functions[0];
         let term = Term::of(&function.graph, function.roots()[0], &mut { MAX_RESULT_PARTS })?;
         if term.canonical() == site.term || !term.ops().all(|op| model.has(op)) {
@@ -71,7 +72,8 @@ impl Improver {
         }
         let [saving, with_moves] = self.pricings.each_ref().map(|pricing| {
             let price = |term| {
-                optimize_shader(&mut site.shader(std::slice::from_ref(term)), pricing).before.under(model.objective)
+                estimate_with(&site.shader(std::slice::from_ref(term)), pricing, &RuleSet::default())
+                    .under(model.objective)
             };
             price(&site.term) - price(&term)
         });

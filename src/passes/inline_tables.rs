@@ -43,12 +43,13 @@ pub fn inline_tables(
     {
         let Some((index, elements)) = elements(editor.function, editor.globals, table, &address[1..]) else { continue };
         let (ty, first_new) = (editor.function.graph.ty(result), editor.function.graph.len());
+        let column = |lane: usize| elements.chunks(ty.size()).map(|element| element[lane]).collect();
+        let columns: Vec<Vec<Scalar>> = (0..ty.size()).map(column).collect();
+        if columns.iter().all(|column| drivers_pack(column)) {
+            continue;
+        }
         let graph = &mut editor.function.graph;
-        let lanes = (0..ty.size()).map(|lane| {
-            let column: Vec<Scalar> = elements.chunks(ty.size()).map(|element| element[lane]).collect();
-            Speller { graph, index, has_shifts }.lookup(&column)
-        });
-        let lanes: Vec<Value> = lanes.collect();
+        let lanes: Vec<Value> = columns.iter().map(|it| Speller { graph, index, has_shifts }.lookup(it)).collect();
         let value = graph.gather(ty, &lanes);
         let price = judge.price(editor.function, &[value], &|value| usize::from(value) >= first_new);
         if price <= LOOKUP_COST + LANE_COST * (ty.size() - 1) as f64 {
@@ -56,6 +57,16 @@ pub fn inline_tables(
         }
     }
     editor.finish()
+}
+
+/// Whether Mesa makes bit fields of the elements by itself: they are natural numbers that fit one word together.
+fn drivers_pack(column: &[Scalar]) -> bool {
+    let natural = |it: &Scalar| match it.ty.is_float() {
+        true => (it.float() >= 0.0 && it.float().fract() == 0.0).then_some(it.float() as u64),
+        false => Some(it.bits),
+    };
+    let most = column.iter().try_fold(0, |most, element| Some(natural(element)?.max(most)));
+    most.is_some_and(|most| (u64::BITS - most.leading_zeros()).next_power_of_two() as usize * column.len() <= 32)
 }
 
 /// The variables that never hold anything but one constant.

@@ -29,6 +29,7 @@ mod promote;
 mod propagate_copies;
 mod reduce_strength;
 mod repair_ssa;
+mod shadow_variables;
 mod simplify_cfg;
 mod spread_clearing;
 mod unify;
@@ -96,6 +97,9 @@ pub fn prepare(shader: &mut Shader, passes: Passes) {
                 merge_returns::merge_returns(function, globals);
             }
             promote_variables(function, globals, &ownership);
+            if globals.has_position() && shadow_variables::shadow_variables(function, globals, &ownership) {
+                take_constants(function, globals, &ownership);
+            }
             fold_casts::fold_casts(function, globals);
         }
     }

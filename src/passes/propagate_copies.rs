@@ -11,9 +11,10 @@
 use rustc_hash::FxHashMap;
 
 use super::Ownership;
+use super::known_memory::has_unknown_effect;
 use crate::analysis::{Path, Pointers, escaping_variables, variable_of};
 use crate::ir::{
-    Action, BlockId, Cfg, Definition, Editor, Function, Globals, Inst, Qualifiers, Space, Type, TypeId, Value,
+    Action, BlockId, Cfg, Definition, Editor, Function, Globals, Inst, Memory, Qualifiers, Space, Type, TypeId, Value,
     VariableId,
 };
 
@@ -51,6 +52,7 @@ pub fn propagate_copies(function: &mut Function, globals: &mut Globals, ownershi
     let mut escaping = escaping_variables(function, &pointers);
     let addressed = function.insts().filter(|inst| inst.action == Action::Address);
     escaping.extend(addressed.filter_map(|inst| variable_of(function, inst.args[0])));
+    let first_write = first_buffer_write(function, &cfg);
     let mut tracer = Tracer { function, globals, pointers, definitions, steps: 0 };
     let (mut sources, mut redirected) = (FxHashMap::<Path, Option<Path>>::default(), Vec::new());
     for (variable, block, index) in loads.into_iter().filter(|(variable, ..)| !escaping.contains(variable)) {
@@ -67,7 +69,11 @@ pub fn propagate_copies(function: &mut Function, globals: &mut Globals, ownershi
         };
         let is_fixed = source[1..].iter().all(|&index| function.constant_index(index).is_some());
         let new: Vec<Value> = source.iter().chain(&address[fixed..]).copied().collect();
+        // Whether the shader writes some buffer must not decide the form of a position.
+        let is_in_time = || (block, index) < first_write && !function[block].insts[index].feeds_position;
+        let is_buffer = tracer.pointers.locate(function, globals, &new).is_none_or(|it| it.space == Space::Storage);
         if (is_fixed || (stores.len() <= MAX_STEPS && stores.iter().all(comes_first)))
+            && (!is_buffer || is_in_time())
             && tracer.is_same_read(address, &new, fixed)
         {
             redirected.push((block, index, new));
@@ -79,6 +85,13 @@ pub fn propagate_copies(function: &mut Function, globals: &mut Globals, ownershi
         editor.touch();
     }
     editor.finish()
+}
+
+/// The first point that can follow a write to a buffer. A `readonly` one may be bound to the same bytes.
+fn first_buffer_write(function: &Function, cfg: &Cfg) -> (BlockId, usize) {
+    let writes = |inst: &Inst| inst.writes == Some(Memory::BUFFERS) || has_unknown_effect(inst);
+    let first = function.numbered_blocks().find_map(|(id, block)| Some((id, block.insts.iter().position(writes)?)));
+    first.map_or((BlockId(u32::MAX), 0), |at| cfg.loops_around(at.0).last().map_or(at, |header| (header, 0)))
 }
 
 struct Tracer<'a> {
@@ -125,7 +138,7 @@ impl<'a> Tracer<'a> {
             self.steps = Some(self.steps + 1).filter(|&steps| steps <= MAX_STEPS)?;
             let maker = self.maker(value)?;
             match maker.action {
-                Action::Load if maker.tag == 0 && self.never_changes(&maker.args) => {
+                Action::Load if maker.tag == 0 && self.is_read_only(&maker.args) => {
                     return Some(maker.args.iter().chain(&inner).copied().collect());
                 }
                 Action::Copy => value = maker.args[0],
@@ -151,7 +164,7 @@ impl<'a> Tracer<'a> {
         common
     }
 
-    fn never_changes(&self, address: &[Value]) -> bool {
+    fn is_read_only(&self, address: &[Value]) -> bool {
         self.pointers.locate(self.function, self.globals, address).is_some_and(|location| match location.space {
             Space::Uniform | Space::PushConstant => true,
             Space::Storage => location.access(self.function, self.globals).qualifiers.contains(Qualifiers::READ_ONLY),

@@ -9,11 +9,13 @@
 //! it into one store for each element.
 
 use indexmap::IndexMap;
+use spirv::{MemorySemantics, Scope};
 
+use super::known_memory::has_unknown_effect;
 use crate::analysis::{Path, variable_of};
 use crate::ir::{
     Action, Block, BlockId, Builder, BuiltIn, Cfg, Contents, DataType, Definition, Editor, Function, Global, Globals,
-    Inst, LineId, Linkage, Merge, Mode, Op, Space, Terminator, Type, TypeId, Value,
+    Inst, LineId, Linkage, Memory, Merge, Mode, Op, Space, Terminator, Type, TypeId, Value,
 };
 
 /// Fewer scalars than this are cleared as quickly by one invocation.
@@ -34,7 +36,11 @@ pub fn spread_clearing(function: &mut Function, globals: &mut Globals) -> bool {
         return false;
     }
     let (cfg, definitions) = (Cfg::of(function), function.definitions());
-    let found = function.block_ids().filter_map(|header| {
+    // Any earlier access would race with the other invocations' share of the clear.
+    let may_access =
+        |inst: &Inst| [inst.reads, inst.writes].contains(&Some(Memory::WORKGROUP)) || has_unknown_effect(inst);
+    let untouched = function.block_ids().take_while(|&block| !function[block].insts.iter().any(may_access));
+    let found = untouched.filter(|&header| cfg.loop_depth(header) == 0).filter_map(|header| {
         let Block { merge: Some(Merge::Selection(end)), terminator: Terminator::Branch { condition, targets }, .. } =
             function[header]
         else {
@@ -46,7 +52,7 @@ pub fn spread_clearing(function: &mut Function, globals: &mut Globals) -> bool {
         let (arm, holds) = (targets[side], side == 0);
         // Every invocation reaches a barrier, so every one reaches this branch.
         let first_access = function[end].insts.iter().find(|inst| !inst.removable || inst.reads.is_some());
-        let waits = first_access.is_some_and(|inst| inst.name == "ControlBarrier");
+        let waits = first_access.is_some_and(|inst| is_workgroup_barrier(function, inst));
         let only_clears =
             goes_to_end(arm) && cfg.predecessors(arm) == [header] && function[arm].insts.iter().all(clears);
         (waits && only_clears).then_some(())?;
@@ -62,6 +68,14 @@ pub fn spread_clearing(function: &mut Function, globals: &mut Globals) -> bool {
         spreader.spread(header, arm);
     }
     editor.finish()
+}
+
+/// Whether an instruction waits for the whole workgroup, and shows each invocation the others' writes to its memory.
+fn is_workgroup_barrier(function: &Function, inst: &Inst) -> bool {
+    let operand = |at: usize| inst.args.get(at).and_then(|&arg| function.constant_index(arg));
+    inst.name == "ControlBarrier"
+        && operand(0) == Some(Scope::Workgroup as u32)
+        && operand(2).is_some_and(|semantics| semantics & MemorySemantics::WORKGROUP_MEMORY.bits() != 0)
 }
 
 fn is_workgroup(function: &Function, globals: &Globals, store: &Inst) -> bool {

@@ -15,8 +15,8 @@ use rustc_hash::FxHashMap;
 use super::describe::is_uniform;
 use crate::analysis::{Pointers, Readiness};
 use crate::ir::{
-    Action, Block, BlockId, Builder, Editor, Freedoms, Function, Globals, Inst, InstKind, Mode, Node, Op, Properties,
-    Space, Terminator, Type, Value,
+    Action, Block, BlockId, Builder, DataType, Editor, Freedoms, Function, Globals, Inst, InstKind, Mode, Node, Op,
+    Properties, Space, Terminator, Type, Value,
 };
 
 /// The most blocks in an arm, pairs of values, and levels of operands. They bound the time and the recursion.
@@ -90,6 +90,12 @@ pub fn unify(
         matches!(code(arm), [] | [_])
             && code(arm).iter().all(|it| it.phis.is_empty() && it.insts.iter().all(is_floating))
     };
+    // What an arm loads may come from a select now, and the index of a descriptor must be uniform.
+    let is_condition_uniform = is_uniform(function, condition);
+    let picks_late = |inst: &Inst| {
+        descriptor_index(inst, function, globals, pointers).is_some_and(|index| ready.is_after(index, header))
+    };
+    (is_condition_uniform || !code(&arms[1]).iter().flat_map(|block| &block.insts).any(picks_late)).then_some(())?;
     let (mut pairs, mut twins) = (Vec::new(), FxHashMap::default());
     let are_bare = arms.iter().all(is_bare);
     if !are_bare {
@@ -122,7 +128,6 @@ pub fn unify(
         code(&arms[0]).iter().flat_map(|block| &block.insts).filter(|inst| is_floating(inst)).cloned().collect();
     let (firsts, mut blocks) = (code(&arms[0]).to_vec(), code(&arms[1]).to_vec());
     let first_new = function.graph.len();
-    let is_condition_uniform = is_uniform(function, condition);
     let mut unifier = Unifier {
         function,
         ready,
@@ -162,6 +167,14 @@ pub fn unify(
     let results = results[0].iter().zip(&results[1]).map(|(&a, &b)| unifier.both(a, b, 0)).collect::<Option<_>>()?;
     let emptied = (are_bare && !arms[0].blocks.is_empty()).then_some(BlockId(arms[0].blocks.start));
     Some(Unified { blocks, loads, emptied, results, first_new, drops_a_test: unifier.drops_a_test })
+}
+
+/// The index by which an instruction picks from an array of descriptors.
+fn descriptor_index(inst: &Inst, function: &Function, globals: &Globals, pointers: &Pointers) -> Option<Value> {
+    let location = pointers.locate(function, globals, inst.address()?)?;
+    let is_resource = matches!(location.space, Space::Handle | Space::Uniform | Space::Storage);
+    let is_array = location.root_type.is_none_or(|ty| matches!(globals.types[ty], DataType::Array { .. }));
+    location.path.get(1).copied().filter(|_| is_resource && is_array)
 }
 
 /// Whether two blocks lead on alike, and only within their arms unless they are the last.

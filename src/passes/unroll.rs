@@ -99,7 +99,11 @@ fn count(function: &Function, cfg: &Cfg, ready: &Readiness, it: Loop, which: Loo
 
 /// Whether the copies would be structured, and would leave every position as it is.
 fn stays_valid(function: &Function, cfg: &Cfg, structure: &Structure, it: Loop) -> bool {
-    let falls_in = |&from: &BlockId| structure.header(from) == Some(it.header) || from == it.header;
+    // `if (c) continue;` needs no merge block in a loop, and would in its copies.
+    let falls_in = |&from: &BlockId| {
+        (structure.header(from) == Some(it.header) || from == it.header)
+            && function[from].terminator.successors().iter().all(|next| [it.latch, it.exit].contains(next))
+    };
     let is_marked = |value: Value| function.leaf(value).is_some_and(|leaf| leaf.feeds_position);
     let decides_position = it.blocks().map(|block| &function[block]).any(|block| {
         block.feeds_position

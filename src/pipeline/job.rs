@@ -11,7 +11,7 @@ use super::{Options, Part, Pass, Reader, Scope, Variant};
 use crate::cost::{Cleaned, Estimate};
 use crate::ir::{Cfg, Function, Properties, Slot, Value};
 use crate::safety::Partition;
-use crate::undef::{self, Policy};
+use crate::undef::{self, Policy, Resolved};
 use crate::vectorize::{Goal, vectorize};
 
 /// Less than this is no instruction saved.
@@ -60,15 +60,17 @@ impl Job<'_, '_> {
         let placement = Placement::new(self.function, self.cfg, model);
         let had_vectors = [&parts.position, &parts.rest].map(|slots| self.has_vector_arithmetic(slots));
         let baseline = self.baseline(&[&parts.invariant[..], &parts.position, &parts.rest].concat(), &[]);
-        let keeps_position = variant.keeps_position || self.is_repeat;
+        let keeps_position = variant.keeps_position || self.is_repeat || self.stages.options.for_size;
         let (open, kept) = parts.position.split_at(if keeps_position { 0 } else { parts.position.len() });
         let mut decided = self.decide_position(open);
         let position_changed = decided.gain == Gain::Certain;
         decided.gain = decided.gain.max(gain);
         self.freeze(kept, &mut decided);
         self.freeze(&parts.invariant, &mut decided);
-        if variant.scope != Scope::PositionOnly {
-            self.decide_rest(&parts.rest, &mut decided, baseline);
+        match variant.scope {
+            Scope::PositionOnly => {}
+            Scope::Essentials => decided.gain = decided.gain.max(self.choose_undefs(&parts.rest)),
+            _ => self.decide_rest(&parts.rest, &mut decided, baseline),
         }
         if decided.gain == Gain::None {
             return Gain::None;
@@ -112,7 +114,7 @@ impl Job<'_, '_> {
         self.stages.driver.surroundings = surroundings;
 
         let least = if self.stages.driver.model.features.vec4 { 0.0 } else { LEAST_POSITION_GAIN };
-        let changed = undefs_chosen || self.is_gain(&before, &cost, least);
+        let changed = undefs_chosen != Gain::None || self.is_gain(&before, &cost, least);
         self.announce(Part::Position, changed);
         if changed {
             return Decided { gain: Gain::Certain, frozen, cost };
@@ -149,7 +151,8 @@ impl Job<'_, '_> {
             cost = self.rewrite(slots, &decided.frozen, Start::Result, variant).1;
         }
         decided.cost += &cost;
-        if undefs_chosen || variant.scope == Scope::Everything || self.stages.options.chaos.is_some() {
+        decided.gain = decided.gain.max(undefs_chosen);
+        if variant.scope == Scope::Everything || self.stages.options.chaos.is_some() {
             decided.gain = Gain::Certain;
         } else if self.is_gain(&before, &decided.cost, 0.0) {
             decided.gain = decided.gain.max(Gain::Likely);
@@ -189,7 +192,8 @@ impl Job<'_, '_> {
         }
     }
 
-    fn choose_undefs(&mut self, slots: &[Slot]) -> bool {
+    /// An undef that gets a value must keep it. Dropping one is an optimization like any other.
+    fn choose_undefs(&mut self, slots: &[Slot]) -> Gain {
         let (options, objective) = (self.stages.options, self.stages.driver.model.objective);
         let policy = if options.runs(Pass::Undef) { options.undef.unwrap_or(Policy::Zero) } else { Policy::Keep };
         let mut price = |function: &mut Function, roots: &[Value]| {
@@ -204,7 +208,11 @@ impl Job<'_, '_> {
             self.stages.observer = observer;
             cost.under(objective)
         };
-        undef::resolve(self.function, slots, policy, self.nan_allowed, &mut price)
+        match undef::resolve(self.function, slots, policy, self.nan_allowed, &mut price) {
+            Resolved::Nothing => Gain::None,
+            Resolved::Dropped => Gain::Likely,
+            Resolved::Chosen => Gain::Certain,
+        }
     }
 
     /// Whether packing saved any instruction.

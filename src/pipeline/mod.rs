@@ -10,6 +10,7 @@ mod placement;
 mod run;
 mod stages;
 mod variant;
+mod verdict;
 
 pub use observer::{Observer, Part, StageRecord};
 pub use options::{Effort, FloatMode, Options, Pass, Reader};
@@ -18,6 +19,7 @@ pub use variant::{Scope, Variant};
 use crate::cost::Estimate;
 use crate::extract::Optimality;
 use crate::ir::Shader;
+use job::Gain;
 use run::Run;
 
 /// How often the passes and the e-graph take turns. A second turn is rare, and a third hardly ever gains.
@@ -55,16 +57,25 @@ impl Outcome {
 
 /// Optimizes a shader in place.
 pub fn optimize_shader(shader: &mut Shader, options: &Options) -> Outcome {
-    run(shader, options, None)
+    verdict::keep_the_best(shader, options).0
 }
 
 /// The same, showing each e-graph to `observer`.
 pub fn observe_shader(shader: &mut Shader, options: &Options, observer: &mut dyn Observer) -> Outcome {
-    run(shader, options, Some(observer))
+    let mut replayed = shader.clone();
+    let (outcome, variant) = verdict::keep_the_best(shader, options);
+    let mut observer = observer::WithHindsight { observer, changed: &outcome.changed };
+    rewrite(&mut replayed, &Options { variant, ..options.clone() }, Some(&mut observer));
+    outcome
 }
 
-fn run(shader: &mut Shader, options: &Options, observer: Option<&mut dyn Observer>) -> Outcome {
-    let source = shader.clone();
+/// Rewrites a shader in place, whether or not that gains.
+pub(crate) fn rewrite_shader(shader: &mut Shader, options: &Options) {
+    rewrite(shader, options, None);
+}
+
+/// The pipeline. Gives what each function has gained.
+fn rewrite(shader: &mut Shader, options: &Options, observer: Option<&mut dyn Observer>) -> (Vec<Gain>, Outcome) {
     let mut run = Run::new(shader, options, observer);
     run.simplify_memory();
     run.simplify_control_flow();
@@ -76,5 +87,5 @@ fn run(shader: &mut Shader, options: &Options, observer: Option<&mut dyn Observe
             break;
         }
     }
-    run.decide(source)
+    run.finish()
 }

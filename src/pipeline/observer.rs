@@ -42,3 +42,23 @@ pub trait Observer {
     /// The stages since the last verdict were for this part of this function; their result was kept or dropped.
     fn verdict(&mut self, function: usize, part: Part, kept: bool);
 }
+
+/// Shows an observer a run whose outcome is known: only the functions that are `changed` keep anything.
+pub(super) struct WithHindsight<'a> {
+    pub observer: &'a mut dyn Observer,
+    pub changed: &'a [bool],
+}
+
+impl Observer for WithHindsight<'_> {
+    fn stage(&mut self, record: StageRecord<'_>) {
+        self.observer.stage(record);
+    }
+
+    fn fruitless(&mut self, saturation: &Saturation) {
+        self.observer.fruitless(saturation);
+    }
+
+    fn verdict(&mut self, function: usize, part: Part, kept: bool) {
+        self.observer.verdict(function, part, kept && self.changed[function]);
+    }
+}

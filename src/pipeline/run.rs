@@ -3,8 +3,8 @@
 use super::job::{Gain, Job};
 use super::judge::EGraphJudge;
 use super::stages::Stages;
-use super::{FloatMode, Observer, Options, Outcome, Pass, Reader, Scope};
-use crate::cost::{Driver, Estimate, count_some};
+use super::{FloatMode, Observer, Options, Outcome, Pass, Scope};
+use crate::cost::Driver;
 use crate::ir::{Cfg, Function, Globals, Op, Shader, Type, verify};
 use crate::passes::{self, Loops, Ownership, SMALL_ARMS};
 use crate::rules::{Dialect, Repertoire};
@@ -92,11 +92,16 @@ impl<'a, 'o> Run<'a, 'o> {
         functions.iter_mut().for_each(|function| _ = passes::number_values(function, globals));
     }
 
+    fn unroll(&mut self, pass: Pass, gain: Gain, which: Loops) -> bool {
+        self.apply(pass, gain, &|it, globals, ownership, _| passes::unroll_loops(it, globals, ownership, which))
+    }
+
     fn reshapes(&self) -> bool {
         matches!(self.options.variant.scope, Scope::Gains | Scope::Everything)
     }
 
-    /// The passes on memory. They decide by an array's own loads and stores, so they may change a position.
+    /// The passes that gain in ways that no estimate sees. Those on arrays decide by an array's own loads and stores,
+    /// so they may change a position.
     pub fn simplify_memory(&mut self) {
         let is_portable = self.options.is_portable();
         let copies = self.apply(Pass::PropagateCopies, Gain::Certain, &|function, globals, ownership, _| {
@@ -108,7 +113,10 @@ impl<'a, 'o> Run<'a, 'o> {
         });
         let conditions =
             self.apply(Pass::Conditions, Gain::Certain, &|it, globals, _, _| passes::decide_conditions(it, globals));
-        if copies || tables || conditions {
+        let one_trips = self.unroll(Pass::OneTripLoops, Gain::Certain, Loops::WithOneTrip);
+        let clears =
+            self.apply(Pass::SpreadClearing, Gain::Certain, &|it, globals, _, _| passes::spread_clearing(it, globals));
+        if copies || tables || conditions || one_trips || clears {
             self.clean_up();
         }
     }
@@ -118,16 +126,8 @@ impl<'a, 'o> Run<'a, 'o> {
         if !self.reshapes() {
             return;
         }
-        let unroll = |which| {
-            move |it: &mut Function, globals: &mut Globals, ownership: &Ownership, _: &mut EGraphJudge<'_>| {
-                passes::unroll_loops(it, globals, ownership, which)
-            }
-        };
         let mut changed =
-            !self.options.for_size && self.apply(Pass::Unroll, Gain::None, &unroll(Loops::UpTo(MAX_UNROLLED_SIZE)));
-        changed |= self.apply(Pass::OneTripLoops, Gain::Certain, &unroll(Loops::WithOneTrip));
-        changed |=
-            self.apply(Pass::SpreadClearing, Gain::Certain, &|it, globals, _, _| passes::spread_clearing(it, globals));
+            !self.options.for_size && self.unroll(Pass::Unroll, Gain::None, Loops::UpTo(MAX_UNROLLED_SIZE));
         changed |=
             self.apply(Pass::FloatUniforms, Gain::Likely, &|it, globals, _, _| passes::float_uniforms(it, globals));
         if changed {
@@ -150,7 +150,8 @@ impl<'a, 'o> Run<'a, 'o> {
 
     /// The passes that put selects in the place of branches.
     pub fn merge_branches(&mut self) {
-        for _ in 0..if self.options.variant.keeps_phis { 0 } else { MAX_MERGING_ROUNDS } {
+        let keeps_phis = self.options.variant.keeps_phis || self.options.variant.scope == Scope::Essentials;
+        for _ in 0..if keeps_phis { 0 } else { MAX_MERGING_ROUNDS } {
             self.apply(Pass::IfConvert, Gain::None, &|it, globals, _, _| passes::if_convert(it, globals, SMALL_ARMS));
             let merged = self.reshapes()
                 && self
@@ -198,42 +199,18 @@ impl<'a, 'o> Run<'a, 'o> {
         found
     }
 
-    /// Keeps each function that is better than its source, by the estimate that `cost` gives, and restores the others.
-    pub fn decide(mut self, source: Shader) -> Outcome {
-        let target = &self.options.target;
-        let mut changed: Vec<bool> = self.gains.iter().map(|&gain| gain != Gain::None).collect();
-        for (function, changed) in self.shader.functions.iter().zip(&mut changed).filter(|(_, changed)| **changed) {
+    /// Ends the run. A function that fails its check counts as unchanged.
+    pub fn finish(mut self) -> (Vec<Gain>, Outcome) {
+        for (function, gain) in self.shader.functions.iter().zip(&mut self.gains).filter(|it| *it.1 != Gain::None) {
             if let Err(problem) = verify(function) {
                 let name = &function.name;
-                self.outcome
-                    .warnings
-                    .push(format!("function `{name}` is left unchanged, as its result failed a check: {problem}"));
-                *changed = false;
+                let warning = format!("function `{name}` is left unchanged, as its result failed a check: {problem}");
+                self.outcome.warnings.push(warning);
+                *gain = Gain::None;
             }
         }
-        let before = count_some(&source, target, &vec![true; changed.len()]);
-        let after = count_some(self.shader, target, &changed);
-        for (number, (original, (before, after))) in
-            source.functions.into_iter().zip(before.into_iter().zip(after)).enumerate()
-        {
-            let (model, before) =
-                (target.model(original.stage), before.map_or_else(Estimate::default, |it| it.estimate));
-            let is_certain = self.gains[number] == Gain::Certain || self.options.reader != Reader::Driver || model.preshader;
-            let after =
-                after.map(|it| it.estimate).filter(|after| is_certain || after.is_worth_writing(&before, model));
-            if after.is_none() {
-                self.shader.functions[number] = original;
-            }
-            self.outcome.changed.push(after.is_some());
-            self.outcome.after += after.as_ref().unwrap_or(&before);
-            self.outcome.before += &before;
-        }
-        self.shader.is_prepared = source.is_prepared || !self.outcome.changed.contains(&false);
         let last_pass = self.outcome.passes.last().map(|(name, _)| (*name).to_owned());
-        self.outcome.last_rule = self.count.last.map(|rule| self.options.rules.rule(rule).name.clone()).or(last_pass);
-        if !self.outcome.changed.contains(&true) {
-            self.outcome.passes.clear();
-        }
-        Outcome { rewrites: self.count.applied, ..self.outcome }
+        let last_rule = self.count.last.map(|rule| self.options.rules.rule(rule).name.clone()).or(last_pass);
+        (self.gains, Outcome { rewrites: self.count.applied, last_rule, ..self.outcome })
     }
 }

@@ -31,6 +31,8 @@ pub enum Scope {
     Gains,
     /// Nothing.
     PositionOnly,
+    /// Only what must be: undefs get their values.
+    Essentials,
     /// Only matrix and vector algebra.
     VectorsOnly,
     /// Every function.

@@ -64,7 +64,8 @@ pub(super) fn rules(form: Part<'_>, file: &Arc<str>, line: usize) -> Result<Smal
     parser.typing.unite(right_class, left_class).map_err(conflict_at(right))?;
     check_matchable(&lhs, left)?;
     let options = parser.options(parts)?;
-    let [left_dialect, right_dialect] = [Place::Left, Place::Right].map(|place| parser.dialect(place));
+    let [left_dialect, right_dialect] =
+        [Place::Left, Place::Right].map(|place| parser.dialect(place, options.guard.as_ref()));
     let is_unconditional = options.guard.is_none()
         && parser.names.variables.iter().all(|variable| variable.bits.is_none() && variable.shape.is_none());
     let rule = Rule {
@@ -219,8 +220,17 @@ impl Parser {
     }
 
     /// What a shading language must have for one side, at the types that ask the least.
-    fn dialect(&self, side: Place) -> Dialect {
-        let least = |op: Op, class: Class| self.typing.types(class).iter().map(|ty| Dialect::with(op, ty)).min();
+    fn dialect(&self, side: Place, guard: Option<&Guard>) -> Dialect {
+        let mut typing = self.typing.clone();
+        let demands =
+            guard.map_or(&[][..], |it| if let Guard::All(parts) = it { parts } else { std::slice::from_ref(it) });
+        for demand in demands {
+            if let &Guard::Is(Sort::Int, id) = demand {
+                // A rule whose guard can never hold needs nothing.
+                _ = typing.restrict(self.names.classes[id], Types::such_that(|ty| !ty.is_float() && !ty.is_bool()));
+            }
+        }
+        let least = |op: Op, class: Class| typing.types(class).iter().map(|ty| Dialect::with(op, ty)).min();
         let operations = self.operations.iter().filter(|operation| operation.0 == side);
         operations.filter_map(|&(_, op, class)| least(op, class)).max().unwrap_or_default()
     }

@@ -68,7 +68,18 @@ impl FromStr for Policy {
     }
 }
 
-/// Resolves the undefs behind `slots`, looking at no other code, and says whether any operand changed.
+/// The most that [`resolve`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resolved {
+    /// No operand changed.
+    Nothing,
+    /// A select lost an arm that was undef.
+    Dropped,
+    /// An undef got a value.
+    Chosen,
+}
+
+/// Resolves the undefs behind `slots`, looking at no other code.
 ///
 /// `price` gives the cost of some roots once they are optimized. Only [`Policy::Cheapest`] calls it, and only
 /// if `nan_allowed` and a float operation uses an undef.
@@ -78,9 +89,9 @@ pub fn resolve(
     policy: Policy,
     nan_allowed: bool,
     price: &mut dyn FnMut(&mut Function, &[Value]) -> f64,
-) -> bool {
+) -> Resolved {
     if policy == Policy::Keep || !(0..function.graph.len()).any(|index| function.graph[index.into()].op == Op::Undef) {
-        return false;
+        return Resolved::Nothing;
     }
     let before = function.values(slots);
     lanes::drop_select_arms(function, slots);
@@ -93,7 +104,11 @@ pub fn resolve(
     }
     let chosen = substitute(function, &function.values(slots), &choices);
     function.assign(slots, &chosen);
-    before != function.values(slots)
+    match () {
+        () if !choices.is_empty() => Resolved::Chosen,
+        () if before != chosen => Resolved::Dropped,
+        () => Resolved::Nothing,
+    }
 }
 
 /// An undef that only arithmetic uses, and what it becomes.

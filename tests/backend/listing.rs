@@ -40,7 +40,8 @@ fn immediates_go_where_the_model_lets_them() {
 
 #[test]
 fn control_flow_is_not_arithmetic() {
-    let body = "vec4 v = a; switch (n.x) { case 1: v = b; break; case 2: return; } if (v.x < 0.0) v = sin(v); o = v;";
+    let body =
+        "vec4 v = a; switch (n.x) { case 1: v = b; break; case 2: return; } while (v.x < 0.0) v = sin(v); o = v;";
     let Some(module) = spirv(body) else { return };
     let text = listing(module, &target("hsw"));
     ["@switch ", "@branch ", "@jump ", "@return"].into_iter().for_each(|line| assert!(text.contains(line), "{text}"));

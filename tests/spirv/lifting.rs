@@ -57,7 +57,7 @@ fn relaxed_precision_and_precise_survive_inlining() {
 fn no_work_moves_across_a_decorated_phi() {
     let arm = |name: &str| {
         format!(
-            "%{name} = OpLabel\n%{name}_x = OpLoad %float %shared
+            "%{name} = OpLabel\nOpMemoryBarrier %workgroup %acquire\n%{name}_x = OpLoad %float %shared
             %{name}_y = OpExtInst %float %glsl Sin %{name}_x\nOpBranch %end\n"
         )
     };
@@ -69,8 +69,10 @@ fn no_work_moves_across_a_decorated_phi() {
     );
     let import = "OpCapability ShaderNonUniform\nOpExtension \"SPV_EXT_descriptor_indexing\"
         %glsl = OpExtInstImport \"GLSL.std.450\"";
+    // The barriers keep the two loads apart.
+    let barrier = "%workgroup = OpConstant %uint 2\n%acquire = OpConstant %uint 264";
     for (decoration, sines) in [("", 1), ("OpDecorate %phi RelaxedPrecision", 2), ("OpDecorate %phi NonUniform", 2)] {
-        let (_, mut shader) = lift(&or_skip!(compute(import, decoration, "", &code)));
+        let (_, mut shader) = lift(&or_skip!(compute(import, decoration, barrier, &code)));
         eggshade::pipeline::optimize_shader(&mut shader, &Default::default());
         assert_eq!(nodes(&shader.functions[0], Op::Fsin).len(), sines, "{decoration}");
     }

@@ -1,6 +1,6 @@
-//! Mending two mistakes that make naga's output invalid.
+//! Mending three mistakes that make naga's output invalid.
 
-use ::spirv::{Capability, Op};
+use ::spirv::{Capability, MemorySemantics, Op};
 use rustc_hash::FxHashMap;
 
 use crate::spirv::{Rewrite, instructions, string};
@@ -8,7 +8,8 @@ use crate::spirv::{Rewrite, instructions, string};
 const DESCRIPTOR_INDEXING: &str = "SPV_EXT_descriptor_indexing";
 
 /// Declares the capability for a binding array of unknown length, and gives the lanes of each vector constant the
-/// vector's own sign. naga clamps unsigned texel coordinates with a vector of signed ones.
+/// vector's own sign. naga clamps unsigned texel coordinates with a vector of signed ones. A subgroup's barrier gets
+/// a kind of memory to order, which Vulkan demands.
 pub fn repair(module: &[u32], has_open_binding_array: bool) -> Vec<u32> {
     let mut output = Rewrite::of(module);
     let (mut lane_types, mut scalars, mut lacks_extension) = (FxHashMap::default(), FxHashMap::default(), false);
@@ -33,6 +34,15 @@ pub fn repair(module: &[u32], has_open_binding_array: bool) -> Vec<u32> {
                     _ => *lane,
                 }));
                 output.push(Op::ConstantComposite, &operands);
+                continue;
+            }
+            (Some(Op::ControlBarrier), &[waits, sees, semantics])
+                if let Some(&(ty, bits)) = scalars.get(&semantics)
+                    && bits & MemorySemantics::SUBGROUP_MEMORY.bits() != 0 =>
+            {
+                let semantics = output.fresh();
+                output.declare(Op::Constant, &[ty, semantics, bits | MemorySemantics::WORKGROUP_MEMORY.bits()]);
+                output.push(Op::ControlBarrier, &[waits, sees, semantics]);
                 continue;
             }
             _ => {}

@@ -90,9 +90,7 @@ impl Module {
     pub fn write(&self, shader: &Shader, changed: &[bool], options: &WriteOptions) -> Written {
         let mut written = self.write_changed(shader, changed, options);
         if options.for_size {
-            // A position must not depend on which form happens to be smaller.
-            let rewrites: &[bool] = if shader.globals.has_position() { &[true] } else { &[true, false] };
-            for choice in rewrites.iter().map(|&all| vec![all; changed.len()]).filter(|choice| choice != changed) {
+            for choice in [true, false].map(|all| vec![all; changed.len()]).into_iter().filter(|it| it != changed) {
                 let other = self.write_changed(shader, &choice, options).words;
                 written.words = std::cmp::min_by_key(written.words, other, Vec::len);
             }
