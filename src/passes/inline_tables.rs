@@ -23,6 +23,9 @@ const MAX_ELEMENTS: u32 = 64;
 const LOOKUP_COST: f64 = 9.0;
 /// Each lane beyond the first adds this.
 const LANE_COST: f64 = 3.0;
+/// A table of at most this size becomes a tree of branches, at this cost for each scalar.
+const TINY_BITS: usize = 256;
+const BRANCH_COST: f64 = 2.0;
 
 /// Without `has_shifts`, no bit operation is used. Gives whether any lookup was replaced.
 pub fn inline_tables(
@@ -52,21 +55,31 @@ pub fn inline_tables(
         let lanes: Vec<Value> = columns.iter().map(|it| Speller { graph, index, has_shifts }.lookup(it)).collect();
         let value = graph.gather(ty, &lanes);
         let price = judge.price(editor.function, &[value], &|value| usize::from(value) >= first_new);
-        if price <= LOOKUP_COST + LANE_COST * (ty.size() - 1) as f64 {
+        let is_tiny = matches!(&editor.globals[table].contents, Contents::Scalars(all)
+            if all.iter().map(|it| usize::from(it.ty.bits)).sum::<usize>() <= TINY_BITS);
+        let branches = if is_tiny { BRANCH_COST * elements.len() as f64 } else { 0.0 };
+        if price <= branches.max(LOOKUP_COST + LANE_COST * (ty.size() - 1) as f64) {
             editor.replace(result, value);
         }
     }
     editor.finish()
 }
 
-/// Whether Mesa makes bit fields of the elements by itself: they are natural numbers that fit one word together.
+/// Whether Mesa makes bit fields of the elements by itself: they have two values, or are natural numbers that fit one
+/// word together.
 fn drivers_pack(column: &[Scalar]) -> bool {
     let natural = |it: &Scalar| match it.ty.is_float() {
         true => (it.float() >= 0.0 && it.float().fract() == 0.0).then_some(it.float() as u64),
         false => Some(it.bits),
     };
     let most = column.iter().try_fold(0, |most, element| Some(natural(element)?.max(most)));
-    most.is_some_and(|most| (u64::BITS - most.leading_zeros()).next_power_of_two() as usize * column.len() <= 32)
+    let bits = most.map(|most| (u64::BITS - most.leading_zeros()).next_power_of_two() as usize);
+    two_values(column).map(|_| 1).or(bits).is_some_and(|bits| bits * column.len() <= 32)
+}
+
+fn two_values(column: &[Scalar]) -> Option<[Scalar; 2]> {
+    let pair = [column[0], *column.iter().find(|&&element| element != column[0])?];
+    column.iter().all(|element| pair.contains(element)).then_some(pair)
 }
 
 /// The variables that never hold anything but one constant.
@@ -134,8 +147,16 @@ impl Speller<'_> {
     /// The element of `column` at the index.
     fn lookup(&mut self, column: &[Scalar]) -> Value {
         let runs = column.chunk_by(|a, b| a == b).count();
-        let computed = (runs > 3).then(|| self.on_a_grid(column)).flatten();
+        let computed = (runs > 3).then(|| self.by_a_bit(column).or_else(|| self.on_a_grid(column))).flatten();
         computed.unwrap_or_else(|| self.select(column, 1))
+    }
+
+    /// Elements that have one of two values.
+    fn by_a_bit(&mut self, column: &[Scalar]) -> Option<Value> {
+        let pair = two_values(column)?;
+        let bit = self.packed(&column.iter().map(|&element| i64::from(element == pair[1])).collect::<Vec<_>>())?;
+        let (is_set, [first, second]) = (self.with(Op::Ine, bit, 0), pair.map(|element| self.graph.constant(element)));
+        Some(self.op(Op::Bcsel, &[is_set, second, first]))
     }
 
     /// A chain of selects, where each element stands for `span` indices.

@@ -35,16 +35,35 @@ pub fn merge_arms(function: &mut Function, globals: &mut Globals, judge: &mut dy
         return false;
     }
     let (cfg, ready, pointers) = (Cfg::of(function), Readiness::of(function), Pointers::of(function));
+    let homes = homes(function);
     let mut merger =
-        Merger { editor: Editor::new(function, globals), cfg: &cfg, ready: &ready, pointers: &pointers, judge };
+        Merger { homes, editor: Editor::new(function, globals), cfg: &cfg, ready: &ready, pointers: &pointers, judge };
     let mut untouched_below = BlockId(u32::MAX);
     for header in merger.editor.function.block_ids().rev() {
         let Some(branch) = merger.branch(header).filter(|branch| branch.end < untouched_below) else { continue };
-        if merger.merge_both(&branch).or_else(|| merger.merge_with_inner(&branch)).is_some() {
+        // An `else if` is tried with the arm before it first, since it is no branch any more once its own arms merge.
+        let outer = cfg.dominator(header).and_then(|above| merger.branch(above));
+        if let Some(outer) =
+            outer.filter(|it| it.end < untouched_below && it.arms.iter().any(|arm| arm.last == branch.end))
+            && merger.merge_with_inner(&outer).is_some()
+        {
+            untouched_below = outer.header;
+        } else if merger.merge_both(&branch).is_some() {
             untouched_below = header;
         }
     }
     merger.editor.finish()
+}
+
+/// By value, the block that computes it. One that the source did not have follows its last operand.
+fn homes(function: &Function) -> Vec<BlockId> {
+    let (definitions, mut homes) = (function.definitions(), Vec::<BlockId>::with_capacity(function.graph.len()));
+    for value in (0..function.graph.len()).map(Value::from) {
+        let own = function.leaf_index(value).map(|leaf| definitions[leaf].block());
+        let of_operands = function.graph[value].args().iter().map(|&arg| homes[usize::from(arg)]).max();
+        homes.push(own.or(function.origin(value).map(|origin| origin.block)).max(of_operands).unwrap_or_default());
+    }
+    homes
 }
 
 /// An `if` whose arms both go on to its end, and nowhere else.
@@ -59,6 +78,7 @@ struct Merger<'a, 'f> {
     editor: Editor<'f>,
     cfg: &'a Cfg,
     ready: &'a Readiness,
+    homes: Vec<BlockId>,
     pointers: &'a Pointers,
     judge: &'a mut dyn Judge,
 }
@@ -192,9 +212,7 @@ impl Merger<'_, '_> {
         let (header, end, first_new) = (branch.header, branch.end, unified.first_new);
         let is_inside = |value: Value| {
             usize::from(value) >= first_new
-                || function
-                    .origin(value)
-                    .map_or(self.ready.is_after(value, header), |it| header < it.block && it.block < end)
+                || self.homes.get(usize::from(value)).is_none_or(|&it| header < it && it < end)
         };
         let operands = |arm: &Arm| arm.blocks.clone().flat_map(|block| function[BlockId(block)].operands());
         let old: Vec<Value> = branch.arms.iter().flat_map(operands).chain(old_results.iter().copied()).collect();

@@ -4,6 +4,7 @@
 //! that every driver runs too; they turn a front end's loads, stores and calls into arithmetic on values.
 
 mod cells;
+mod clamp_inputs;
 mod decide_conditions;
 mod describe;
 mod drop_dead_stores;
@@ -35,6 +36,7 @@ mod spread_clearing;
 mod unify;
 mod unroll;
 
+pub use clamp_inputs::clamp_inputs;
 pub use decide_conditions::decide_conditions;
 pub use describe::describe;
 pub use drop_dead_stores::drop_dead_stores;

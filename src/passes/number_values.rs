@@ -41,7 +41,7 @@ pub fn number_values(function: &mut Function, globals: &mut Globals) -> bool {
 }
 
 /// The values behind the operands that are marked as feeding a position.
-fn position_values(function: &Function) -> FxHashSet<Value> {
+pub(super) fn position_values(function: &Function) -> FxHashSet<Value> {
     let is_marked = |value: Value| function.leaf(value).is_some_and(|leaf| leaf.feeds_position);
     let roots = function.blocks.iter().flat_map(|block| {
         let merged = block.phis.iter().filter(|phi| is_marked(phi.result)).flat_map(|phi| &phi.incoming);

@@ -371,7 +371,8 @@ impl Unifier<'_> {
         if node.op != Op::Fdiv || !node.mode.usable.contains(Freedoms::REASSOC) {
             return node;
         }
-        let reciprocal = self.function.graph.op(Op::Frcp, &node.args()[1..], node.mode);
+        let divisor = self.function.graph.unsplat(node.args()[1]);
+        let reciprocal = self.function.graph.op(Op::Frcp, &[divisor], node.mode);
         Node::new(Op::Fmul, node.ty, &[node.args()[0], reciprocal], node.mode, 0)
     }
 

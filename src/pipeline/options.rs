@@ -161,6 +161,8 @@ pub enum Pass {
     MergeBranches,
     /// Running one copy of two arms, with selects wherever they differ.
     MergeArms,
+    /// Clamping an input, where a select gives the value at that bound.
+    Clamps,
     /// Doing after a branch what all its arms end with.
     FactorPhis,
     /// Replacing the product of a loop's counter by a counter of its own.
@@ -172,7 +174,7 @@ pub enum Pass {
 }
 
 impl Pass {
-    const NAMES: [(Self, &'static str); 21] = [
+    const NAMES: [(Self, &'static str); 22] = [
         (Self::Saturate, "saturate"),
         (Self::Extracts, "extracts"),
         (Self::Undef, "undef"),
@@ -190,6 +192,7 @@ impl Pass {
         (Self::IfConvert, "if-convert"),
         (Self::MergeBranches, "merge-branches"),
         (Self::MergeArms, "merge-arms"),
+        (Self::Clamps, "clamps"),
         (Self::FactorPhis, "factor-phis"),
         (Self::ReduceStrength, "reduce-strength"),
         (Self::DeadStores, "dead-stores"),

@@ -15,7 +15,7 @@ use crate::saturate::{RewriteCount, RuleIndex, Surroundings};
 const MAX_UNROLLED_SIZE: usize = 400;
 
 /// Merging two arms can make a branch around them small, or its arms alike.
-const MAX_MERGING_ROUNDS: usize = 3;
+const MAX_MERGING_ROUNDS: usize = 4;
 
 /// A pass, with what it may need to know of one function.
 type Step<'s> = &'s dyn Fn(&mut Function, &mut Globals, &Ownership, &mut EGraphJudge<'_>) -> bool;
@@ -163,6 +163,9 @@ impl<'a, 'o> Run<'a, 'o> {
                 break;
             }
             self.clean_up();
+        }
+        if self.reshapes() {
+            self.apply(Pass::Clamps, Gain::Likely, &|it, globals, _, _| passes::clamp_inputs(it, globals));
         }
     }
 

@@ -13,7 +13,7 @@ use crate::safety::Partition;
 use crate::target::{Model, Pressure};
 
 /// How many lanes one block may compute ahead for the branches below it.
-const SHARED_LANES: usize = 6;
+const SHARED_LANES: usize = 12;
 /// A result may hold this many lanes more than its source, or this share more.
 const SPARE_LANES: f64 = 5.0;
 const SPARE_SHARE: f64 = 0.08;
