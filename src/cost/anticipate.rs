@@ -8,7 +8,9 @@
 //!
 //! The optimizer's own passes do that. The result is for counting, not for writing.
 
-use crate::ir::{Builder, Editor, Function, Globals, Shader, Value};
+use std::borrow::Cow;
+
+use crate::ir::{Builder, Cfg, Editor, Function, Globals, Shader, Value};
 use crate::passes::{self, Loops, Ownership, Passes, SMALL_ARMS};
 
 /// Only the functions that are `wanted` are worked on.
@@ -20,6 +22,9 @@ pub(super) fn anticipate(source: &Shader, wanted: &[bool]) -> Shader {
     let ownerships = Ownership::of_each(&shader.functions, &shader.globals);
     let (globals, mut changed) = (&mut shader.globals, vec![false; wanted.len()]);
     for (number, function) in shader.functions.iter_mut().enumerate().filter(|&(number, _)| wanted[number]) {
+        if let Cow::Owned(placed) = function.as_placed(&Cfg::of(function)) {
+            *function = placed;
+        }
         function.watches.clear();
         function.forget_position();
         changed[number] =

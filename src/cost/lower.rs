@@ -9,7 +9,9 @@
 //! A spelling fixes an order of rounding, which may not be the driver's. So a compound that may not be
 //! regrouped stays whole.
 
-use crate::ir::{Builder, Freedoms, Function, Graph, Leaf, Node, Op, Origin, Type, Value, expand, scalarize};
+use crate::ir::{
+    Builder, Freedoms, Function, Graph, Leaf, Node, Op, Origin, Properties, Type, Value, expand, scalarize,
+};
 use crate::target::Model;
 
 /// Skinning blends up to eight matrices.
@@ -36,7 +38,8 @@ pub fn lower(function: &mut Function, roots: &[Value], frozen: &[Value], model: 
         }
         let node = function.graph[value].map(|arg| lowered[usize::from(arg)].unwrap_or(arg));
         let first_new = function.graph.len();
-        let result = Lowering { graph: &mut function.graph, leaves: &function.leaves, model, level }.add(node);
+        let result =
+            Lowering { graph: &mut function.graph, leaves: &function.leaves, model, level, copy: node.copy }.add(node);
         if let Some(origin) = function.origin(value) {
             for new in (first_new..function.graph.len()).map(Value::from) {
                 function.set_origin(new, Origin { is_result: origin.is_result && new == result, ..origin });
@@ -52,6 +55,8 @@ struct Lowering<'a> {
     leaves: &'a [Leaf],
     model: &'a Model,
     level: Level,
+    /// Which copy of its value is being lowered.
+    copy: u16,
 }
 
 impl Lowering<'_> {
@@ -103,7 +108,10 @@ impl Builder for Lowering<'_> {
         self.graph[value]
     }
 
-    fn intern(&mut self, node: Node) -> Value {
+    fn intern(&mut self, mut node: Node) -> Value {
+        if !node.op.has(Properties::STRUCTURE) {
+            node.copy = self.copy;
+        }
         if let Some(whole) = (node.op == Op::Mat && self.level == Level::Vectors)
             .then(|| self.as_matrix_operation(node.args(), MATRIX_DEPTH))
             .flatten()

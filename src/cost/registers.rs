@@ -32,9 +32,8 @@ pub fn registers(function: &Function, model: &Model) -> f64 {
 /// What a function needs registers for. Equal expressions in different branches are one value in the graph, and are
 /// counted where the source had each.
 pub fn pressure(function: &Function, cfg: &Cfg, model: &Model) -> Pressure {
-    let apart = function.rematerialized(cfg, &function.slots(), 0);
-    let function = apart.as_ref().unwrap_or(function);
-    profile(function, cfg, &Schedule::new(function, cfg), model).pressure
+    let function = function.as_placed(cfg);
+    profile(&function, cfg, &Schedule::new(&function, cfg), model).pressure
 }
 
 /// A function's pressure, and where it lies.

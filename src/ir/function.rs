@@ -88,6 +88,8 @@ pub struct Function {
     pub watches: Vec<Watch>,
     /// How scheduling orders each block.
     pub order: Order,
+    /// Whether branches that each compute a value have their own copies of it. Until then the graph holds it once.
+    pub is_placed: bool,
     pub(super) origins: Vec<Option<Origin>>,
 }
 

@@ -8,6 +8,8 @@
 //! A graph holds equal expressions once, so a value that several branches computed would move above them all.
 //! That is shorter code, but it holds a register on every path. A few values may; the others go back.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 use super::{BlockId, Builder, Cfg, Function, Origin, Properties, Slot, Value};
@@ -15,6 +17,12 @@ use super::{BlockId, Builder, Cfg, Function, Origin, Properties, Slot, Value};
 type Blocks = SmallVec<[BlockId; 2]>;
 
 impl Function {
+    /// This function with each value computed where its source, or placement, has it.
+    pub(crate) fn as_placed(&self, cfg: &Cfg) -> Cow<'_, Self> {
+        let apart = (!self.is_placed).then(|| self.rematerialized(cfg, &self.slots(), 0));
+        apart.flatten().map_or(Cow::Borrowed(self), Cow::Owned)
+    }
+
     /// This function with copies of the values behind `slots` that no one block should compute for all their users, if
     /// there are any. A block may compute `room` lanes ahead for the branches below it.
     pub(crate) fn rematerialized(&self, cfg: &Cfg, slots: &[Slot], room: usize) -> Option<Function> {

@@ -22,7 +22,7 @@ use crate::target::CostKey;
 
 /// How much more than the mean of its arms and their branch an invocation may run. Both arms often run anyway where
 /// invocations disagree, and never where the condition is uniform.
-const DIVERGENT_SLACK: f64 = 8.0;
+const DIVERGENT_SLACK: f64 = 16.0;
 const UNIFORM_SLACK: f64 = 3.0;
 
 /// Simplifying seldom removes more than half, so a proposal that has more lanes than this beyond twice what it may

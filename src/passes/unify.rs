@@ -308,7 +308,7 @@ impl Unifier<'_> {
         (self.is_inside(a) && self.is_inside(b)).then_some(())?;
         let [mut first, mut second] = [a, b].map(|value| self.function.graph[value]);
         if first.op != second.op {
-            (first, second) = (self.as_product(first), self.as_product(second));
+            (first, second) = (self.as_product(first, &second), self.as_product(second, &first));
         }
         let graph = &self.function.graph;
         let moved = |guard: BlockId| {
@@ -366,13 +366,20 @@ impl Unifier<'_> {
         })
     }
 
-    /// A quotient as a product, where it may be regrouped; any other node as it is.
-    fn as_product(&mut self, node: Node) -> Node {
+    /// A negated product as a product, and so a quotient where it may be regrouped; any other node as it is.
+    fn as_product(&mut self, node: Node, twin: &Node) -> Node {
+        let graph = &mut self.function.graph;
+        if node.op == Op::Fneg && twin.op == Op::Fmul && graph[node.args()[0]].op == Op::Fmul {
+            let mut product = graph[node.args()[0]];
+            // The factor that the two have in common stays as it is.
+            let at = usize::from(!twin.args().contains(&product.args()[1]));
+            product.args_mut()[at] = graph.op(Op::Fneg, &[product.args()[at]], node.mode);
+            return product;
+        }
         if node.op != Op::Fdiv || !node.mode.usable.contains(Freedoms::REASSOC) {
             return node;
         }
-        let divisor = self.function.graph.unsplat(node.args()[1]);
-        let reciprocal = self.function.graph.op(Op::Frcp, &[divisor], node.mode);
+        let reciprocal = graph.op(Op::Frcp, &node.args()[1..], node.mode);
         Node::new(Op::Fmul, node.ty, &[node.args()[0], reciprocal], node.mode, 0)
     }
 

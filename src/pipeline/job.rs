@@ -58,6 +58,7 @@ impl Job<'_, '_> {
     pub fn optimize(mut self, parts: &Partition, gain: Gain) -> Gain {
         let (model, variant) = (self.stages.driver.model, self.stages.options.variant);
         let placement = Placement::new(self.function, self.cfg, model);
+        self.function.is_placed = false;
         let had_vectors = [&parts.position, &parts.rest].map(|slots| self.has_vector_arithmetic(slots));
         let baseline = self.baseline(&[&parts.invariant[..], &parts.position, &parts.rest].concat(), &[]);
         let keeps_position = variant.keeps_position || self.is_repeat || self.stages.options.for_size;
@@ -72,7 +73,7 @@ impl Job<'_, '_> {
             Scope::Essentials => decided.gain = decided.gain.max(self.choose_undefs(&parts.rest)),
             _ => self.decide_rest(&parts.rest, &mut decided, baseline),
         }
-        if decided.gain == Gain::None {
+        if decided.gain == Gain::None && !(variant.scope == Scope::Gains && self.repeats_work(&parts.rest)) {
             return Gain::None;
         }
 
@@ -95,7 +96,12 @@ impl Job<'_, '_> {
         if parts.position.is_empty() && parts.invariant.is_empty() {
             self.function.order = variant.order;
         }
-        decided.gain
+        decided.gain.max(Gain::Likely)
+    }
+
+    /// Whether several branches compute one value, which placement may let them share.
+    fn repeats_work(&self, slots: &[Slot]) -> bool {
+        self.function.rematerialized(self.cfg, slots, 0).is_some()
     }
 
     fn decide_position(&mut self, slots: &[Slot]) -> Decided {

@@ -12,7 +12,7 @@ use crate::safety::{self, Partition};
 use crate::saturate::{RewriteCount, RuleIndex, Surroundings};
 
 /// Unrolling makes the file larger and the optimizer slower, so only copies of up to this many instructions are made.
-const MAX_UNROLLED_SIZE: usize = 400;
+const MAX_UNROLLED_SIZE: usize = 200;
 
 /// Merging two arms can make a branch around them small, or its arms alike.
 const MAX_MERGING_ROUNDS: usize = 4;

@@ -18,7 +18,8 @@ pub(super) fn stand_in(op: Op) -> &'static [(CostKey, f64)] {
         Fasinh | Facosh => &[(Of(Flog2), 1.0), (Of(Fsqrt), 1.0), (Of(Fmul), 4.0)],
         Fatanh => &[(Of(Flog2), 1.0), (Of(Fdiv), 1.0), (Of(Fmul), 3.0)],
         Ldexp => &[(Of(Ishl), 2.0), (Of(Fmul), 2.0)],
-        Fmodf => &[(Of(Ftrunc), 1.0), (Of(Fadd), 1.0)],
+        // It keeps the sign of a zero, and tests for infinity.
+        Fmodf => &[(Of(Op::Ffract), 1.0), (Of(Op::Iand), 3.0), (Of(Op::Bcsel), 1.0)],
         Fltu | Fgeu | Fequ | Fneo => &[(Of(Flt), 1.0)],
         UmulHigh | ImulHigh => &[(Of(Imul), 1.0)],
         UfindMsb | IfindMsb => &[(Of(Iadd), 3.0)],

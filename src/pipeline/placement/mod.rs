@@ -59,6 +59,7 @@ impl<'a> Placement<'a> {
         let may_move = |value: Value| !is_fixed[usize::from(value)];
         self.sink(function, lanes, &may_move);
         self.hoist(function, &may_move);
+        function.is_placed = true;
     }
 
     /// Branches share a few values, which is shorter code, unless that takes too many lanes. Returns how many it takes.
