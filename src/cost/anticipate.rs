@@ -25,6 +25,7 @@ pub(super) fn anticipate(source: &Shader, wanted: &[bool]) -> Shader {
         if let Cow::Owned(placed) = function.as_placed(&Cfg::of(function)) {
             *function = placed;
         }
+        function.is_placed = true;
         function.watches.clear();
         function.forget_position();
         changed[number] =

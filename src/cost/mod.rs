@@ -32,6 +32,9 @@ const LEAST_GAIN: f64 = 0.5;
 /// A shader whose registers slow it by no more than this factor has some to spare.
 const ROOMY: f64 = 1.02;
 
+/// A result that saves this share of its input's cost may hold any number of registers.
+const GAIN_WORTH_REGISTERS: f64 = 0.25;
+
 /// A program's static cost.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Estimate {
@@ -104,7 +107,13 @@ impl Estimate {
         let is_roomy =
             model.registers.slowdown(self.registers) <= ROOMY && model.registers.spills(self.registers) == 0.0;
         let risk = (model.margin * input.cost(model)).min(if is_roomy { added } else { f64::INFINITY });
-        input.cost(model) - self.cost(model) >= risk.max(LEAST_GAIN)
+        input.cost(model) - self.cost(model) >= risk.max(LEAST_GAIN) && self.keeps_to_registers_of(input, model)
+    }
+
+    /// Whether this result holds few enough registers, beside its input.
+    fn keeps_to_registers_of(&self, input: &Self, model: &Model) -> bool {
+        self.registers <= model.registers.allowed_after(input.registers)
+            || self.cost(model) <= (1.0 - GAIN_WORTH_REGISTERS) * input.cost(model)
     }
 }
 
@@ -154,9 +163,9 @@ pub(crate) fn count_some(shader: &Shader, target: &Target, rules: &RuleSet, want
     }
     let Shader { functions, globals, .. } = anticipate::anticipate(shader, wanted);
     let count = |(number, mut function): (usize, Function)| {
-        let (stage, source) = (function.stage, wanted[number].then(|| &shader.functions[number])?);
+        let stage = wanted[number].then_some(function.stage)?;
         let (model, cfg) = (target.model(stage), Cfg::of(&function));
-        let mut pressure = pressure(source, &Cfg::of(source), model);
+        let mut pressure = pressure(&function, &cfg, model);
         let index = RuleIndex::new(rules, model, |_| true);
         let driver = Driver { model, index: &index, surroundings: Surroundings::of(&function, &cfg), explain: false };
         let (slots, live) = function.live_slots(&function.definitions());

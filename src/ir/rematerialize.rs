@@ -14,6 +14,9 @@ use smallvec::SmallVec;
 
 use super::{BlockId, Builder, Cfg, Function, Origin, Properties, Slot, Value};
 
+/// A value is computed ahead only if at least this share of the paths from there needs it.
+const LEAST_CHANCE: f32 = 0.25;
+
 type Blocks = SmallVec<[BlockId; 2]>;
 
 impl Function {
@@ -68,6 +71,21 @@ fn make_copies(function: &mut Function, cfg: &Cfg, slots: &[Slot], order: &[Valu
     }
 }
 
+/// By block, the chance that it runs, if each way out of a branch is as likely as another.
+fn chances(function: &Function, cfg: &Cfg) -> Vec<f32> {
+    let mut chances = vec![0.0_f32; function.blocks.len()];
+    chances[0] = 1.0;
+    for &block in &cfg.order {
+        let (chance, targets) = (chances[block.index()], function[block].terminator.successors());
+        for target in targets.iter().filter(|&&target| cfg.rank(target) > cfg.rank(block)) {
+            chances[target.index()] =
+                chance.max(chances[target.index()]).min(chances[target.index()] + chance / targets.len() as f32);
+        }
+        function[block].merge_block().into_iter().for_each(|end| chances[end.index()] = chance);
+    }
+    chances
+}
+
 /// For each value, by index, the blocks that should each have a copy.
 fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value], room: usize) -> Vec<Blocks> {
     let graph = &function.graph;
@@ -76,7 +94,7 @@ fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value],
         blocks[usize::from(function[slot])].push(function.use_block(slot));
     }
 
-    let mut hoisted = vec![0; function.blocks.len()];
+    let (mut hoisted, chances) = (vec![0; function.blocks.len()], chances(function, cfg));
     for &value in order.iter().rev() {
         let (node, mut users) = (&graph[value], std::mem::take(&mut blocks[usize::from(value)]));
         let is_free = node.op.has(Properties::STRUCTURE);
@@ -90,7 +108,10 @@ fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value],
         let mut groups: SmallVec<[&[BlockId]; 4]> = SmallVec::from_elem(&users[..], usize::from(!users.is_empty()));
         while let Some(group) = groups.pop() {
             let common = cfg.common_dominator(group[0], group[group.len() - 1]);
-            let has_room = !is_free && hoisted[common.index()] + node.ty.size() <= room;
+            let is_likely = || {
+                group.iter().map(|user| chances[user.index()]).sum::<f32>() >= LEAST_CHANCE * chances[common.index()]
+            };
+            let has_room = !is_free && hoisted[common.index()] + node.ty.size() <= room && is_likely();
             if let Some(origin) = origin.filter(|&origin| cfg.dominates(origin, common)) {
                 homes.push(origin);
             } else if group.len() == 1 || has_room {

@@ -65,7 +65,7 @@ pub fn inline_tables(
     editor.finish()
 }
 
-/// Whether Mesa makes bit fields of the elements by itself: they have two values, or are natural numbers that fit one
+/// Whether Mesa makes bit fields of the elements by itself: they have at most two values, or are natural numbers that fit one
 /// word together.
 fn drivers_pack(column: &[Scalar]) -> bool {
     let natural = |it: &Scalar| match it.ty.is_float() {
@@ -74,7 +74,8 @@ fn drivers_pack(column: &[Scalar]) -> bool {
     };
     let most = column.iter().try_fold(0, |most, element| Some(natural(element)?.max(most)));
     let bits = most.map(|most| (u64::BITS - most.leading_zeros()).next_power_of_two() as usize);
-    two_values(column).map(|_| 1).or(bits).is_some_and(|bits| bits * column.len() <= 32)
+    let has_few_values = column.iter().all(|&it| it == column[0]) || two_values(column).is_some();
+    has_few_values.then_some(1).or(bits).is_some_and(|bits| bits * column.len() <= 32)
 }
 
 fn two_values(column: &[Scalar]) -> Option<[Scalar; 2]> {

@@ -40,8 +40,10 @@ pub(super) enum Gain {
     None,
     /// The final estimate will tell.
     Likely,
-    /// It must be written: its position has changed, or it gains in a way that no estimate sees.
+    /// It has a change that must be written, or that gains in a way that no estimate sees.
     Certain,
+    /// Its position has changed, so it is written whatever else happens.
+    Position,
 }
 
 /// What has been decided so far.
@@ -57,14 +59,14 @@ impl Job<'_, '_> {
     /// values are then packed and placed.
     pub fn optimize(mut self, parts: &Partition, gain: Gain) -> Gain {
         let (model, variant) = (self.stages.driver.model, self.stages.options.variant);
-        let placement = Placement::new(self.function, self.cfg, model);
+        let placement = Placement::new(self.function, self.cfg, model, variant.frugal);
         self.function.is_placed = false;
         let had_vectors = [&parts.position, &parts.rest].map(|slots| self.has_vector_arithmetic(slots));
         let baseline = self.baseline(&[&parts.invariant[..], &parts.position, &parts.rest].concat(), &[]);
         let keeps_position = variant.keeps_position || self.is_repeat || self.stages.options.for_size;
         let (open, kept) = parts.position.split_at(if keeps_position { 0 } else { parts.position.len() });
         let mut decided = self.decide_position(open);
-        let position_changed = decided.gain == Gain::Certain;
+        let position_changed = decided.gain == Gain::Position;
         decided.gain = decided.gain.max(gain);
         self.freeze(kept, &mut decided);
         self.freeze(&parts.invariant, &mut decided);
@@ -73,15 +75,21 @@ impl Job<'_, '_> {
             Scope::Essentials => decided.gain = decided.gain.max(self.choose_undefs(&parts.rest)),
             _ => self.decide_rest(&parts.rest, &mut decided, baseline),
         }
-        if decided.gain == Gain::None && !(variant.scope == Scope::Gains && self.repeats_work(&parts.rest)) {
+        if decided.gain == Gain::None
+            && !(variant.scope == Scope::Gains && !variant.frugal && self.repeats_work(&parts.rest))
+        {
             return Gain::None;
         }
 
+        if variant.scope == Scope::Essentials && !position_changed {
+            return decided.gain;
+        }
+
         if !model.features.vec4 && !model.preshader && self.stages.options.reader != Reader::Listing {
+            // The rest shares no work with a position unless both are packed.
+            let packs_rest = had_vectors[1] && !(variant.frugal && parts.position.is_empty());
             let unpacked = self.function.values(&parts.rest);
-            for (slots, shorten) in
-                [(&parts.position, position_changed && had_vectors[0]), (&parts.rest, had_vectors[1])]
-            {
+            for (slots, shorten) in [(&parts.position, position_changed && had_vectors[0]), (&parts.rest, packs_rest)] {
                 if shorten {
                     self.pack(slots, Goal::Size);
                 }
@@ -123,7 +131,7 @@ impl Job<'_, '_> {
         let changed = undefs_chosen != Gain::None || self.is_gain(&before, &cost, least);
         self.announce(Part::Position, changed);
         if changed {
-            return Decided { gain: Gain::Certain, frozen, cost };
+            return Decided { gain: Gain::Position, frozen, cost };
         }
         self.function.watches = watches;
         self.function.assign(slots, &original);
@@ -159,7 +167,7 @@ impl Job<'_, '_> {
         decided.cost += &cost;
         decided.gain = decided.gain.max(undefs_chosen);
         if variant.scope == Scope::Everything || self.stages.options.chaos.is_some() {
-            decided.gain = Gain::Certain;
+            decided.gain = decided.gain.max(Gain::Certain);
         } else if self.is_gain(&before, &decided.cost, 0.0) {
             decided.gain = decided.gain.max(Gain::Likely);
         }

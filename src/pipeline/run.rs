@@ -123,7 +123,7 @@ impl<'a, 'o> Run<'a, 'o> {
 
     /// The passes that uncover arithmetic and keep every expression as it is.
     pub fn simplify_control_flow(&mut self) {
-        if !self.reshapes() {
+        if !self.reshapes() || self.options.variant.frugal {
             return;
         }
         let mut changed =

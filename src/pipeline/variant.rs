@@ -9,6 +9,8 @@ pub struct Variant {
     pub scope: Scope,
     /// Leaves the position as it stands. A preshader sets this while it weighs the rest.
     pub keeps_position: bool,
+    /// Leaves out every step that makes a value live longer, such as moving it out of a loop or a branch.
+    pub frugal: bool,
     /// Spells fused forms out, so that the driver has no choice.
     pub fused: bool,
     /// Optimizes the result once more.

@@ -6,6 +6,10 @@ use super::{CostKey, Model};
 /// An estimate of the registers can be off by this share, so a step is spread over that range on either side.
 const UNCERTAINTY: f64 = 0.3;
 
+/// A result may hold this share more registers than its input, and this many besides.
+const SPARE_SHARE: f64 = 0.06;
+const SPARE_REGISTERS: f64 = 3.0;
+
 /// What a function needs registers for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pressure {
@@ -55,6 +59,21 @@ impl Registers {
             previous = factor;
         }
         slowdown
+    }
+
+    /// Whether a shader with this many registers may be close to spilling, for all that an estimate can tell.
+    fn are_tight(&self, registers: f64) -> bool {
+        registers > (1.0 - UNCERTAINTY) * self.file
+    }
+
+    /// The most that a result may hold, if its input held this many. What a driver makes of a shader that spills swings
+    /// by tens of percent with any change, so there only a result with clearly fewer is safe.
+    pub fn allowed_after(&self, registers: f64) -> f64 {
+        match () {
+            () if registers > (1.0 - UNCERTAINTY / 2.0) * self.file => (1.0 - SPARE_SHARE) * registers,
+            () if self.are_tight(registers) => registers + SPARE_REGISTERS,
+            () => (1.0 + SPARE_SHARE) * registers + SPARE_REGISTERS,
+        }
     }
 
     /// How many of that many registers do not fit.

@@ -31,11 +31,13 @@ pub(super) struct Placement<'a> {
     cfg: &'a Cfg,
     model: &'a Model,
     source: Pressure,
+    /// Whether no value may live longer than it must.
+    frugal: bool,
 }
 
 impl<'a> Placement<'a> {
-    pub fn new(function: &Function, cfg: &'a Cfg, model: &'a Model) -> Self {
-        Self { cfg, model, source: pressure(function, cfg, model) }
+    pub fn new(function: &Function, cfg: &'a Cfg, model: &'a Model, frugal: bool) -> Self {
+        Self { cfg, model, source: pressure(function, cfg, model), frugal }
     }
 
     /// Takes back a change of `slots` from `earlier` that only made the module smaller, if it costs registers. A matrix
@@ -64,7 +66,7 @@ impl<'a> Placement<'a> {
 
     /// Branches share a few values, which is shorter code, unless that takes too many lanes. Returns how many it takes.
     fn rematerialize(&self, function: &mut Function, slots: &[Slot]) -> f64 {
-        let mut chosen = function.rematerialized(self.cfg, slots, SHARED_LANES);
+        let mut chosen = function.rematerialized(self.cfg, slots, if self.frugal { 0 } else { SHARED_LANES });
         let mut lanes = self.lanes(chosen.as_ref().unwrap_or(function));
         if lanes > self.lane_limit()
             && let Some(apart) = function.rematerialized(self.cfg, slots, 0)
@@ -95,7 +97,7 @@ impl<'a> Placement<'a> {
     }
 
     fn hoist(&self, function: &mut Function, may_move: &dyn Fn(Value) -> bool) {
-        if self.cfg.order.iter().all(|&block| self.cfg.loop_depth(block) == 0) {
+        if self.frugal || self.cfg.order.iter().all(|&block| self.cfg.loop_depth(block) == 0) {
             return;
         }
         let mut limits: Option<Vec<f64>> = None;
@@ -115,7 +117,8 @@ impl<'a> Placement<'a> {
     /// The most lanes that the result should hold.
     fn lane_limit(&self) -> f64 {
         let lanes = self.source.lanes;
-        let spares = (0..=SPARE_LANES.max(SPARE_SHARE * lanes) as u32).rev().map(f64::from);
+        let most = if self.frugal { 0.0 } else { SPARE_LANES.max(SPARE_SHARE * lanes) };
+        let spares = (0..=most as u32).rev().map(f64::from);
         spares
             .map(|spare| lanes + spare)
             .find(|&more| self.slowdown(more) < MAX_SLOWDOWN * self.slowdown(lanes))
