@@ -22,10 +22,6 @@ pub(super) fn anticipate(source: &Shader, wanted: &[bool]) -> Shader {
     let ownerships = Ownership::of_each(&shader.functions, &shader.globals);
     let (globals, mut changed) = (&mut shader.globals, vec![false; wanted.len()]);
     for (number, function) in shader.functions.iter_mut().enumerate().filter(|&(number, _)| wanted[number]) {
-        if let Cow::Owned(placed) = function.as_placed(&Cfg::of(function)) {
-            *function = placed;
-        }
-        function.is_placed = true;
         function.watches.clear();
         function.forget_position();
         changed[number] =
@@ -40,6 +36,10 @@ pub(super) fn anticipate(source: &Shader, wanted: &[bool]) -> Shader {
             passes::number_values(function, &mut shader.globals);
         }
         passes::if_convert(function, &mut shader.globals, SMALL_ARMS);
+        if let Cow::Owned(placed) = function.as_placed(&Cfg::of(function)) {
+            *function = placed;
+        }
+        function.is_placed = true;
     }
     shader
 }
