@@ -32,6 +32,7 @@ mod reduce_strength;
 mod repair_ssa;
 mod shadow_variables;
 mod simplify_cfg;
+mod split_phis;
 mod spread_clearing;
 mod unify;
 mod unroll;
@@ -120,8 +121,9 @@ fn promote_variables(function: &mut Function, globals: &mut Globals, ownership: 
     let mut changed = promote::promote(function, globals, ownership);
     let ownership = Ownership { outputs: false, ..ownership.clone() };
     for _ in 1..MAX_PROMOTION_ROUNDS {
+        let has_split = split_phis::split_phis(function, globals);
         changed |= forward_aggregates(function, globals) | simplify_cfg(function, globals);
-        if !promote::promote(function, globals, &ownership) {
+        if !promote::promote(function, globals, &ownership) && !has_split {
             break;
         }
         changed = true;
