@@ -18,7 +18,7 @@ pub(crate) use registers::{profile, sinkings};
 pub(crate) use skeleton::count_skeleton;
 
 use crate::extract::{Extraction, Solver, extract};
-use crate::ir::{Cfg, Function, Shader, Stage, Value};
+use crate::ir::{Cfg, Function, Op, Shader, Stage, Value};
 use crate::rules::RuleSet;
 use crate::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
 use crate::target::{CostKey, Model, Objective, Pressure, Price, Target, Work};
@@ -34,6 +34,8 @@ const ROOMY: f64 = 1.02;
 
 /// A result that saves this share of its input's cost may hold any number of registers.
 const GAIN_WORTH_REGISTERS: f64 = 0.25;
+
+const WORK_PER_OVERWRITTEN_WORD: f64 = 3.0;
 
 /// A program's static cost.
 #[derive(Clone, Debug, PartialEq)]
@@ -175,6 +177,8 @@ pub(crate) fn count_some(shader: &Shader, target: &Target, rules: &RuleSet, want
         let mut estimate = count_skeleton(&function, &cfg, &live, model, number == 0);
         estimate.registers = model.registers.count(pressure);
         estimate.add(model, CostKey::Scratch, arrays.indexed, 1.0);
+        // A driver finds the element by a tree of branches, and merges every word after it.
+        estimate.add(model, CostKey::Op(Op::Bcsel), WORK_PER_OVERWRITTEN_WORD * arrays.overwritten, 1.0);
         let roots = lower(&mut function, &roots, &[], model, Level::Machine);
         estimate += &driver.clean_up(&function, roots, &[], &mut RewriteCount::default()).estimate(model);
         Some(Counted { stage, estimate, pressure })

@@ -1,4 +1,4 @@
-//! Loading a uniform once, above all the branches that need it.
+//! Loading a uniform once, above all the branches and loops that need it.
 //!
 //! ```text
 //! before   if (c) { f(u.n * i) }  if (d) { g(u.n * i) }
@@ -14,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 use crate::analysis::Pointers;
 use crate::ir::{Action, BlockId, Builder, Cfg, Editor, Function, Globals, Inst, InstKind, Value};
 
-/// Moves the loads of each uniform to the last block above them all. Gives whether any moved.
+/// Moves the loads of each uniform to the last block that is above them all, and in no loop. Gives whether any moved.
 pub fn float_uniforms(function: &mut Function, globals: &mut Globals) -> bool {
     let pointers = Pointers::of(function);
     let mut twins: IndexMap<(&[Value], bool), Vec<(BlockId, &Inst)>, FxBuildHasher> = IndexMap::default();
@@ -27,15 +27,16 @@ pub fn float_uniforms(function: &mut Function, globals: &mut Globals) -> bool {
     }
     let is_safe =
         |address| pointers.locate(function, globals, address).is_some_and(|it| it.is_safe_to_read(function, globals));
-    twins.retain(|&(address, _), loads| loads.len() > 1 && is_safe(address));
+    let has_loops = function.blocks.iter().any(|block| block.latch().is_some());
+    twins.retain(|&(address, _), loads| (loads.len() > 1 || has_loops) && is_safe(address));
     if twins.is_empty() {
         return false;
     }
     let cfg = Cfg::of(function);
+    twins.retain(|_, loads| loads.len() > 1 || cfg.loop_depth(loads[0].0) > 0);
     let float = |loads: Vec<(BlockId, &Inst)>| {
         let home = loads.iter().fold(loads[0].0, |home, &(block, _)| cfg.common_dominator(home, block));
-        // A loop's header holds only phis.
-        let home = cfg.dominator(home).filter(|_| function[home].latch().is_some()).unwrap_or(home);
+        let home = cfg.loops_around(home).last().and_then(|outermost| cfg.before_loop(outermost)).unwrap_or(home);
         (
             home,
             loads[0].0 == home,

@@ -143,6 +143,8 @@ pub enum Pass {
     PropagateCopies,
     /// Computing the elements of small constant tables.
     Tables,
+    /// Keeping a small local array in values, with selects for a variable index.
+    Arrays,
     /// Deciding comparisons and branches by ranges, and by the branches around them.
     Conditions,
     /// Unrolling short constant loops.
@@ -151,7 +153,7 @@ pub enum Pass {
     OneTripLoops,
     /// Letting a whole workgroup clear its memory.
     SpreadClearing,
-    /// Loading a uniform once, above all the branches that need it.
+    /// Loading a uniform once, above all the branches and loops that need it.
     FloatUniforms,
     /// Moving above a branch what every path through it runs.
     Hoist,
@@ -174,7 +176,7 @@ pub enum Pass {
 }
 
 impl Pass {
-    const NAMES: [(Self, &'static str); 22] = [
+    const NAMES: [(Self, &'static str); 23] = [
         (Self::Saturate, "saturate"),
         (Self::Extracts, "extracts"),
         (Self::Undef, "undef"),
@@ -183,6 +185,7 @@ impl Pass {
         (Self::CoalesceDots, "coalesce-dots"),
         (Self::PropagateCopies, "propagate-copies"),
         (Self::Tables, "tables"),
+        (Self::Arrays, "arrays"),
         (Self::Conditions, "conditions"),
         (Self::Unroll, "unroll"),
         (Self::OneTripLoops, "one-trip-loops"),

@@ -128,6 +128,9 @@ impl<'a, 'o> Run<'a, 'o> {
         }
         let mut changed =
             !self.options.for_size && self.unroll(Pass::Unroll, Gain::None, Loops::UpTo(MAX_UNROLLED_SIZE));
+        changed |= self.apply(Pass::Arrays, Gain::Likely, &|it, globals, ownership, _| {
+            passes::select_elements(it, globals, ownership)
+        });
         changed |=
             self.apply(Pass::FloatUniforms, Gain::Likely, &|it, globals, _, _| passes::float_uniforms(it, globals));
         if changed {

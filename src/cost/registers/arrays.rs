@@ -17,6 +17,8 @@ pub(crate) struct Arrays {
     pub in_registers: f64,
     /// Those that are reached through a variable index.
     pub indexed: f64,
+    /// Those in registers that a store with a variable index may write, once for each such store.
+    pub overwritten: f64,
 }
 
 #[derive(Default)]
@@ -24,6 +26,7 @@ struct Usage {
     is_read: bool,
     is_computed: bool,
     is_indexed: bool,
+    indexed_stores: f64,
 }
 
 impl Arrays {
@@ -43,13 +46,16 @@ impl Arrays {
             usage.is_read |= matches!(inst.action, Action::Load | Action::Address);
             usage.is_computed |=
                 inst.action == Action::Address || (inst.action == Action::Store && !is_constant(inst.args[0]));
-            usage.is_indexed |= indices.iter().any(|&index| function.constant_index(index).is_none());
+            let is_indexed = indices.iter().any(|&index| function.constant_index(index).is_none());
+            usage.is_indexed |= is_indexed;
+            usage.indexed_stores += f64::from(u8::from(is_indexed && inst.action == Action::Store));
         }
         let mut arrays = Self::default();
         for (&variable, usage) in &usages {
             if globals[variable].space.is_local() && usage.is_read && usage.is_computed {
                 let words = words(&globals.types, globals[variable].ty);
                 arrays.indexed += if usage.is_indexed { words } else { 0.0 };
+                arrays.overwritten += if words <= SMALL_WORDS { words * usage.indexed_stores } else { 0.0 };
                 arrays.in_registers += if !usage.is_indexed || words <= SMALL_WORDS { words } else { 0.0 };
             }
         }
