@@ -45,6 +45,7 @@ pub fn lower(function: &mut Function, roots: &[Value], frozen: &[Value], model: 
                 function.set_origin(new, Origin { is_result: origin.is_result && new == result, ..origin });
             }
         }
+        function.note_successor(value, result, 0);
         lowered[usize::from(value)] = Some(result);
     }
     roots.iter().map(|&root| lowered[usize::from(root)].unwrap_or(root)).collect()

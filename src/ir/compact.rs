@@ -17,6 +17,7 @@ use super::{
 };
 
 pub(super) fn compact(function: &mut Function, replacements: &[Option<Value>]) {
+    function.successors.clear();
     let order = drop_unreachable(function);
     let anchors = Anchors::find(function, &order);
     let definitions = function.definitions();

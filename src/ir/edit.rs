@@ -29,6 +29,7 @@ pub struct Editor<'a> {
 impl<'a> Editor<'a> {
     /// Begins an edit.
     pub fn new(function: &'a mut Function, globals: &'a mut Globals) -> Self {
+        function.follow_watches();
         for (block, id) in function.blocks.iter_mut().zip((0..).map(BlockId)) {
             block.insts.iter_mut().zip(1..).for_each(|(inst, slot)| inst.anchor = Some(Point { block: id, slot }));
         }

@@ -1,6 +1,7 @@
 //! The intermediate form: SSA, in which effects and control flow stay in order in a skeleton, and pure
 //! arithmetic floats free in a hash-consed [`Graph`].
 
+mod block;
 mod builder;
 mod cfg;
 mod compact;
@@ -28,7 +29,9 @@ mod signature;
 mod structure;
 mod types;
 mod verify;
+mod watches;
 
+pub use block::{Block, BlockId, Exit, Hint, Merge, Phi, Terminator};
 pub use builder::Builder;
 pub use cfg::Cfg;
 pub(crate) use cfg::reverse_postorder;
@@ -39,10 +42,7 @@ pub use data::{DataType, Length, Member, Qualifiers, Space, TypeId, Types};
 pub use edit::Editor;
 pub use eval::{Lanes, evaluate, evaluate_lane};
 pub(crate) use eval::{evaluate_rest, evaluate_splats};
-pub use function::{
-    Block, BlockId, Definition, Exit, Function, Hint, Leaf, Linkage, Merge, Origin, Phi, Shader, Slot, Stage,
-    Terminator, Watch,
-};
+pub use function::{Definition, Function, Leaf, Linkage, Origin, Shader, Slot, Stage};
 pub use globals::{
     BuiltIn, Constant, ConstantId, Contents, Foreign, ForeignId, Global, Globals, Line, LineId, Variable, VariableId,
     Word,
@@ -63,6 +63,7 @@ pub use signature::{Operand, Shape, Signature};
 pub use structure::Structure;
 pub use types::{Kind, Type};
 pub use verify::{Malformed, verify};
+pub use watches::Watch;
 
 /// A number that looks random, and follows from a seed and an index.
 pub(crate) fn noise(seed: u64, index: u32) -> u64 {

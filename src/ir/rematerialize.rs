@@ -63,6 +63,7 @@ fn make_copies(function: &mut Function, cfg: &Cfg, slots: &[Slot], order: &[Valu
                     },
                 );
             }
+            function.note_successor(value, copy, 0);
             copies[usize::from(value)].push(copy);
         }
     }

@@ -49,10 +49,21 @@ pub(super) fn share_common_tails(function: &mut Function, cfg: &Cfg, slots: &[Sl
             return pass > 0;
         }
         let moved: FxHashMap<Value, Value> = tails.iter().map(|tail| tail.apply(function)).collect();
+        // A phi that chooses something else now must not be shown for the variable that it was.
+        let graph = &function.graph;
+        function
+            .watches
+            .retain(|watch| moved.contains_key(&watch.value) || !moves_lanes_of(graph, watch.value, &moved));
+        function.watches.iter_mut().for_each(|watch| watch.value = *moved.get(&watch.value).unwrap_or(&watch.value));
         let roots = function.substitute(&function.values(slots), &moved);
         function.assign(slots, &roots);
     }
     true
+}
+
+fn moves_lanes_of(graph: &Graph, value: Value, phis: &FxHashMap<Value, Value>) -> bool {
+    let operands = if graph[value].op.has(Properties::STRUCTURE) { graph[value].args() } else { &[] };
+    phis.contains_key(&value) || operands.iter().any(|&operand| moves_lanes_of(graph, operand, phis))
 }
 
 /// The phis of two or more operands that `slots` belong to, but for those that must keep their value.

@@ -119,7 +119,7 @@ impl Job<'_, '_> {
         // Unrelated code can move a load out of a loop, so loops must not count here.
         let without_loops = self.stages.driver.surroundings.without_loops();
         let surroundings = std::mem::replace(&mut self.stages.driver.surroundings, without_loops);
-        let (original, watches) = (self.function.values(slots), self.function.watches.clone());
+        let original = self.function.values(slots);
         let baseline = self.baseline(slots, &[]);
         let before = baseline.estimate(self.stages.driver.model);
         let undefs_chosen = self.choose_undefs(slots);
@@ -133,7 +133,6 @@ impl Job<'_, '_> {
         if changed {
             return Decided { gain: Gain::Position, frozen, cost };
         }
-        self.function.watches = watches;
         self.function.assign(slots, &original);
         Decided {
             gain: Gain::None,

@@ -176,6 +176,7 @@ impl Stages<'_, '_> {
             if let Some(origin) = function.origin(old) {
                 function.set_origin(new, origin);
             }
+            function.note_successor(old, new, 0);
         }
         if let Some(observer) = &mut self.observer {
             let (saturation, extraction) = (&mut saturation, &extraction);

@@ -164,6 +164,7 @@ impl Program {
         }
         let mut shader = self.shader.clone();
         let (mut outcome, preshader) = preshader::optimize(&mut shader, self.words(), &self.settings(emit, options))?;
+        shader.functions.iter_mut().for_each(Function::follow_watches);
         if let Source::Module(module) = &self.source {
             outcome.warnings.extend(module.left_alone().map(|reason| format!("left as it came: {reason}")));
         }

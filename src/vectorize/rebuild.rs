@@ -27,6 +27,9 @@ pub(super) fn rebuild(function: &mut Function, slots: &[Slot], flow: &Flow, pack
             if let Some(origin) = function.origin(flow[id].value) {
                 function.set_origin(value, origin);
             }
+            if item.role != Role::Slot {
+                function.note_successor(flow[id].value, value, packs.place(Lane { source: id, index: 0 }).index);
+            }
         }
     }
     // The slots are the last items.

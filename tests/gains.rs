@@ -1,0 +1,30 @@
+//! Each shader under `cases/gains` comes out about as cheap as a rewrite of its source, and computes what it did.
+
+mod common;
+
+use eggshade::{Emit, Options, Program, Target};
+
+#[test]
+fn each_case_costs_no_more_than_a_tenth_above_its_rewrite() {
+    let mut tried = 0;
+    for entry in std::fs::read_dir("tests/cases/gains").unwrap() {
+        let path = entry.unwrap().path().display().to_string();
+        let Some((stem, stage)) = path.split_once(".before.") else { continue };
+        let compile = |side: &str| {
+            let source = std::fs::read_to_string(format!("{stem}.{side}.{stage}")).unwrap();
+            Some(Program::from_words(&common::glsl_with(stage, &source, &["--target-env", "vulkan1.1"])?).unwrap())
+        };
+        let (Some(before), Some(after)) = (compile("before"), compile("after")) else { return };
+        for name in ["icl", "rdna2"] {
+            let options = Options { target: Target::builtin(name).unwrap().into(), ..Options::default() };
+            let optimized = before.optimize(Emit::Spirv, &options).unwrap();
+            common::validate(&common::to_words(&optimized.bytes));
+            before.verify(&optimized, options.float).unwrap();
+            let (ours, rewritten) = (optimized.outcome.after.instructions, after.cost(&options.target).instructions);
+            assert!(optimized.outcome.changed.contains(&true), "{stem} is unchanged for {name}");
+            assert!(ours <= 1.1 * rewritten, "{stem} on {name}: {ours} instructions, and {rewritten} rewritten");
+        }
+        tried += 1;
+    }
+    assert_eq!(tried, 12);
+}
