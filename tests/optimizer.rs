@@ -76,8 +76,8 @@ fn a_gain_below_the_model_s_margin_is_not_taken() {
     let program = Program::parse(include_bytes!("../examples/shaders/light.frag.spv")).unwrap();
     let gain = |margin: f64| {
         let target = Target::parse("wary", &format!("extends = 'icl'\nmargin = {margin}")).unwrap();
-        let optimized = checked(&program, &Options::new(target, RuleSet::builtin()));
-        saved(&optimized) / optimized.outcome.before.instructions
+        let outcome = checked(&program, &Options::new(target.clone(), RuleSet::builtin())).outcome;
+        1.0 - outcome.after.cost(&target.fragment) / outcome.before.cost(&target.fragment)
     };
     let share = gain(0.0);
     assert!(share > 0.02);
@@ -175,14 +175,14 @@ fn what_both_arms_do_is_done_once_after_them() {
 #[test]
 fn only_a_few_values_move_above_the_branches_that_share_them() {
     let arm = |arm: &str| {
-        (0..10)
+        (0..16)
             .map(|i| format!("%{arm}{i} = fsin %x{i}\n@store_ssbo (%{arm}{i}, %buffer, %{arm})\n"))
             .collect::<String>()
     };
     let function = nir(&format!("if %c {{\n{}}} else {{\n{}}}", arm("a"), arm("b")));
     let blocks = places(&function, Op::Fsin);
     let above = blocks.iter().filter(|&&block| block == BlockId(0)).count();
-    assert_eq!((above, blocks.len()), (6, 14));
+    assert_eq!((above, blocks.len()), (12, 20));
 }
 
 /// The lanes of a function's first root, with its inputs taken from `inputs`.
