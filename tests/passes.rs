@@ -26,7 +26,7 @@ fn text(shader: &Shader) -> String {
 fn run(pass: Pass, head: &str, body: &str) -> Option<(String, Option<String>)> {
     let stage = if head == COMPUTE { "comp" } else { "frag" };
     let program = Program::from_words(&common::glsl(stage, &format!("{head}\nvoid main() {{ {body} }}"))?).unwrap();
-    let rules = if pass == Pass::Feedback { RuleSet::builtin() } else { RuleSet::default().into() };
+    let rules = if pass == Pass::Feedback { RuleSet::builtin() } else { RuleSet::default() };
     let options = Options {
         disabled: Pass::ALL.into_iter().filter(|&other| other != pass).collect(),
         variant: Scope::Everything.into(),
@@ -79,6 +79,18 @@ fn a_pass_leaves_what_it_would_change_the_meaning_of() {
         (Pass::Hoist, COMPUTE, "if (id < 2) { d[n] = 1; d[0] = d[id]; } else d[1] = d[id];"),
         (Pass::IfConvert, FRAGMENT, "o = x; if (i != 0) o = float(u.n / i);"),
         (Pass::MergeArms, FRAGMENT, "if (y > 0.0) o = texture(image, vec2(x)).x; else o = texture(image, vec2(y)).x;"),
+        (Pass::Clamps, FRAGMENT, "float q = x / y, curve = (1.0 - q) * (1.0 - q); o = q < 1.0 ? curve : 0.0;"),
+        (
+            Pass::MergeArms,
+            FRAGMENT,
+            "if (y > 0.0) o = texture(image, textureLod(image, vec2(x), 0.0).xy).x;
+             else o = texture(image, textureLod(image, vec2(y), 0.0).xy).x;",
+        ),
+        (
+            Pass::SpreadClearing,
+            COMPUTE,
+            "if (id >= 4) return; if (id == 0) tile = zeros; barrier(); d[id] = tile[n & 7];",
+        ),
         (Pass::DeadStores, COMPUTE, "d[id] = 1; d[0] = d[n]; d[id] = n;"),
     ] {
         let Some((_, after)) = run(pass, head, body) else { return };

@@ -129,6 +129,9 @@ impl Args {
 fn shader_page(name: &str, explanation: &Explanation, options: &Options) -> Page {
     let mut page = Page::new(format!("Why {name} changed"));
     page.text(format!("{} on {}", cost_change([explanation.before, explanation.after]), options.target.name));
+    if !explanation.passes.is_empty() {
+        page.text(format!("Passes that changed its shape: {}.", explanation.passes.join(", ")));
+    }
     if explanation.undefs_chosen > 0 {
         page.text(format!("A value was chosen for {}, before any rule.", plural(explanation.undefs_chosen, "undef")));
     }

@@ -70,7 +70,7 @@ enum Command {
     Expr(expr::Args),
     /// Estimate what shaders cost
     Cost(cost::Args),
-    /// Show the chain of rules from a shader's old form to its new one
+    /// Show what changed in a shader, and by which rules
     Explain(explain::Args),
     /// Compare two sets of shaders, as shader-db does
     Report(report::Args),

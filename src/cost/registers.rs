@@ -375,7 +375,7 @@ impl<'a> Timeline<'a> {
         let mut live = changes;
         (1..live.len()).for_each(|time| live[time] += live[time - 1]);
         let most = |[from, to]: [Time; 2]| live[from as usize..=to as usize].iter().copied().fold(0.0, f64::max);
-        pressure.lanes = most([0, self.end]);
-        Profile { pressure, loop_lanes: self.loops.iter().copied().map(most).collect() }
+        let loop_lanes = self.loops.iter().copied().map(most).collect();
+        Profile { pressure: Pressure { lanes: most([0, self.end]), ..pressure }, loop_lanes }
     }
 }

@@ -28,6 +28,8 @@ pub struct Explanation {
     pub before: Cost,
     /// Its cost after.
     pub after: Cost,
+    /// The passes that changed its shape.
+    pub passes: Vec<&'static str>,
     /// What rules changed, the largest saving of instructions first.
     pub changes: Vec<Edit>,
     /// The outputs that rules changed.
@@ -109,6 +111,7 @@ pub fn explain(program: &Program, options: &Options) -> Explanation {
     Explanation {
         before: (&outcome.before).into(),
         after: (&outcome.after).into(),
+        passes: outcome.passes.iter().map(|&(name, _)| name).collect(),
         changes: edits,
         outputs,
         put_back: explainer.put_back,

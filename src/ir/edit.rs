@@ -93,11 +93,9 @@ impl<'a> Editor<'a> {
                     adjust(self.function, value, new)
                 }
             };
-            if new != value && replacement.is_none() {
-                if let Some(origin) = self.function.origin(value) {
-                    self.function.set_origin(new, origin);
-                    self.function.set_origin(self.function.graph.unsplat(new), origin);
-                }
+            if let Some(origin) = self.function.origin(value).filter(|_| new != value && replacement.is_none()) {
+                self.function.set_origin(new, origin);
+                self.function.set_origin(self.function.graph.unsplat(new), origin);
             }
             set(&mut self.resolved, value, new);
         }

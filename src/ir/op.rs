@@ -293,6 +293,13 @@ impl Op {
         self.signature().shape == Shape::Lanewise
     }
 
+    /// Whether it can give a NaN for ordinary operands, or an infinity that later becomes one.
+    pub(crate) fn can_make_nan(self) -> bool {
+        use Op::*;
+        matches!(self, Frcp | Frsq | Fdiv | Flog | Flog2 | Fsqrt | Fpow | Fmod | Frem)
+            || matches!(self, Fasin | Facos | Facosh | Fatanh | Fatan2 | Frefract)
+    }
+
     /// Whether [`expand`](super::expand) spells it in simpler operations.
     pub fn is_compound(self) -> bool {
         matches!(self.meaning(), Meaning::Compound(_))

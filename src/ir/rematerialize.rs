@@ -43,8 +43,9 @@ impl Function {
 fn make_copies(function: &mut Function, cfg: &Cfg, slots: &[Slot], order: &[Value], homes: &[Blocks]) {
     let mut copies: Vec<SmallVec<[Value; 2]>> = vec![SmallVec::new(); homes.len()];
     let copy_for = |copies: &[SmallVec<[Value; 2]>], value: Value, block: BlockId| {
-        let number = homes[usize::from(value)].iter().position(|&home| cfg.dominates(home, block));
-        copies[usize::from(value)].get(number.unwrap_or(0)).copied().unwrap_or(value)
+        // The homes are in preorder, and none dominates another.
+        let after = homes[usize::from(value)].partition_point(|&home| cfg.preorder(home) <= cfg.preorder(block));
+        copies[usize::from(value)].get(after.saturating_sub(1)).copied().unwrap_or(value)
     };
     for &value in order {
         for (&home, number) in homes[usize::from(value)].iter().zip(0..) {
@@ -122,7 +123,8 @@ fn choose_homes(function: &Function, cfg: &Cfg, slots: &[Slot], order: &[Value],
                 groups.extend(group.chunk_by(|&a, &b| cfg.common_dominator(a, b) != common));
             }
         }
-        homes.dedup();
+        homes.sort_unstable_by_key(|&block| cfg.preorder(block));
+        homes.dedup_by(|below, above| cfg.dominates(*above, *below));
         node.args().iter().for_each(|&arg| blocks[usize::from(arg)].extend_from_slice(&homes));
         blocks[usize::from(value)] = homes;
     }

@@ -9,7 +9,7 @@
 //! rounding, so that no way of fusing it gives another.
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::number_values::position_values;
 use crate::ir::{Builder, Editor, Freedoms, Function, Globals, Graph, Node, Op, Properties, Type, Value, rebuild};
@@ -64,7 +64,7 @@ impl Test {
 /// still share their work.
 fn clamp(editor: &mut Editor<'_>, condition: Value, selects: &[Value], flat: usize) -> Option<()> {
     let graph = &mut editor.function.graph;
-    let Test { input, bound, holds_above } = Test::of(graph, condition)?;
+    let Test { input, bound, holds_above } = Test::of(graph, condition).filter(|it| !may_be_nan(graph, it.input))?;
     let op = if holds_above == (flat == 0) { Op::Fmin } else { Op::Fmax };
     let clamped = graph.op(op, &[input, bound], graph[condition].mode);
     // A test that holds at the bound itself may read the clamped input too, which then is all that needs the input.
@@ -86,6 +86,25 @@ fn clamp(editor: &mut Editor<'_>, condition: Value, selects: &[Value], flat: usi
         results.push((select, editor.function.graph.vec(&lanes)));
     }
     any_went.then(|| results.into_iter().for_each(|(select, result)| editor.replace(select, result)))
+}
+
+/// Whether ordinary values can make a NaN of a value, as far as its last operations tell. The select may be its guard.
+fn may_be_nan(graph: &Graph, value: Value) -> bool {
+    let (mut pending, mut seen) = (vec![value], FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        if seen.insert(value) {
+            let node = &graph[value];
+            let is_plain_quotient = node.op == Op::Fdiv && graph.constants(node.args()[1]).is_some();
+            if seen.len() > MAX_OPERATIONS
+                || node.op == Op::Fnormalize
+                || (node.op.can_make_nan() && !is_plain_quotient)
+            {
+                return true;
+            }
+            pending.extend(node.args());
+        }
+    }
+    false
 }
 
 struct Substitution<'a, 'f> {

@@ -14,10 +14,13 @@ use rustc_hash::FxBuildHasher;
 use crate::analysis::Pointers;
 use crate::ir::{Action, BlockId, Builder, Cfg, Editor, Function, Globals, Inst, InstKind, Value};
 
+/// The loads of one uniform, each with its block.
+type Loads<'a> = Vec<(BlockId, &'a Inst)>;
+
 /// Moves the loads of each uniform to the last block that is above them all, and in no loop. Gives whether any moved.
 pub fn float_uniforms(function: &mut Function, globals: &mut Globals) -> bool {
     let pointers = Pointers::of(function);
-    let mut twins: IndexMap<(&[Value], bool), Vec<(BlockId, &Inst)>, FxBuildHasher> = IndexMap::default();
+    let mut twins: IndexMap<(&[Value], bool), Loads<'_>, FxBuildHasher> = IndexMap::default();
     for (block, code) in function.numbered_blocks() {
         for inst in code.insts.iter().filter(|inst| inst.action == Action::Load && inst.kind == InstKind::LoadUniform) {
             let leaf =
@@ -34,7 +37,7 @@ pub fn float_uniforms(function: &mut Function, globals: &mut Globals) -> bool {
     }
     let cfg = Cfg::of(function);
     twins.retain(|_, loads| loads.len() > 1 || cfg.loop_depth(loads[0].0) > 0);
-    let float = |loads: Vec<(BlockId, &Inst)>| {
+    let float = |loads: Loads<'_>| {
         let home = loads.iter().fold(loads[0].0, |home, &(block, _)| cfg.common_dominator(home, block));
         let home = cfg.loops_around(home).last().and_then(|outermost| cfg.before_loop(outermost)).unwrap_or(home);
         (

@@ -11,9 +11,11 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::describe::is_uniform;
 use super::float_uniforms::repeat;
 use super::known_memory::has_unknown_effect;
-use crate::analysis::Readiness;
+use super::unify::descriptor_index;
+use crate::analysis::{Pointers, Readiness};
 use crate::ir::{
     Action, BlockId, Builder, Cfg, Editor, Function, Globals, Inst, InstKind, Memory, Merge, Node, Op, Structure,
     TypeId, Value,
@@ -35,7 +37,7 @@ pub fn hoist(function: &mut Function, globals: &mut Globals) -> bool {
     }
     let (cfg, ready) = (Cfg::of(function), Readiness::of(function));
     let is_closed = closed_constructs(function, &cfg);
-    let (work, insts) = find_work(function, &cfg);
+    let (work, insts) = find_work(function, globals, &cfg);
     let mut hoister =
         Hoister { editor: Editor::new(function, globals), ready, work, insts, homes: FxHashMap::default() };
     // Backwards, so that what has left an inner branch can leave the outer one too.
@@ -80,7 +82,7 @@ enum Spelling {
 }
 
 /// Each block's work, and the instruction behind each result.
-fn find_work(function: &Function, cfg: &Cfg) -> (Vec<Work>, FxHashMap<Value, Inst>) {
+fn find_work(function: &Function, globals: &Globals, cfg: &Cfg) -> (Vec<Work>, FxHashMap<Value, Inst>) {
     let mut classifier =
         Classifier { function, classes: vec![None; function.graph.len()], known: FxHashMap::default() };
     let (mut work, mut insts) = (vec![Work::default(); function.blocks.len()], FxHashMap::default());
@@ -88,6 +90,7 @@ fn find_work(function: &Function, cfg: &Cfg) -> (Vec<Work>, FxHashMap<Value, Ins
     for value in function.graph.reachable(function.roots()) {
         function.graph[value].guard().into_iter().for_each(|guard| guarded.entry(guard).or_default().push(value));
     }
+    let pointers = Pointers::of(function);
     // By block, the state of memory at its end.
     let (mut states, mut last_state) = (vec![0; function.blocks.len()], 0);
     for (id, block) in function.numbered_blocks() {
@@ -104,7 +107,10 @@ fn find_work(function: &Function, cfg: &Cfg) -> (Vec<Work>, FxHashMap<Value, Ins
             }
             may_have_stopped |= has_unknown_effect(inst);
             let leaf = inst.result.and_then(|result| Some((result, function.leaf(result)?)));
-            let is_movable = inst.removable && matches!(inst.reads, None | Some(Memory::BUFFERS | Memory::WORKGROUP));
+            // The index of a descriptor may be uniform only within its arm.
+            let is_movable = inst.removable
+                && matches!(inst.reads, None | Some(Memory::BUFFERS | Memory::WORKGROUP))
+                && descriptor_index(inst, function, globals, &pointers).is_none_or(|index| is_uniform(function, index));
             if let Some((result, leaf)) = leaf.filter(|(_, leaf)| is_movable && !leaf.decorated && !leaf.feeds_position)
             {
                 let operands = inst.args.iter().map(|&arg| classifier.class(arg)).collect();
@@ -172,14 +178,18 @@ impl Hoister<'_> {
     /// Unless the construct `is_closed`, what follows it counts only for the arm that goes straight there.
     fn hoist(&mut self, header: BlockId, arms: &[BlockId], end: BlockId, is_closed: bool) {
         let candidates = arms.iter().filter(|&&arm| arm != end).flat_map(|arm| self.work[arm.index()].clone());
-        let mut candidates: Vec<(Class, Value)> = candidates.collect();
+        let mut seen = FxHashSet::default();
+        let mut candidates: Vec<(Class, Value)> = candidates.filter(|&(class, _)| seen.insert(class)).collect();
         // An instruction and a guarded operation can each need the other, so what is not ready gets a second turn.
         for _ in 0..2 {
             candidates.retain(|&(class, value)| {
+                if self.work[header.index()].contains_key(&class) || self.editor.replacement(value) != value {
+                    return false;
+                }
                 let twin = |block: BlockId| self.work[block.index()].get(&class).copied();
                 let after = twin(end).filter(|_| is_closed);
                 let is_everywhere = after.is_some() || arms.iter().all(|&arm| arm != end && twin(arm).is_some());
-                if !is_everywhere || self.work[header.index()].contains_key(&class) {
+                if !is_everywhere {
                     return false;
                 }
                 let twins: Vec<Value> =

@@ -171,6 +171,8 @@ impl Merger<'_, '_> {
         let takes_either = graph.op(Op::Ior, &[takes_own, takes_twin], Mode::FREE);
         let arms = [own.clone(), twin.clone()];
         let unified = unify(&mut self.editor, (self.ready, self.pointers), inner.header, takes_own, &arms, &results)?;
+        // The third arm would run a division that only the other two make safe.
+        (!unified.drops_a_test).then_some(())?;
         let both = Branch { arms, ..*outer };
         let old = [&results.concat()[..], &[inner.condition]].concat();
         self.pays(&both, &unified, &old, &[takes_either], self.branch_cost(outer)).then_some(())?;

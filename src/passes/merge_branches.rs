@@ -151,7 +151,13 @@ fn merge_twins(
         .all(|phi| editor.is_replaceable(phi.result) && function.graph.ty(phi.result) != crate::ir::Type::OPAQUE);
     let has_one_arm = second.targets.contains(&second.end);
     let needs_phi = |&value: &Value| ready.is_after(value, BlockId(first.end.0 - 1));
-    (is_plain && (phis.is_empty() || (has_one_arm && !between.iter().any(needs_phi)))).then_some(())?;
+    // A `break` would pass the block that the phis move to.
+    let stays_inside = || {
+        let mut targets = (second.header.0..second.end.0).flat_map(|it| function[BlockId(it)].terminator.successors());
+        targets.all(|target| second.header < target && target <= second.end)
+    };
+    (is_plain && (phis.is_empty() || (has_one_arm && stays_inside() && !between.iter().any(needs_phi))))
+        .then_some(())?;
 
     let mut ends = [first.header; 2];
     for side in 0..2 {

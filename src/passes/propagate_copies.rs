@@ -55,7 +55,12 @@ pub fn propagate_copies(function: &mut Function, globals: &mut Globals, ownershi
     let first_write = first_buffer_write(function, &cfg);
     let mut tracer = Tracer { function, globals, pointers, definitions, steps: 0 };
     let (mut sources, mut redirected) = (FxHashMap::<Path, Option<Path>>::default(), Vec::new());
-    for (variable, block, index) in loads.into_iter().filter(|(variable, ..)| !escaping.contains(variable)) {
+    // A load at a fixed place is left to promotion.
+    loads.retain(|&(variable, block, index)| {
+        let mut indices = function[block].insts[index].args[1..].iter();
+        !escaping.contains(&variable) && indices.any(|&index| function.constant_index(index).is_none())
+    });
+    for (variable, block, index) in loads {
         let (address, stores) = (&function[block].insts[index].args, stores.get(&variable).map_or(&[][..], |it| it));
         let fixed = 1 + address[1..].iter().take_while(|&&index| function.constant_index(index).is_some()).count();
         let Some(source) =
@@ -63,9 +68,10 @@ pub fn propagate_copies(function: &mut Function, globals: &mut Globals, ownershi
         else {
             continue;
         };
-        // An index of the source must still have the value that it had when the copy was made.
+        // An index of the source must still have the value that it had when each part of the copy was made.
         let comes_first = |store: &Store<'_>| {
-            if store.block == block { store.index < index } else { cfg.dominates(store.block, block) }
+            let is_above = if store.block == block { store.index < index } else { cfg.dominates(store.block, block) };
+            is_above && store.inst.args[2..].iter().all(|&index| function.constant_index(index).is_some())
         };
         let is_fixed = source[1..].iter().all(|&index| function.constant_index(index).is_some());
         let new: Vec<Value> = source.iter().chain(&address[fixed..]).copied().collect();

@@ -41,13 +41,12 @@ pub fn shadow_variables(function: &mut Function, globals: &mut Globals, ownershi
         found.extend((!loads.is_empty()).then_some((variable, sites, loads)));
     }
     let mut editor = Editor::new(function, globals);
-    let mut repeats: FxHashMap<Site, Vec<Inst>> = FxHashMap::default();
+    let (mut start, mut repeats) = (Vec::new(), FxHashMap::<Site, Vec<Inst>>::default());
     for (variable, sites, loads) in found {
         let Some(twin) = editor.temporary(editor.globals[variable].ty) else { continue };
-        let mut start = vec![Inst::new(Action::Declare, vec![twin], None, Default::default())];
+        start.push(Inst::new(Action::Declare, vec![twin], None, Default::default()));
         let first = editor.globals[variable].initializer.map(|constant| editor.constant(constant));
         start.extend(first.map(|value| Inst::store(value, &[twin], Default::default())));
-        repeats.entry((BlockId(0), 0)).or_default().splice(0..0, start);
         for site @ (block, index) in sites {
             let inst = &editor.function[block].insts[index];
             if inst.action == Action::Store && fixed_address(editor.function, inst, variable).is_some() {
@@ -63,6 +62,7 @@ pub fn shadow_variables(function: &mut Function, globals: &mut Globals, ownershi
         let with_repeats = |(index, inst)| repeats.remove(&(block, index)).into_iter().flatten().chain([inst]);
         editor.function[block].insts = insts.flat_map(with_repeats).collect();
     }
+    editor.function.blocks[0].insts.splice(0..0, start);
     editor.finish()
 }
 

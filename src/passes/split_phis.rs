@@ -22,8 +22,11 @@ pub fn split_phis(function: &mut Function, globals: &mut Globals) -> bool {
             Terminator::Jump(body) if editor.function[block].latch().is_some() => body,
             _ => block,
         };
+        let is_header = |editor: &Editor<'_>, block: BlockId| editor.function[block].latch().is_some();
+        let has_room = home == block || editor.function[home].phis.is_empty();
         for phi in std::mem::take(&mut editor.function[block].phis) {
-            match part_types(&editor, &phi) {
+            let has_room = has_room && !phi.incoming.iter().any(|edge| is_header(&editor, edge.0));
+            match part_types(&editor, &phi).filter(|_| has_room) {
                 Some((whole, parts)) => split(&mut editor, [block, home], &phi, whole, &parts),
                 None => editor.function[block].phis.push(phi),
             }

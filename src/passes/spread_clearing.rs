@@ -15,7 +15,7 @@ use super::known_memory::has_unknown_effect;
 use crate::analysis::{Path, variable_of};
 use crate::ir::{
     Action, Block, BlockId, Builder, BuiltIn, Cfg, Contents, DataType, Definition, Editor, Function, Global, Globals,
-    Inst, LineId, Linkage, Memory, Merge, Mode, Op, Space, Terminator, Type, TypeId, Value,
+    Inst, LineId, Linkage, Memory, Merge, Mode, Op, Space, Structure, Terminator, Type, TypeId, Value,
 };
 
 /// Fewer scalars than this are cleared as quickly by one invocation.
@@ -35,12 +35,15 @@ pub fn spread_clearing(function: &mut Function, globals: &mut Globals) -> bool {
     if !function.insts().any(clears) {
         return false;
     }
-    let (cfg, definitions) = (Cfg::of(function), function.definitions());
+    let (cfg, structure, definitions) = (Cfg::of(function), Structure::of(function), function.definitions());
     // Any earlier access would race with the other invocations' share of the clear.
     let may_access =
         |inst: &Inst| [inst.reads, inst.writes].contains(&Some(Memory::WORKGROUP)) || has_unknown_effect(inst);
-    let untouched = function.block_ids().take_while(|&block| !function[block].insts.iter().any(may_access));
-    let found = untouched.filter(|&header| cfg.loop_depth(header) == 0).filter_map(|header| {
+    let untouched = function.block_ids().take_while(|&block| {
+        // One that has returned would not clear its share.
+        !function[block].insts.iter().any(may_access) && !matches!(function[block].terminator, Terminator::Exit(..))
+    });
+    let found = untouched.filter(|&header| structure.header(header).is_none()).filter_map(|header| {
         let Block { merge: Some(Merge::Selection(end)), terminator: Terminator::Branch { condition, targets }, .. } =
             function[header]
         else {
@@ -50,7 +53,6 @@ pub fn spread_clearing(function: &mut Function, globals: &mut Globals) -> bool {
         let is_idle = |block: BlockId| block == end || (function[block].insts.is_empty() && goes_to_end(block));
         let side = (0..2).find(|&side| !is_idle(targets[side]) && is_idle(targets[1 - side]))?;
         let (arm, holds) = (targets[side], side == 0);
-        // Every invocation reaches a barrier, so every one reaches this branch.
         let first_access = function[end].insts.iter().find(|inst| !inst.removable || inst.reads.is_some());
         let waits = first_access.is_some_and(|inst| is_workgroup_barrier(function, inst));
         let only_clears =

@@ -90,10 +90,11 @@ pub fn unify(
         matches!(code(arm), [] | [_])
             && code(arm).iter().all(|it| it.phis.is_empty() && it.insts.iter().all(is_floating))
     };
-    // What an arm loads may come from a select now, and the index of a descriptor must be uniform.
+    // The index of a descriptor must be uniform. It may come from a select now, or have been so only within its arm.
     let is_condition_uniform = is_uniform(function, condition);
     let picks_late = |inst: &Inst| {
-        descriptor_index(inst, function, globals, pointers).is_some_and(|index| ready.is_after(index, header))
+        descriptor_index(inst, function, globals, pointers)
+            .is_some_and(|index| ready.is_after(index, header) || !is_uniform(function, index))
     };
     (is_condition_uniform || !code(&arms[1]).iter().flat_map(|block| &block.insts).any(picks_late)).then_some(())?;
     let (mut pairs, mut twins) = (Vec::new(), FxHashMap::default());
@@ -143,7 +144,9 @@ pub fn unify(
         let twin = &mut blocks[at].insts[index];
         for (position, &arg) in inst.args.iter().enumerate() {
             let both = unifier.both(arg, twin.args[position], 0)?;
-            if both != twin.args[position] {
+            // A number that the arms computed alike may still come from selected operands.
+            let is_number = unifier.function.graph.ty(arg) != Type::OPAQUE;
+            if both != twin.args[position] || (inst.action == Action::Foreign && is_number && arg != both) {
                 may_differ(unifier.function, globals, pointers, [&inst, twin], position, is_condition_uniform)
                     .then_some(())?;
             }
@@ -170,7 +173,12 @@ pub fn unify(
 }
 
 /// The index by which an instruction picks from an array of descriptors.
-fn descriptor_index(inst: &Inst, function: &Function, globals: &Globals, pointers: &Pointers) -> Option<Value> {
+pub(super) fn descriptor_index(
+    inst: &Inst,
+    function: &Function,
+    globals: &Globals,
+    pointers: &Pointers,
+) -> Option<Value> {
     let location = pointers.locate(function, globals, inst.address()?)?;
     let is_resource = matches!(location.space, Space::Handle | Space::Uniform | Space::Storage);
     let is_array = location.root_type.is_none_or(|ty| matches!(globals.types[ty], DataType::Array { .. }));
@@ -235,8 +243,7 @@ fn may_differ(
         (_, Some(address)) => {
             let space = pointers.locate(function, globals, address).map(|location| location.space);
             let picks_descriptor = space != Some(Space::Workgroup) && at + address.len() < a.args.len() + 2;
-            !picks_descriptor
-                && !(is_fixed(a) && is_fixed(b))
+            !(picks_descriptor || (is_fixed(a) && is_fixed(b)))
                 && matches!(space, Some(Space::Storage | Space::Workgroup | Space::Uniform))
         }
         (Action::Construct, _) => true,
@@ -353,15 +360,14 @@ impl Unifier<'_> {
             && first.args().iter().zip(second.args()).skip(usize::from(first.op != Op::Imul)).any(loses_constant);
         let is_shift = matches!(first.op, Op::Ishl | Op::Ishr | Op::Ushr);
         (egg::Language::matches(&first, &second) && likeness(&first).is_some() && !is_wider && !is_dearer).then(|| {
-            // A count that the source gave as a constant was in range, or its result undefined.
-            second.imm = if is_shift
-                && differ((&first.args()[1], &second.args()[1]))
-                && graph.constants(second.args()[1]).is_some()
-            {
-                Node::COUNT_IN_RANGE
-            } else {
-                second.imm
+            // Two constant counts in range make a chosen one that is.
+            let is_in_range = |node: &Node| {
+                let counts = graph.constants(node.args()[1]);
+                counts.is_some_and(|counts| counts.iter().all(|count| count.bits < node.ty.bits.into()))
             };
+            if is_shift && first.args()[1] != second.args()[1] && is_in_range(&first) && is_in_range(&second) {
+                second.imm = Node::COUNT_IN_RANGE;
+            }
             [first, second]
         })
     }

@@ -41,12 +41,12 @@ pub fn unroll(function: &mut Function, globals: &mut Globals, which: Loops, budg
         return false;
     }
     let (cfg, structure, ready) = (Cfg::of(function), Structure::of(function), Readiness::of(function));
-    let loops = Loop::all(function, &cfg);
+    let (loops, last_uses) = (Loop::all(function, &cfg), last_uses(function));
     let is_innermost = |&(at, it): &(usize, &Loop)| loops.get(at + 1).is_none_or(|next| next.header >= it.exit);
     let mut chosen = Vec::new();
     for (_, &it) in loops.iter().enumerate().filter(is_innermost) {
         let Some((test, trips)) = count(function, &cfg, &ready, it, which) else { continue };
-        if which != Loops::AsDriversDo && !stays_valid(function, &cfg, &structure, it) {
+        if which != Loops::AsDriversDo && !stays_valid(function, &cfg, &structure, &last_uses, it) {
             continue;
         }
         let body = body_of(function, &ready, it);
@@ -98,7 +98,13 @@ fn count(function: &Function, cfg: &Cfg, ready: &Readiness, it: Loop, which: Loo
 }
 
 /// Whether the copies would be structured, and would leave every position as it is.
-fn stays_valid(function: &Function, cfg: &Cfg, structure: &Structure, it: Loop) -> bool {
+fn stays_valid(
+    function: &Function,
+    cfg: &Cfg,
+    structure: &Structure,
+    last_uses: &FxHashMap<Value, BlockId>,
+    it: Loop,
+) -> bool {
     // `if (c) continue;` needs no merge block in a loop, and would in its copies.
     let falls_in = |&from: &BlockId| {
         (structure.header(from) == Some(it.header) || from == it.header)
@@ -112,15 +118,17 @@ fn stays_valid(function: &Function, cfg: &Cfg, structure: &Structure, it: Loop) 
     });
     // Past several ways out, a value goes through a phi, which a pointer or an image must not.
     let mut results = it.blocks().flat_map(|block| &function[block].insts).filter_map(|inst| inst.result);
-    let mut needs_opaque_phi =
-        || results.any(|result| function.graph.ty(result) == Type::OPAQUE && !is_used_only_in(function, it, result));
+    let mut needs_opaque_phi = || results.any(|result| last_uses.get(&result).is_some_and(|&block| block >= it.exit));
     matches!(cfg.predecessors(it.latch), [only] if falls_in(only))
         && !decides_position
         && (cfg.predecessors(it.exit).len() <= 1 || !needs_opaque_phi())
 }
 
-fn is_used_only_in(function: &Function, it: Loop, value: Value) -> bool {
-    function.blocks[it.exit.index()..].iter().flat_map(|block| &block.insts).all(|inst| !inst.args.contains(&value))
+/// For each pointer, image and aggregate, the last block with an instruction that takes it.
+fn last_uses(function: &Function) -> FxHashMap<Value, BlockId> {
+    let blocks = function.numbered_blocks();
+    let uses = blocks.flat_map(|(id, block)| block.insts.iter().flat_map(|inst| &inst.args).map(move |&arg| (arg, id)));
+    uses.filter(|&(arg, _)| function.graph.ty(arg) == Type::OPAQUE).collect()
 }
 
 /// The values that a loop computes anew on each trip.

@@ -192,9 +192,7 @@ fn may_be_infinite(egraph: &EGraph, node: &Node, operands: &[&ClassData], facts:
 
 /// See [`ClassData::may_be_nan`].
 fn may_be_nan(node: &Node, operands: &[&ClassData], facts: &Facts) -> bool {
-    let makes_one = matches!(node.op, Op::Frcp | Op::Frsq | Op::Fdiv | Op::Flog2 | Op::Fsqrt | Op::Fpow)
-        || matches!(node.op, Op::Fasin | Op::Facos | Op::Facosh | Op::Fatanh | Op::Fatan2 | Op::Frefract | Op::Frem);
-    (makes_one || operands.iter().any(|data| data.may_be_nan)) && facts.may_be_nan()
+    (node.op.can_make_nan() || operands.iter().any(|data| data.may_be_nan)) && facts.may_be_nan()
 }
 
 /// Whether a node is `x * frsq(x * x + ...)`, which never grows past 1.

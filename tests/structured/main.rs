@@ -25,6 +25,8 @@ use random::Random;
 use spirv::Op;
 
 const PROGRAMS: u64 = 400;
+/// Seeds that show rarer faults: phis of structures around a loop's header, and a twin of an initialized variable.
+const ONCE_WRONG: [u64; 3] = [5110, 5359, 7226];
 /// How many sets of buffers each program runs on.
 const RUNS: u64 = 6;
 const VERIFIED_ONE_IN: u64 = 5;
@@ -86,7 +88,9 @@ fn seeds() -> std::ops::Range<u64> {
 fn optimized_programs_are_valid_and_have_the_same_effects() {
     let options = TARGETS.map(|name| Options { target: Target::builtin(name).unwrap().into(), ..Options::default() });
     let (threads, options) = (std::thread::available_parallelism().map_or(1, usize::from), &options);
-    let share = |thread| seeds().skip(thread).step_by(threads).filter(|&seed| !passes(seed, options)).collect();
+    let share = |thread| {
+        seeds().chain(ONCE_WRONG).skip(thread).step_by(threads).filter(|&seed| !passes(seed, options)).collect()
+    };
     let failed: BTreeSet<u64> = std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|thread| scope.spawn(move || -> Vec<u64> { share(thread) })).collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()

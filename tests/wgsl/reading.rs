@@ -83,6 +83,16 @@ fn a_huge_copy_is_one_instruction_of_a_later_version() {
 }
 
 #[test]
+fn a_shift_count_is_taken_modulo_the_width() {
+    let source = "@group(0) @binding(0) var<storage, read_write> d: array<u32, 4>;
+        @compute @workgroup_size(1) fn main() {
+            let lanes = vec2(-8, 8) >> vec2(d[0], d[1]);
+            d[2] = (1u << d[0]) + u32(lanes.x + lanes.y);
+        }";
+    assert_eq!(changes(&spirv(source, ""), &[33, 64]), [(2, 2 + 4)].into());
+}
+
+#[test]
 fn an_index_out_of_bounds_stays_inside_its_array() {
     let source = "
         struct Data { index: u32, out: array<u32, 5>, after: u32 }
