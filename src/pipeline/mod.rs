@@ -70,6 +70,7 @@ pub fn observe_shader(shader: &mut Shader, options: &Options, observer: &mut dyn
 }
 
 /// Rewrites a shader in place, whether or not that gains.
+#[cfg(feature = "cli")]
 pub(crate) fn rewrite_shader(shader: &mut Shader, options: &Options) {
     rewrite(shader, options, None);
 }
