@@ -153,7 +153,7 @@ pub enum Terminator {
 /// A way to leave a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    /// Returns. The operands are written to [`Memory::SHARED`].
+    /// Returns. The operands are written to [`Memory::SHARED`](super::Memory::SHARED).
     Return,
     /// Ends the invocation.
     Kill,

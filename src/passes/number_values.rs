@@ -20,7 +20,7 @@ use crate::ir::{
     Action, BlockId, Cfg, Editor, Function, Globals, Inst, InstKind, Node, Qualifiers, Space, TypeId, Value,
 };
 
-/// Gives whether anything changed. Needs [`describe`](super::describe)'s notes.
+/// Gives whether anything changed. Needs [`describe`](super::describe())'s notes.
 pub fn number_values(function: &mut Function, globals: &mut Globals) -> bool {
     let (cfg, pointers) = (Cfg::of(function), Pointers::of(function));
     let buffers_rest = leaves_buffers_alone(function, globals, &pointers);
