@@ -112,7 +112,7 @@ impl<'a, 'o> Run<'a, 'o> {
             passes::inline_tables(function, globals, judge, ownership, has_shifts)
         });
         let conditions =
-            self.apply(Pass::Conditions, Gain::Certain, &|it, globals, _, _| passes::decide_conditions(it, globals));
+            self.apply(Pass::Conditions, Gain::Likely, &|it, globals, _, _| passes::decide_conditions(it, globals));
         let one_trips = self.unroll(Pass::OneTripLoops, Gain::Certain, Loops::WithOneTrip);
         let clears =
             self.apply(Pass::SpreadClearing, Gain::Certain, &|it, globals, _, _| passes::spread_clearing(it, globals));
