@@ -39,7 +39,7 @@ mod unify;
 mod unroll;
 
 pub use clamp_inputs::clamp_inputs;
-pub use decide_conditions::decide_conditions;
+pub use decide_conditions::{decide_conditions, decide_float_comparisons};
 pub use describe::describe;
 pub use drop_dead_stores::drop_dead_stores;
 pub use float_uniforms::float_uniforms;

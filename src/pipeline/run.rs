@@ -111,8 +111,9 @@ impl<'a, 'o> Run<'a, 'o> {
             let has_shifts = Repertoire::of(function, is_portable).has(Dialect::with(Op::Ushr, Type::I32));
             passes::inline_tables(function, globals, judge, ownership, has_shifts)
         });
-        let conditions =
-            self.apply(Pass::Conditions, Gain::Likely, &|it, globals, _, _| passes::decide_conditions(it, globals));
+        let conditions = self
+            .apply(Pass::Conditions, Gain::Certain, &|it, globals, _, _| passes::decide_float_comparisons(it, globals))
+            | self.apply(Pass::Conditions, Gain::Likely, &|it, globals, _, _| passes::decide_conditions(it, globals));
         let one_trips = self.unroll(Pass::OneTripLoops, Gain::Certain, Loops::WithOneTrip);
         let clears =
             self.apply(Pass::SpreadClearing, Gain::Certain, &|it, globals, _, _| passes::spread_clearing(it, globals));
