@@ -6,8 +6,8 @@ mod common;
 
 use std::error::Error;
 
-use eggshade::extract::Optimality;
-use eggshade::pipeline::{Effort, Options};
+use eggshade::internals::egraph::extract::Optimality;
+use eggshade::internals::pipeline::{Effort, Options};
 use eggshade::{Emit, Program};
 
 fn main() -> Result<(), Box<dyn Error>> {

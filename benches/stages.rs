@@ -3,14 +3,19 @@
 use std::hint::black_box;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, criterion_group, criterion_main};
-use eggshade::cost::{Level, lower};
-use eggshade::extract::{Solver, extract};
-use eggshade::ir::{Cfg, Schedule};
-use eggshade::pipeline::{Options, optimize_shader};
-use eggshade::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
-use eggshade::spirv::{Module, Passes, WriteOptions};
-use eggshade::vectorize::{Goal, vectorize};
-use eggshade::{Emit, Program, listing, nir, safety};
+use eggshade::internals::analysis::safety;
+use eggshade::internals::back::listing;
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::egraph::extract::{Solver, extract};
+use eggshade::internals::egraph::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
+use eggshade::internals::front::nir;
+use eggshade::internals::front::spirv::Module;
+use eggshade::internals::ir::{Cfg, Schedule};
+use eggshade::internals::passes::Passes;
+use eggshade::internals::passes::vectorize::{Goal, vectorize};
+use eggshade::internals::pipeline::{Options, optimize_shader};
+use eggshade::internals::target::{Level, lower};
+use eggshade::{Emit, Program};
 
 /// A fragment shader that repeats `step`, with `#` for its number, as SPIR-V.
 fn repeated(start: &str, step: &str, count: usize, result: &str) -> Vec<u32> {

@@ -1,5 +1,5 @@
 //! The `eggshade` binary.
 
 fn main() -> std::process::ExitCode {
-    eggshade::cli::main()
+    eggshade::run_command()
 }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use eggshade::ir::Stage;
+use eggshade::internals::ir::Stage;
 use eggshade::{FloatMode, Options, Program, RuleSet, Target};
 
 const RULES: &str = "

@@ -2,8 +2,8 @@
 
 mod common;
 
-use eggshade::check::{Fault, Report, Settings, Verdict, check, screen};
-use eggshade::rules::{RuleSet, freedom_names};
+use eggshade::internals::rules::{RuleSet, freedom_names};
+use eggshade::internals::tools::check::{Fault, Report, Settings, Verdict, check, screen};
 
 fn report(rule: &str, settings: &Settings) -> Report {
     let mut set = RuleSet::default();

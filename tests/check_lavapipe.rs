@@ -5,9 +5,9 @@
 mod common;
 
 use ash::vk;
-use eggshade::check::Edges;
-use eggshade::ir::{Lanes, Mode, Node, Op, Operand, Properties, Scalar, Shape, Type, Value, evaluate};
-use eggshade::measure::{Device, Vulkan};
+use eggshade::internals::ir::{Lanes, Mode, Node, Op, Operand, Properties, Scalar, Shape, Type, Value, evaluate};
+use eggshade::internals::tools::check::Edges;
+use eggshade::internals::tools::measure::{Device, Vulkan};
 
 const SAMPLES: usize = 128;
 /// A value is at most a 3 by 3 matrix, one scalar to a 64-bit word.

@@ -8,9 +8,9 @@ mod common;
 
 use std::time::Duration;
 
-use eggshade::check::{Fault, Settings, Verdict, check};
-use eggshade::ir::{Op, Properties};
-use eggshade::rules::{Computed, Guard, Literal, Pattern, Rule, RuleSet};
+use eggshade::internals::ir::{Op, Properties};
+use eggshade::internals::rules::{Computed, Guard, Literal, Pattern, Rule, RuleSet};
+use eggshade::internals::tools::check::{Fault, Settings, Verdict, check};
 
 /// With so few samples, most wrong mutants get as far as z3.
 const PROOF_ALONE: Settings =

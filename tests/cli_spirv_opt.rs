@@ -6,7 +6,7 @@ mod common;
 use std::collections::BTreeSet;
 
 use common::{Scratch, to_bytes, to_words};
-use eggshade::spirv::instructions;
+use eggshade::internals::front::spirv::instructions;
 use spirv::Op;
 
 #[test]
@@ -199,7 +199,8 @@ fn unused_variables_go_only_on_request() {
         ] {
             let result = call(&input, &flags.split(' ').collect::<Vec<_>>());
             let names = instructions(&result).filter(|inst| inst.op() == Some(Op::Name));
-            let names: BTreeSet<_> = names.map(|inst| eggshade::spirv::string(&inst.words[2..])).collect();
+            let names: BTreeSet<_> =
+                names.map(|inst| eggshade::internals::front::spirv::string(&inst.words[2..])).collect();
             let idle: Vec<_> = names.into_iter().filter(|name| name.to_lowercase().starts_with("idle")).collect();
             assert_eq!(idle.join(" "), expected, "{flags} after {compiler_flags:?}");
         }

@@ -4,8 +4,8 @@
 
 mod common;
 
-use eggshade::check::{self, Settings as Checking};
-use eggshade::discover::{Census, Discovery, Settings, discover};
+use eggshade::internals::tools::check::{self, Settings as Checking};
+use eggshade::internals::tools::discover::{Census, Discovery, Settings, discover};
 use eggshade::{Emit, Options, Program, RuleSet, Stage, Target};
 
 /// Rules are only tested here, so that the results are the same with and without z3.

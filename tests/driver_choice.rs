@@ -5,9 +5,9 @@ mod common;
 
 use std::cell::RefCell;
 
-use eggshade::ir::Order;
-use eggshade::pipeline::{Scope, Variant};
-use eggshade::tune::{Figures, choose};
+use eggshade::internals::ir::Order;
+use eggshade::internals::pipeline::{Scope, Variant};
+use eggshade::internals::tools::tune::{Figures, choose};
 use eggshade::{Emit, FloatMode, Optimized, Options, Program};
 
 const HEADER: &str = "#version 450

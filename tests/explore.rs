@@ -142,9 +142,9 @@ fn being_watched_does_not_change_the_result() {
     for shader in ["examples/shaders/mesh.vert.spv", "examples/shaders/light.frag.spv"] {
         let program = eggshade::Program::parse(&fs::read(shader).unwrap()).unwrap();
         let options = eggshade::Options::default();
-        let watched = eggshade::explore::explain(&program, &options).shader;
-        let plain = eggshade::explore::optimized(&program, &options);
-        assert_eq!(eggshade::nir::print(&watched), eggshade::nir::print(&plain));
+        let watched = eggshade::internals::tools::explore::explain(&program, &options).shader;
+        let plain = eggshade::internals::tools::explore::optimized(&program, &options);
+        assert_eq!(eggshade::internals::back::nir::print(&watched), eggshade::internals::back::nir::print(&plain));
     }
 }
 

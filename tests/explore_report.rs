@@ -8,7 +8,7 @@ use std::fs;
 use std::process::Command;
 
 use common::{Ran, binary, eggshade, have, run};
-use eggshade::page::{Diagram, Line};
+use eggshade::internals::tools::page::{Diagram, Line};
 use tempfile::TempDir;
 
 const SHADERS: &str = "examples/shaders";

@@ -1,9 +1,11 @@
 //! The analyses never claim what is false, and the constant folder computes what Rust does.
 
-use eggshade::check::Edges;
-use eggshade::facts::{Clash, Facts};
-use eggshade::ir::{Builder, Graph, Kind, Lanes, Mode, Node, Op, Scalar, Type, Value, evaluate, evaluate_lane};
-use eggshade::rules::parse_expression;
+use eggshade::internals::analysis::facts::{Clash, Facts};
+use eggshade::internals::ir::{
+    Builder, Graph, Kind, Lanes, Mode, Node, Op, Scalar, Type, Value, evaluate, evaluate_lane,
+};
+use eggshade::internals::rules::parse_expression;
+use eggshade::internals::tools::check::Edges;
 
 const SCALARS: [Type; 8] =
     [Type::F32, Type::I32, Type::float(16), Type::float(64), Type::int(8), Type::int(16), Type::int(64), Type::BOOL];

@@ -233,7 +233,7 @@ fn fast_math_modes(annotations: &str, code: &str, op: spirv::Op) -> Option<Vec<O
     input[8] = spirv::Capability::FloatControls2 as u32;
     let (output, outcome) = eggshade::optimize(&input, &Options::default()).unwrap();
     assert_eq!(outcome.changed, [true]);
-    let all = |op| eggshade::spirv::instructions(&output).filter(move |inst| inst.op() == Some(op));
+    let all = |op| eggshade::internals::front::spirv::instructions(&output).filter(move |inst| inst.op() == Some(op));
     let mode_of = |id: u32| {
         let wanted = [id, spirv::Decoration::FPFastMathMode as u32];
         all(spirv::Op::Decorate).find_map(|inst| inst.operands().strip_prefix(&wanted[..]).map(|flags| flags[0]))

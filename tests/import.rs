@@ -5,9 +5,9 @@ mod common;
 
 use common::Scratch;
 use eggshade::RuleSet;
-use eggshade::check::{Settings, check};
-use eggshade::missed::{Imported, Importer, import};
-use eggshade::rules::Rule;
+use eggshade::internals::rules::Rule;
+use eggshade::internals::tools::check::{Settings, check};
+use eggshade::internals::tools::missed::{Imported, Importer, import};
 
 /// A rule without its name.
 fn body(rule: &Rule) -> String {

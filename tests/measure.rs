@@ -6,8 +6,8 @@ mod common;
 use std::process::Command;
 use std::time::Duration;
 
-use eggshade::measure::{Cache, DeviceInfo, Error, Measurement, Pool, Purpose, Statistic};
-use eggshade::target::Objective;
+use eggshade::internals::target::Objective;
+use eggshade::internals::tools::measure::{Cache, DeviceInfo, Error, Measurement, Pool, Purpose, Statistic};
 
 /// A worker that takes one-word modules: it crashes on 1, hangs on 2, and reports any other as its instruction count.
 const STAND_IN: &str = r#"

@@ -5,7 +5,7 @@
 mod common;
 
 use eggshade::RuleSet;
-use eggshade::missed::import;
+use eggshade::internals::tools::missed::import;
 use serde_json::Value;
 
 /// What `missed` finds in some listings, with only these rules.

@@ -2,8 +2,9 @@
 
 mod nir_support;
 
-use eggshade::ir::{Freedoms, Function, Inst, InstKind, Kind, Memory, Node, Op, Stage, Type};
-use eggshade::{Emit, Options, Program, nir};
+use eggshade::internals::front::nir;
+use eggshade::internals::ir::{Freedoms, Function, Inst, InstKind, Kind, Memory, Node, Op, Stage, Type};
+use eggshade::{Emit, Options, Program};
 
 const DUMP: &str = "shader: MESA_SHADER_FRAGMENT
 source_blake3: {0x00000001, 0x00000002, 0x00000003, 0x00000004, 0x00000005, 0x00000006, 0x00000007, 0x00000008}
@@ -277,7 +278,7 @@ fn errors_have_a_place_and_a_cause() {
 
 #[test]
 fn a_damaged_dump_never_panics() {
-    let (mut refused, mut random) = (0, eggshade::interpret::Random::keyed(&[0]));
+    let (mut refused, mut random) = (0, eggshade::internals::ir::interpret::Random::keyed(&[0]));
     let words: Vec<&str> = DUMP.split_inclusive([' ', '\n']).filter(|word| *word != " ").collect();
     for _ in 0..1500 {
         let (mut damaged, at) = (words.clone(), random.below(words.len()));

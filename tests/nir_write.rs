@@ -3,12 +3,14 @@
 mod common;
 mod nir_support;
 
-use eggshade::interpret::Random;
-use eggshade::ir::{
+use eggshade::Program;
+use eggshade::internals::back::nir::print;
+use eggshade::internals::front::nir;
+use eggshade::internals::ir::interpret::Random;
+use eggshade::internals::ir::{
     Block, BlockId, Builder, Cfg, Exit, Function, Inst, Leaf, Mode, Op, Phi, Scalar, Shader, Terminator, Type, Value,
     verify,
 };
-use eggshade::{Program, nir};
 use nir_support::assert_says;
 
 /// The NIR of a fragment shader with this body; `None` without glslang.
@@ -23,7 +25,7 @@ fn written(functions: &str, body: &str) -> Option<String> {
         void main() {{ colour = v; {body} }}"
     );
     let program = Program::from_words(&common::glsl("frag", &source)?).unwrap();
-    let text = nir::print(program.shader());
+    let text = print(program.shader());
     assert!(assert_says(&text, program.shader()) > 0);
     assert!(!text.contains("unstructured"), "{text}");
     Some(text)
@@ -82,7 +84,7 @@ fn strictness_and_the_position_survive() {
         layout(location = 0) in vec4 v;
         void main() { precise vec4 p = v * v + v; gl_Position = p; }";
     let Some(words) = common::glsl("vert", source) else { return };
-    let text = nir::print(Program::from_words(&words).unwrap().shader());
+    let text = print(Program::from_words(&words).unwrap().shader());
     assert_eq!(text.matches("// exact").count(), 2, "{text}");
     assert!(text.starts_with("shader: MESA_SHADER_VERTEX") && text.contains("VARYING_SLOT_POS"), "{text}");
 }
@@ -142,6 +144,6 @@ fn tangle(seed: u64) -> Shader {
 fn any_reducible_graph_is_structured() {
     for seed in 0..300 {
         let shader = tangle(seed);
-        assert!(assert_says(&nir::print(&shader), &shader) > 0);
+        assert!(assert_says(&print(&shader), &shader) > 0);
     }
 }

@@ -1,9 +1,9 @@
 //! What the optimizer finds, where it puts values, and how close extraction comes to the optimum.
 
-use eggshade::ir::{BlockId, Cfg, Function, Lanes, Op, Scalar, Schedule, Stage, Step, Type, evaluate};
-use eggshade::pipeline::{Effort, Options, Scope, Variant, optimize_shader};
-use eggshade::rules::RuleSet;
-use eggshade::target::Target;
+use eggshade::internals::ir::{BlockId, Cfg, Function, Lanes, Op, Scalar, Schedule, Stage, Step, Type, evaluate};
+use eggshade::internals::pipeline::{Effort, Options, Scope, Variant, optimize_shader};
+use eggshade::internals::rules::RuleSet;
+use eggshade::internals::target::Target;
 use eggshade::{Emit, FloatMode, Optimized, Program};
 
 fn options(target: &str) -> Options {

@@ -2,8 +2,8 @@
 
 mod common;
 
-use eggshade::ir::{Shader, print};
-use eggshade::pipeline::Scope;
+use eggshade::internals::ir::{Shader, print};
+use eggshade::internals::pipeline::Scope;
 use eggshade::{Emit, Options, Pass, Program, RuleSet, Target};
 
 const FRAGMENT: &str = "#version 450

@@ -35,7 +35,7 @@ fn optimized(input: &[u32], target: &str) -> Vec<u32> {
 }
 
 fn has_bit_field(words: &[u32]) -> bool {
-    eggshade::spirv::instructions(words).any(|inst| inst.op() == Some(spirv::Op::BitFieldUExtract))
+    eggshade::internals::front::spirv::instructions(words).any(|inst| inst.op() == Some(spirv::Op::BitFieldUExtract))
 }
 
 const FIELDS: &str = "o = vec4(float((n >> 4) & 31u), float((n >> 11) & 63u), v.zw);";

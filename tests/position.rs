@@ -4,10 +4,10 @@ mod common;
 
 use std::collections::HashMap;
 
-use eggshade::interpret::Random;
-use eggshade::ir::{Shader, Slot};
-use eggshade::pipeline::{Scope, Variant};
-use eggshade::safety::partition;
+use eggshade::internals::analysis::safety::partition;
+use eggshade::internals::ir::interpret::Random;
+use eggshade::internals::ir::{Shader, Slot};
+use eggshade::internals::pipeline::{Scope, Variant};
 use eggshade::{Options, Program, RuleSet, Target};
 
 /// How many random shaders are built around each position.

@@ -3,8 +3,8 @@
 
 mod common;
 
-use eggshade::interpret::run;
-use eggshade::ir::Lanes;
+use eggshade::internals::ir::Lanes;
+use eggshade::internals::ir::interpret::run;
 use eggshade::{Options, Program, RuleSet, Target};
 
 const SEEDS: u64 = 12;

@@ -2,11 +2,11 @@
 
 mod random;
 
-use eggshade::interpret::{Executable, Tolerance, compare, compare_runs};
-use eggshade::ir::{Function, Stage, verify};
-use eggshade::listing::{Listing, Options};
-use eggshade::target::{Features, Model, Target};
-use eggshade::vectorize::{Goal, vectorize};
+use eggshade::internals::back::listing::{Listing, Options};
+use eggshade::internals::ir::interpret::{Executable, Tolerance, compare, compare_runs};
+use eggshade::internals::ir::{Function, Stage, verify};
+use eggshade::internals::passes::vectorize::{Goal, vectorize};
+use eggshade::internals::target::{Features, Model, Target};
 use random::Floats;
 
 fn model(target: &str) -> Model {

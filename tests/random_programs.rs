@@ -2,10 +2,10 @@
 
 mod random;
 
-use eggshade::interpret::{Tolerance, compare};
-use eggshade::pipeline::{Effort, FloatMode, Options, Reader, optimize_shader};
-use eggshade::rules::RuleSet;
-use eggshade::target::Target;
+use eggshade::internals::ir::interpret::{Tolerance, compare};
+use eggshade::internals::pipeline::{Effort, FloatMode, Options, Reader, optimize_shader};
+use eggshade::internals::rules::RuleSet;
+use eggshade::internals::target::Target;
 use random::Floats;
 
 /// Between them: vec4, packed pairs, every lowering, and no preference.
@@ -24,9 +24,11 @@ fn computes_the_same(count: u64, options: Options) {
         match problem
             .or_else(|| compare(function, &shader.functions[0], tolerance).err().map(|error| error.to_string()))
         {
-            Some(problem) => {
-                Err(format!("became, for {}:\n{}\n{problem}", options.target.name, eggshade::nir::print(&shader)))
-            }
+            Some(problem) => Err(format!(
+                "became, for {}:\n{}\n{problem}",
+                options.target.name,
+                eggshade::internals::back::nir::print(&shader)
+            )),
             None => Ok(()),
         }
     });

@@ -2,9 +2,9 @@
 
 mod common;
 
-use eggshade::cost::pressure;
-use eggshade::ir::{Cfg, InstKind, Op, Schedule, Step};
-use eggshade::target::CostKey;
+use eggshade::internals::egraph::cost::pressure;
+use eggshade::internals::ir::{Cfg, InstKind, Op, Schedule, Step};
+use eggshade::internals::target::CostKey;
 use eggshade::{Emit, Estimate, Options, Program, RuleSet, Target};
 
 fn model(text: &str) -> Target {

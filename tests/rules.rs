@@ -1,10 +1,10 @@
 //! The rule language: what is read, what is refused and where, and what is built.
 
 use eggshade::Program;
-use eggshade::facts::Facts;
-use eggshade::ir::{Builder, Graph, Mode, Scalar, Stage, Type, Value};
-use eggshade::pipeline::{Options, Pass, optimize_shader};
-use eggshade::rules::{Rule, RuleSet, Timing, parse_expression, print_expression, upgrade_hints};
+use eggshade::internals::analysis::facts::Facts;
+use eggshade::internals::ir::{Builder, Graph, Mode, Scalar, Stage, Type, Value};
+use eggshade::internals::pipeline::{Options, Pass, optimize_shader};
+use eggshade::internals::rules::{Rule, RuleSet, Timing, parse_expression, print_expression, upgrade_hints};
 
 fn read(text: &str) -> Vec<Rule> {
     RuleSet::default().add_text("test.rules", text).unwrap_or_else(|mistake| panic!("{mistake}")).to_vec()
@@ -252,7 +252,7 @@ fn long_and_shared_expressions_stay_small() {
     let mut graph = Graph::default();
     let parsed = parse_expression(&sum, &mut graph).unwrap();
     assert_eq!(print_expression(&graph, parsed.root, &parsed.inputs), sum);
-    let square = |value: Value, _| graph.op(eggshade::ir::Op::Fmul, &[value, value], Mode::FREE);
+    let square = |value: Value, _| graph.op(eggshade::internals::ir::Op::Fmul, &[value, value], Mode::FREE);
     let power = (0..100).fold(parsed.root, square);
     assert!(print_expression(&graph, power, &parsed.inputs).len() < sum.len() + 3000);
 }

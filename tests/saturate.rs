@@ -1,7 +1,7 @@
 //! Saturation's work stays in proportion to its input.
 
-use eggshade::ir::{Cfg, Stage};
-use eggshade::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
+use eggshade::internals::egraph::saturate::{Budget, Phase, RewriteCount, RuleIndex, Saturation, Surroundings};
+use eggshade::internals::ir::{Cfg, Stage};
 use eggshade::{Program, RuleSet, Target};
 
 /// Saturates an expression with the rules of each phase in turn, with the books kept on each rule.

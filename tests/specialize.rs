@@ -162,7 +162,7 @@ fn a_branch_on_a_baked_constant_folds_before_the_optimizer_runs() {
     let Some(words) = common::glsl("comp", KERNEL) else { return };
     for (setting, has_root) in [("CLAMPS=false", false), ("CLAMPS=true", true)] {
         let program = eggshade::Program::from_words(&baking(&[setting]).apply(&words).unwrap().words).unwrap();
-        let code = eggshade::ir::print(&program.shader().functions[0], &program.shader().globals);
+        let code = eggshade::internals::ir::print(&program.shader().functions[0], &program.shader().globals);
         assert_eq!(code.contains("fsqrt"), has_root, "{code}");
     }
 }

@@ -1,7 +1,7 @@
 //! Cost model files: what they mean, and what is refused.
 
-use eggshade::ir::{Op, Stage};
-use eggshade::target::{CostKey, Features, Objective, Price, Target};
+use eggshade::internals::ir::{Op, Stage};
+use eggshade::internals::target::{CostKey, Features, Objective, Price, Target};
 
 fn parse(text: &str) -> Target {
     Target::parse("mine.toml", text).unwrap_or_else(|error| panic!("{error}"))

@@ -2,8 +2,8 @@
 
 mod common;
 
-use eggshade::ir::Op;
-use eggshade::target::{CostKey, Target};
+use eggshade::internals::ir::Op;
+use eggshade::internals::target::{CostKey, Target};
 
 /// The sines, branches and loops of a fragment shader that changes `x`.
 fn counts(declarations: &str, body: &str) -> Option<[f64; 3]> {

@@ -2,8 +2,8 @@
 
 mod common;
 
-use eggshade::ir::{Op, Stage};
-use eggshade::target::CostKey;
+use eggshade::internals::ir::{Op, Stage};
+use eggshade::internals::target::CostKey;
 use eggshade::{Emit, Estimate, Options, Program, RuleSet, Target};
 
 /// `generic`, changed by these lines.

@@ -4,7 +4,7 @@
 mod common;
 
 use common::{Ran, Scratch};
-use eggshade::measure::{Estimated, Timing, Vulkan};
+use eggshade::internals::tools::measure::{Estimated, Timing, Vulkan};
 
 /// Shaders for each stage, in which `X` stands for a float expression of `x`.
 const VERTEX: &str = "

@@ -6,9 +6,9 @@ mod common;
 use std::collections::BTreeSet;
 use std::fs;
 
-use eggshade::ir::{Op, Stage};
-use eggshade::target::{CostKey, Objective, Pressure, Target};
-use eggshade::tune::{self, Accuracy, Form, Measured, Readings, Sample};
+use eggshade::internals::ir::{Op, Stage};
+use eggshade::internals::target::{CostKey, Objective, Pressure, Target};
+use eggshade::internals::tools::tune::{self, Accuracy, Form, Measured, Readings, Sample};
 
 const MUL: CostKey = CostKey::Op(Op::Fmul);
 const SIN: CostKey = CostKey::Op(Op::Fsin);

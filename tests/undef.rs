@@ -4,8 +4,8 @@ mod common;
 
 use std::sync::Arc;
 
-use eggshade::ir::{Builder, Function, Inst, InstKind, Op, Shader, Value};
-use eggshade::undef::{Hashes, Policy, resolve};
+use eggshade::internals::ir::{Builder, Function, Inst, InstKind, Op, Shader, Value};
+use eggshade::internals::passes::undef::{Hashes, Policy, resolve};
 use eggshade::{Emit, Options, Program};
 
 const HASH: &str = "{0xc27636b0, 0xea0fb650, 0x57a2259f, 0x83b3d390, 0x7adb2d15, 0xa7375b7b, 0x39618af8, 0x1e117cb9}";
@@ -14,7 +14,7 @@ const HASH: &str = "{0xc27636b0, 0xea0fb650, 0x57a2259f, 0x83b3d390, 0x7adb2d15,
 fn show(function: &Function, value: Value) -> String {
     let node = &function.graph[value];
     let mut args: Vec<String> = node.args().iter().map(|&arg| show(function, arg)).collect();
-    if node.op.has(eggshade::ir::Properties::COMMUTATIVE) {
+    if node.op.has(eggshade::internals::ir::Properties::COMMUTATIVE) {
         args[..2].sort();
     }
     match node.op {
@@ -154,7 +154,7 @@ fn a_listed_shader_gets_no_nan() {
 
 /// How many roots each call of `price` gets.
 fn priced(text: &str) -> Vec<usize> {
-    let mut function = eggshade::nir::parse(text).unwrap().shader.functions.remove(0);
+    let mut function = eggshade::internals::front::nir::parse(text).unwrap().shader.functions.remove(0);
     let (slots, mut calls) = (function.slots(), Vec::new());
     resolve(&mut function, &slots, Policy::Cheapest, true, &mut |_, roots| {
         calls.push(roots.len());

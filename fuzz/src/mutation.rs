@@ -1,7 +1,7 @@
 //! Mutations that keep an input's outer form, so that most runs get past the first checks.
 
-use eggshade::interpret::Random;
-use eggshade::spirv;
+use eggshade::internals::front::spirv;
+use eggshade::internals::ir::interpret::Random;
 
 const HEADER_WORDS: usize = 5;
 

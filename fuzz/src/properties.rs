@@ -2,10 +2,13 @@
 
 use std::sync::LazyLock;
 
-use eggshade::ir::{Graph, verify};
-use eggshade::rules::{parse_expression, print_expression};
-use eggshade::spirv::{Module, Passes, WriteOptions};
-use eggshade::{Emit, FloatMode, Options, Policy, Program, RuleSet, Target, nir};
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::front::nir;
+use eggshade::internals::front::spirv::Module;
+use eggshade::internals::ir::{Graph, verify};
+use eggshade::internals::passes::Passes;
+use eggshade::internals::rules::{parse_expression, print_expression};
+use eggshade::{Emit, FloatMode, Options, Policy, Program, RuleSet, Target};
 
 /// Reading a module, lifting it, and writing every function back from the IR.
 pub fn spirv(bytes: &[u8]) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::{Ranges, Readiness};
-use crate::facts::Facts;
+use crate::analysis::facts::Facts;
 use crate::ir::{BlockId, Cfg, Function, Merge, Phi, Terminator, Value};
 
 /// A loop of a function whose loops are normalized, and whose blocks are in order.

@@ -1,11 +1,13 @@
-//! What passes need to know of a function, and that changes nothing in it.
+//! What passes need to know of a function.
 
+pub mod facts;
 mod loops;
 mod memory;
 mod ranges;
 mod readiness;
+pub mod safety;
 
-pub use loops::{ExitTest, Loop};
-pub use memory::{Access, Location, Path, Pointers, escaping_variables, variable_of};
-pub use ranges::Ranges;
-pub use readiness::Readiness;
+pub(crate) use loops::{ExitTest, Loop};
+pub(crate) use memory::{Access, Location, Path, Pointers, escaping_variables, variable_of};
+pub(crate) use ranges::Ranges;
+pub(crate) use readiness::Readiness;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::facts::Facts;
+use crate::analysis::facts::Facts;
 use crate::ir::{Function, Mode, Node, Op, Scalar, Value};
 
 /// How many operations back [`Ranges`] looks, which bounds its time and its recursion.
@@ -42,7 +42,7 @@ impl<'a> Ranges<'a> {
                 let facts = Facts::of(node, &operands);
                 // SPIR-V leaves such a shift undefined, and the operation table does not.
                 let count = || &known[1];
-                if crate::facts::may_overshift(node, |_| count()) { Facts::unknown(node.ty) } else { facts }
+                if crate::analysis::facts::may_overshift(node, |_| count()) { Facts::unknown(node.ty) } else { facts }
             }
         };
         self.known.insert(value, facts);

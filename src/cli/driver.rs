@@ -4,10 +4,10 @@ use std::cell::OnceCell;
 
 use super::measure::{DeviceArgs, RunArgs};
 use super::{Error, Result};
-use crate::measure::{self, Agreement, Pool, Statistic};
-use crate::spirv::words_of;
+use crate::front::spirv::words_of;
 use crate::target::{Objective, Target};
-use crate::tune::{Figures, choose};
+use crate::tools::measure::{self, Agreement, Pool, Statistic};
+use crate::tools::tune::{Figures, choose};
 use crate::{Optimized, Options, Program};
 
 /// The flags that `opt` takes for it.

@@ -9,8 +9,8 @@ use super::options::StageName;
 use super::show::{ShowArgs, cost_change, listing, report_file};
 use super::{Error, Input, OptimizerArgs, Result, summary};
 use crate::diagnostic::plural;
-use crate::explore::{self, Definition, Equality, Explanation, Meeting, Output, Picture, Rewrite, Rewriting};
-use crate::page::{Diagram, Page};
+use crate::tools::explore::{self, Definition, Equality, Explanation, Meeting, Output, Picture, Rewrite, Rewriting};
+use crate::tools::page::{Diagram, Page};
 use crate::{Options, Program};
 
 const EXAMPLES: &str = "\

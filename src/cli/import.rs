@@ -8,9 +8,9 @@ use super::inputs::Input;
 use super::show::ShowArgs;
 use super::{Result, output};
 use crate::diagnostic::printable;
-use crate::missed::{Imported, Importer};
-use crate::page::Page;
 use crate::rules::Rule;
+use crate::tools::missed::{Imported, Importer};
+use crate::tools::page::Page;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -9,7 +9,8 @@ use walkdir::WalkDir;
 
 use super::output::is_stream;
 use super::{Error, Result};
-use crate::{Emit, Program, ReadOptions, Setting, Specialization, WgslOptions, spirv};
+use crate::front::spirv;
+use crate::{Emit, Program, ReadOptions, Setting, Specialization, WgslOptions};
 
 /// Endings that mark a file in a directory as a shader, so that a damaged one is reported and not passed over.
 const SHADER_EXTENSIONS: [&str; 4] = ["spv", "spirv", "wgsl", "nir"];

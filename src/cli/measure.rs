@@ -10,8 +10,8 @@ use indexmap::IndexSet;
 pub use timing::{RunArgs, Speedups};
 
 use super::{Error, Input, Result, inputs, keep_going, output, parallel, table};
-use crate::measure::{self, Cache, Measurement, Pool, Statistic, Vulkan};
 use crate::target::Objective;
+use crate::tools::measure::{self, Cache, Measurement, Pool, Statistic, Vulkan};
 
 /// Its arguments.
 #[derive(Debug, clap::Args)]

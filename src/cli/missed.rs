@@ -10,9 +10,9 @@ use super::inputs::{self, Input};
 use super::options::OptimizerArgs;
 use super::show::ShowArgs;
 use super::{Result, output, parallel};
-use crate::missed::{Census, Form, Missed, find};
-use crate::page::Page;
 use crate::rules::freedom_names;
+use crate::tools::missed::{Census, Form, Missed, find};
+use crate::tools::page::Page;
 use crate::{Format, Options, Program};
 
 /// Its arguments.

@@ -6,7 +6,7 @@ use super::destination::{self, Job};
 #[cfg(feature = "vulkan")]
 use super::driver::{self, Driver};
 use super::{OptimizerArgs, Result, bisect, inputs, keep_going, output, parallel, preshader, summary};
-use crate::spirv::WriteOptions;
+use crate::back::spirv::WriteOptions;
 use crate::{Emit, Estimate, Format, Optimized, Options, Outcome, Program, Target};
 
 const EXAMPLES: &str = "\

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::{Error, Result};
 use crate::diagnostic::read_text;
 use crate::ir::Stage;
-use crate::undef::{Hashes, Policy};
+use crate::passes::undef::{Hashes, Policy};
 use crate::{Effort, FloatMode, Options, Pass, RuleSet, Target, target};
 
 /// The optimizer's flags. Take them with `#[command(flatten)]`.

@@ -6,8 +6,8 @@ use super::destination::Job;
 use super::output::is_stream;
 use super::{Error, Result, summary};
 use crate::diagnostic::printable;
-use crate::page::Page;
-use crate::preshader::host::MAX_OUTPUT_BYTES;
+use crate::pipeline::preshader::host::MAX_OUTPUT_BYTES;
+use crate::tools::page::Page;
 use crate::{Advice, Emit, Optimized, Options, Preshader, PreshaderOptions, Program};
 
 /// What a result's name gains for the description, the C header and the Rust source.

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Error, Result, inputs, output, table};
+use crate::Options;
+use crate::back::listing;
 use crate::diagnostic::printable;
-use crate::explore::Cost;
 use crate::ir::Shader;
-use crate::page::{Block, Diagram, Page};
-use crate::{Options, listing};
+use crate::tools::explore::Cost;
+use crate::tools::page::{Block, Diagram, Page};
 
 /// The flags that choose a result's form. Take them with `#[command(flatten)]`.
 #[derive(Clone, Debug, clap::Args)]

@@ -4,7 +4,7 @@ mod saved;
 
 use super::Result;
 use crate::diagnostic::printable;
-use crate::page::is_number;
+use crate::tools::page::is_number;
 
 /// A spreadsheet runs a cell that starts with one of these as a formula. The quote is here so that escaping can be
 /// undone.

@@ -10,11 +10,11 @@ use shaders::{Group, Module, probe_modules};
 
 use super::measure::DeviceArgs;
 use super::{Error, Result, output, parallel, table};
+use crate::front::spirv;
 use crate::pipeline::Options;
 use crate::rules::RuleSet;
-use crate::spirv;
 use crate::target::{Objective, STAGES, Target};
-use crate::tune::{self, Accuracy, Form, Readings, Sample};
+use crate::tools::tune::{self, Accuracy, Form, Readings, Sample};
 
 /// How many of the worst misses are printed.
 const WORST_MISSES: usize = 10;

@@ -16,7 +16,7 @@ const CONTEXT_BYTES: usize = 120;
 /// It prints as `file:line:column: message`, with the line and a marker below.
 ///
 /// ```
-/// use eggshade::diagnostic::Diagnostic;
+/// use eggshade::internals::diagnostic::Diagnostic;
 ///
 /// let error = Diagnostic::new("unknown operation `fmull`", "; first\n(fmull a b)", 9..14).in_file("my.rules");
 /// assert!(error.to_string().starts_with("my.rules:2:2: unknown operation `fmull`\n"));

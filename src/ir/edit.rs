@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::compact::{compact, rebuild};
 use super::{
-    Action, Block, BlockId, Builder, Constant, ConstantId, Contents, Function, Global, Globals, Inst, Leaf, LineId, Op,
+    Action, Block, BlockId, Builder, Constant, ConstantId, Contents, Function, Global, Globals, Inst, Leaf, LineId,
     Phi, Point, Scalar, Space, Type, TypeId, Value, Variable, VariableId,
 };
 
@@ -259,14 +259,6 @@ impl<'a> Editor<'a> {
     /// Whether a value may be replaced by another that equals it.
     pub fn is_replaceable(&self, value: Value) -> bool {
         self.function.leaf(value).is_none_or(|leaf| !leaf.decorated)
-    }
-
-    /// Whether a value is undefined in all its lanes.
-    pub fn is_undefined(&self, value: Value) -> bool {
-        match self.function.leaf(value).and_then(|leaf| leaf.global) {
-            Some(Global::Constant(id)) => self.globals[id].contents == Contents::Undefined,
-            _ => self.function.graph[value].op == Op::Undef,
-        }
     }
 }
 

@@ -13,6 +13,7 @@ mod function;
 mod globals;
 mod graph;
 mod inst;
+pub mod interpret;
 mod liveness;
 mod mode;
 mod node;

@@ -70,11 +70,6 @@ impl Structure {
         self.blocks[block.index()].is_continuing
     }
 
-    /// Whether a block is a merge block or a latch.
-    pub fn is_named(&self, block: BlockId) -> bool {
-        self.blocks[block.index()].is_named
-    }
-
     /// How many constructs are around a block.
     pub fn depth_of(&self, block: BlockId) -> usize {
         self.blocks[block.index()].depth

@@ -47,7 +47,7 @@ pub fn mark_position(shader: &mut Shader) {
     if !shader.functions.iter().flat_map(Function::insts).any(writes_one) {
         return;
     }
-    for (parts, function) in crate::safety::partition(shader).into_iter().zip(&mut shader.functions) {
+    for (parts, function) in crate::analysis::safety::partition(shader).into_iter().zip(&mut shader.functions) {
         let slots = [parts.position, parts.invariant].concat();
         for value in function.graph.reachable(function.values(&slots)) {
             function.leaf_mut(value).into_iter().for_each(|leaf| leaf.feeds_position = true);

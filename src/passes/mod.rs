@@ -35,8 +35,10 @@ mod shadow_variables;
 mod simplify_cfg;
 mod split_phis;
 mod spread_clearing;
+pub mod undef;
 mod unify;
 mod unroll;
+pub mod vectorize;
 
 pub use clamp_inputs::clamp_inputs;
 pub use decide_conditions::{decide_conditions, decide_float_comparisons};

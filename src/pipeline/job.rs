@@ -8,11 +8,11 @@ use super::hints::flatten_up_to;
 use super::placement::Placement;
 use super::stages::{Frozen, Stages, Start, computes_on_vectors};
 use super::{Options, Part, Pass, Reader, Scope, Variant};
-use crate::cost::{Cleaned, Estimate};
+use crate::analysis::safety::Partition;
+use crate::egraph::cost::{Cleaned, Estimate};
 use crate::ir::{Cfg, Function, Properties, Slot, Value};
-use crate::safety::Partition;
-use crate::undef::{self, Policy, Resolved};
-use crate::vectorize::{Goal, vectorize};
+use crate::passes::undef::{self, Policy, Resolved};
+use crate::passes::vectorize::{Goal, vectorize};
 
 /// Less than this is no instruction saved.
 const LEAST_GAIN: f64 = 0.5;

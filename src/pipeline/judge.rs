@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::cost::{Driver, Level, lower};
-use crate::extract::{Solver, extract};
+use crate::egraph::cost::Driver;
+use crate::egraph::extract::{Solver, extract};
+use crate::egraph::saturate::{Budget, Phase, RewriteCount, RuleIndex, Surroundings};
 use crate::ir::{Block, Builder, Cfg, Function, Leaf, Op, Value};
 use crate::passes::Judge;
-use crate::saturate::{Budget, Phase, RewriteCount, RuleIndex, Surroundings};
 use crate::target::Model;
+use crate::target::{Level, lower};
 
 /// A proposal is small, and there may be many.
 const BUDGET: Budget = Budget { rounds: 2, growth: 2, slack: 40, vectors_only: false };

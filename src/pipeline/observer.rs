@@ -1,8 +1,8 @@
 //! A window on each e-graph, for the commands that explain and count rewrites.
 
-use crate::extract::Extraction;
+use crate::egraph::extract::Extraction;
+use crate::egraph::saturate::Saturation;
 use crate::ir::{Function, Slot, Value};
-use crate::saturate::Saturation;
 
 /// Which operands an e-graph is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

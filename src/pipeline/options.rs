@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::Variant;
+use crate::back::listing;
 use crate::ir::{Freedoms, Function};
+use crate::passes::undef::{Hashes, Policy};
+use crate::passes::vectorize::Filter;
 use crate::rules::{Repertoire, Rule, RuleSet, Timing};
 use crate::target::Target;
-use crate::undef::{Hashes, Policy};
-use crate::vectorize::Filter;
 
 /// Settings of the optimizer. Cloning is cheap.
 #[derive(Clone)]
@@ -228,4 +229,14 @@ pub enum Reader {
     Person,
     /// The listing. The same, with every operation at the machine's width.
     Listing,
+}
+
+impl From<&Options> for listing::Options {
+    fn from(options: &Options) -> Self {
+        Self {
+            saturate: options.runs(Pass::Saturate),
+            coalesce: options.runs(Pass::Coalesce),
+            coalesce_dots: options.runs(Pass::CoalesceDots),
+        }
+    }
 }

@@ -4,12 +4,12 @@ use super::job::{Gain, Job};
 use super::judge::EGraphJudge;
 use super::stages::Stages;
 use super::{FloatMode, Observer, Options, Outcome, Pass, Scope};
-use crate::cost::Driver;
+use crate::analysis::safety::{self, Partition};
+use crate::egraph::cost::Driver;
+use crate::egraph::saturate::{RewriteCount, RuleIndex, Surroundings};
 use crate::ir::{Cfg, Function, Globals, Op, Shader, Type, verify};
 use crate::passes::{self, Loops, Ownership, SMALL_ARMS};
 use crate::rules::{Dialect, Repertoire};
-use crate::safety::{self, Partition};
-use crate::saturate::{RewriteCount, RuleIndex, Surroundings};
 
 /// Unrolling makes the file larger and the optimizer slower, so only copies of up to this many instructions are made.
 const MAX_UNROLLED_SIZE: usize = 200;

@@ -5,10 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::observer::{Observer, StageRecord};
 use super::{Effort, Options, Reader, Scope, Variant};
-use crate::cost::{Cleaned, Driver, Estimate, Level, lower};
-use crate::extract::{Optimality, Solver, extract};
+use crate::egraph::cost::{Cleaned, Driver, Estimate};
+use crate::egraph::extract::{Optimality, Solver, extract};
+use crate::egraph::saturate::{Budget, Phase, Regrouping, RewriteCount};
 use crate::ir::{Builder, Function, Graph, Op, Properties, Slot, Value};
-use crate::saturate::{Budget, Phase, Regrouping, RewriteCount};
+use crate::target::{Level, lower};
 
 /// Fusing must finish, however far the algebra has grown the e-graph.
 const FUSING_GROWTH: usize = 255;

@@ -5,7 +5,7 @@
 
 use super::job::Gain;
 use super::{Options, Outcome, Reader, Scope, Variant, rewrite};
-use crate::cost::{Estimate, count_some};
+use crate::egraph::cost::{Estimate, count_some};
 use crate::ir::Shader;
 use crate::rules::RuleSet;
 use crate::target::Model;

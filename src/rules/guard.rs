@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::pattern::{Helper, Pattern, VarId, typed_operands};
-use crate::facts::Facts;
+use crate::analysis::facts::Facts;
 use crate::ir::{Mode, Node, Op, Type, Value};
 
 /// The type and facts of what each variable matched.

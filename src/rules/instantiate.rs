@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::pattern::{Computed, Helper, Pattern, TypeOf, VarId, typed_operands};
-use crate::facts::least_normal;
+use crate::analysis::facts::least_normal;
 use crate::ir::{Builder, Mode, Node, Op, Scalar, Shape, Type, Value, evaluate_splats};
 
 /// How a [`Computed`] becomes a value of some scalar type.

@@ -1,11 +1,13 @@
 //! Cost models: what each operation costs on one GPU generation, and what it does for free.
 
 mod file;
+pub(crate) mod fuse;
 mod instruction;
 mod keys;
+mod lacking;
 mod layer;
 mod load;
-mod lowering;
+mod lower;
 mod model;
 mod registers;
 mod settings;
@@ -16,6 +18,7 @@ mod write;
 pub use instruction::InlineConstants;
 pub use keys::CostKey;
 pub use load::Error;
+pub use lower::{Level, lower};
 pub use model::{Features, Model, Objective, Price, Target};
 pub use registers::{Pressure, Registers};
 pub use settings::STAGES;

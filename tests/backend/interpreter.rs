@@ -1,7 +1,7 @@
 //! The comparison finds what differs, and only that.
 
-use eggshade::interpret::Fault;
-use eggshade::ir::{Block, Builder, Exit, Leaf, Op, Phi, Terminator, Type};
+use eggshade::internals::ir::interpret::Fault;
+use eggshade::internals::ir::{Block, Builder, Exit, Leaf, Op, Phi, Terminator, Type};
 
 use super::*;
 

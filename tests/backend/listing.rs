@@ -10,7 +10,10 @@ fn the_format_is_fixed() {
     let model = Target::builtin("hsw").unwrap();
     let expected = "@load_input r0\n@load_input r1\nfdot4     r2.x, r0, r1\nfmul.sat  r2.yz, -r0.xy, |r1.zz|\n\
         @store_output r2\n// 2 ALU instructions\n";
-    assert_eq!(eggshade::listing::print(parse(snippet).shader(), &model, Default::default()), expected);
+    assert_eq!(
+        eggshade::internals::back::listing::print(parse(snippet).shader(), &model, Default::default()),
+        expected
+    );
 }
 
 #[test]

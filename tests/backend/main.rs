@@ -10,9 +10,9 @@ mod modifiers;
 mod size;
 mod vectorization;
 
-use eggshade::interpret::{Executable, Tolerance, compare, compare_runs};
-use eggshade::ir::Function;
-use eggshade::listing::Listing;
+use eggshade::internals::back::listing::Listing;
+use eggshade::internals::ir::Function;
+use eggshade::internals::ir::interpret::{Executable, Tolerance, compare, compare_runs};
 use eggshade::{Emit, Options, Pass, Program, RuleSet, Target};
 
 fn target(name: &str) -> Options {

@@ -1,8 +1,8 @@
 //! Packing for size: it undoes scalarizing, and a driver cannot tell.
 
-use eggshade::cost::{Level, lower};
-use eggshade::ir::{Op, Properties, Stage};
-use eggshade::vectorize::{Goal, vectorize};
+use eggshade::internals::ir::{Op, Properties, Stage};
+use eggshade::internals::passes::vectorize::{Goal, vectorize};
+use eggshade::internals::target::{Level, lower};
 
 use super::*;
 
@@ -18,7 +18,7 @@ fn repacked(body: &str) -> Option<Vec<String>> {
     let before = count(&function);
 
     vectorize(&mut function, &model, Goal::Size, &slots, None);
-    let packed = eggshade::ir::Shader { functions: vec![function.clone()], ..shader.clone() };
+    let packed = eggshade::internals::ir::Shader { functions: vec![function.clone()], ..shader.clone() };
     assert!(compare(&shader, &packed, Tolerance::Exact).unwrap() > 0);
     assert_eq!(count(&function), before, "{body}");
     let ops = function.graph.reachable(function.values(&slots)).into_iter().map(|value| function.graph[value].op);

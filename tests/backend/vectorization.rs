@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use eggshade::ir::{Op, Stage, verify};
-use eggshade::vectorize::{Goal, vectorize};
+use eggshade::internals::ir::{Op, Stage, verify};
+use eggshade::internals::passes::vectorize::{Goal, vectorize};
 
 use super::*;
 
@@ -22,7 +22,7 @@ fn packed(snippet: &str) -> String {
     let mut after = before.clone();
     vectorize(&mut after, &model, Goal::Speed, &before.slots(), None);
     verify(&after).unwrap();
-    assert!(eggshade::interpret::compare(&before, &after, Tolerance::Exact).unwrap() > 0);
+    assert!(eggshade::internals::ir::interpret::compare(&before, &after, Tolerance::Exact).unwrap() > 0);
     Listing::new(&after, &model, Default::default()).to_string()
 }
 

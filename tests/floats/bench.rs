@@ -1,11 +1,13 @@
 //! Runs a piece of GLSL on chosen inputs, before and after each way of optimizing it.
 
-use eggshade::interpret::{Random, run};
-use eggshade::ir::{Builder, Function, InstKind, Scalar, Shader};
-use eggshade::pipeline::{FloatMode, Options, Variant, optimize_shader};
-use eggshade::rules::RuleSet;
-use eggshade::spirv::{Module, Passes, WriteOptions};
-use eggshade::target::Target;
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::front::spirv::Module;
+use eggshade::internals::ir::interpret::{Random, run};
+use eggshade::internals::ir::{Builder, Function, InstKind, Scalar, Shader};
+use eggshade::internals::passes::Passes;
+use eggshade::internals::pipeline::{FloatMode, Options, Variant, optimize_shader};
+use eggshade::internals::rules::RuleSet;
+use eggshade::internals::target::Target;
 
 use crate::common;
 
@@ -79,7 +81,7 @@ impl Bench {
                 assert!(
                     agrees,
                     "{before:?} became {after:?} ({how}, draw {seed}):\n{}",
-                    eggshade::nir::print(&shader())
+                    eggshade::internals::back::nir::print(&shader())
                 );
             }
         }
@@ -169,7 +171,7 @@ fn output(shader: &Shader, inputs: Inputs<'_>, seed: u64) -> Vec<f64> {
     (0..4).map(|lane| lanes.get(lane).copied().flatten().map_or(f64::NAN, Scalar::float)).collect()
 }
 
-fn is_input(function: &Function, value: eggshade::ir::Value) -> bool {
+fn is_input(function: &Function, value: eggshade::internals::ir::Value) -> bool {
     let mut insts = function.blocks.iter().flat_map(|block| &block.insts);
     insts.any(|inst| inst.result == Some(value) && matches!(inst.kind, InstKind::LoadInput | InstKind::LoadUniform))
 }

@@ -1,6 +1,6 @@
 //! A mesh far from the origin keeps its shape, in every form that the optimizer could choose for it.
 
-use eggshade::pipeline::FloatMode;
+use eggshade::internals::pipeline::FloatMode;
 
 use crate::bench::Bench;
 

@@ -1,6 +1,6 @@
 //! What the shader or the user takes away is never used.
 
-use eggshade::pipeline::FloatMode;
+use eggshade::internals::pipeline::FloatMode;
 
 use crate::bench::{Bench, Inputs};
 use crate::glsl;

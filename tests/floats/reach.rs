@@ -1,8 +1,9 @@
 //! Protection reaches all that it must, and no further.
 
-use eggshade::ir::{Freedoms, Op, Shader};
-use eggshade::safety::{partition, protect};
-use eggshade::spirv::{Module, Passes};
+use eggshade::internals::analysis::safety::{partition, protect};
+use eggshade::internals::front::spirv::Module;
+use eggshade::internals::ir::{Freedoms, Op, Shader};
+use eggshade::internals::passes::Passes;
 
 use crate::common;
 

@@ -2,10 +2,10 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use eggshade::ir::{
+use eggshade::internals::front::nir;
+use eggshade::internals::ir::{
     BlockId, Cfg, Function, Kind, Lanes, Op, Scalar, Schedule, Shader, Step, Terminator, Type, Value, evaluate, verify,
 };
-use eggshade::nir;
 
 /// The blocks that a run may pass through. The same path has up to a few times as many in NIR's shape.
 const BUDGET: usize = 300;

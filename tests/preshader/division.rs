@@ -1,6 +1,6 @@
 //! Division by a uniform, as a multiply and shifts.
 
-use eggshade::ir::{Action, Builder, Lanes, Op, Scalar, Type, evaluate};
+use eggshade::internals::ir::{Action, Builder, Lanes, Op, Scalar, Type, evaluate};
 use eggshade::{Optimized, Program};
 use quickcheck::{Arbitrary, Gen};
 
@@ -53,8 +53,10 @@ fn every_kind_of_division_is_exact_for_all_operands() {
             let edges = [0, i32::MAX as u32, i32::MIN as u32, u32::MAX];
             for dividend in numbers.iter().copied().skip(at % 13).step_by(13).chain(near).chain(edges) {
                 let args = [dividend, divisor].map(|word| Scalar::new(Type::I32, word.into()));
-                let (expected, found) =
-                    (eggshade::ir::evaluate_lane(op, Type::I32, &args), run(&optimized, [dividend, divisor]));
+                let (expected, found) = (
+                    eggshade::internals::ir::evaluate_lane(op, Type::I32, &args),
+                    run(&optimized, [dividend, divisor]),
+                );
                 assert!(expected.is_none_or(|expected| expected.bits as u32 == found), "{op} of {dividend}, {divisor}");
             }
         }

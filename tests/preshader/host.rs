@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use eggshade::ir::{Op, Scalar, Type, evaluate_lane};
-use eggshade::preshader::host::{Description, Number, Operation, Step};
-use eggshade::preshader::{Block, Input, Member, Output, Preshader, PreshaderError};
+use eggshade::internals::ir::{Op, Scalar, Type, evaluate_lane};
+use eggshade::internals::pipeline::preshader::host::{Description, Number, Operation, Step};
+use eggshade::internals::pipeline::preshader::{Block, Input, Member, Output, Preshader, PreshaderError};
 
 use crate::common;
 

@@ -1,7 +1,8 @@
 //! Two passes that share a position get the same bits for it, whatever else they do.
 
-use eggshade::ir::{Builder, Op, Shader};
-use eggshade::{Optimized, safety};
+use eggshade::Optimized;
+use eggshade::internals::analysis::safety;
+use eggshade::internals::ir::{Builder, Op, Shader};
 
 use crate::host::evaluate;
 use crate::moving::{checked, limited, options, source};

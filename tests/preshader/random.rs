@@ -1,6 +1,6 @@
 //! Random control flow, most of which uniforms decide.
 
-use eggshade::interpret::Random;
+use eggshade::internals::ir::interpret::Random;
 
 use crate::moving::{checked, limited, options, source};
 

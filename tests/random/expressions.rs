@@ -1,6 +1,6 @@
 //! Random expressions: any operation of the table, and the shapes that rules look for.
 
-use eggshade::ir::{Builder, Kind, Node, Op, Operand, Origin, Properties, Scalar, Type, Value};
+use eggshade::internals::ir::{Builder, Kind, Node, Op, Operand, Origin, Properties, Scalar, Type, Value};
 
 use super::Generator;
 

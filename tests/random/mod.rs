@@ -11,8 +11,8 @@ mod expressions;
 mod shrink;
 mod statements;
 
-use eggshade::interpret::Random;
-use eggshade::ir::{Block, BlockId, Function, Mode, Shader, Stage, Value, verify};
+use eggshade::internals::ir::interpret::Random;
+use eggshade::internals::ir::{Block, BlockId, Function, Mode, Shader, Stage, Value, verify};
 use quickcheck::{Arbitrary, Gen, QuickCheck, TestResult, Testable};
 
 /// Which float modes a program's operations have.
@@ -79,6 +79,10 @@ impl<F: Fn(&Function) -> Result<(), String> + 'static> Testable for Property<F> 
         let Err(error) = (self.holds)(&function) else { return TestResult::passed() };
         eprintln!("seed {seed} fails; shrinking");
         let (small, error) = shrink::smallest(function, error, &self.holds);
-        panic!("seed {seed}, {:?} shader:\n{}\n{error}", small.stage, eggshade::nir::print(&shader(&small)));
+        panic!(
+            "seed {seed}, {:?} shader:\n{}\n{error}",
+            small.stage,
+            eggshade::internals::back::nir::print(&shader(&small))
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Making a failing program small.
 
-use eggshade::ir::{Builder, Function, Leaf, Value, verify};
+use eggshade::internals::ir::{Builder, Function, Leaf, Value, verify};
 
 /// Drops effects and cuts expressions short, for as long as the property still fails.
 pub fn smallest(

@@ -1,6 +1,6 @@
 //! Random skeletons.
 
-use eggshade::ir::{
+use eggshade::internals::ir::{
     Block, BlockId, Builder, Exit, Freedoms, Inst, InstKind, Leaf, Memory, Merge, Mode, Op, Phi, Stage, Terminator,
     Type, Value, scalarize,
 };

@@ -1,8 +1,10 @@
 //! Broken modules get an error that names the cause, and never a panic.
 
-use eggshade::interpret::Random;
-use eggshade::ir::verify;
-use eggshade::spirv::{Error, Module, Passes, WriteOptions};
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::front::spirv::{Error, Module};
+use eggshade::internals::ir::interpret::Random;
+use eggshade::internals::ir::verify;
+use eggshade::internals::passes::Passes;
 
 use crate::{common, compute, or_skip};
 

@@ -1,6 +1,6 @@
 //! Lines, scopes and names follow the code, or go when asked.
 
-use eggshade::spirv::WriteOptions;
+use eggshade::internals::back::spirv::WriteOptions;
 use spirv::Op as Spv;
 
 use crate::{common, compute, count, or_skip, rewrite, rewrite_with};

@@ -1,7 +1,8 @@
 //! What the IR is told about a module, and what is written back.
 
-use eggshade::ir::{BlockId, Builder, Freedoms, Function, InstKind, Memory, Node, Op};
-use eggshade::spirv::{Module, WriteOptions, instructions};
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::front::spirv::{Module, instructions};
+use eggshade::internals::ir::{BlockId, Builder, Freedoms, Function, InstKind, Memory, Node, Op};
 use spirv::Op as Spv;
 
 use crate::{common, compute, count, count_kind, fragment, function, lift, nodes, or_skip, rewrite};
@@ -50,7 +51,7 @@ fn relaxed_precision_and_precise_survive_inlining() {
         void main() { color = exact(low(a)); }";
     let lifted = function(&rewrite(&or_skip!(fragment(source))));
     assert!(nodes(&lifted, Op::Fmul)[0].mode.relaxed);
-    assert_eq!(nodes(&lifted, Op::Fadd)[0].mode, eggshade::ir::Mode::granting(Freedoms::empty()));
+    assert_eq!(nodes(&lifted, Op::Fadd)[0].mode, eggshade::internals::ir::Mode::granting(Freedoms::empty()));
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn no_work_moves_across_a_decorated_phi() {
     let barrier = "%workgroup = OpConstant %uint 2\n%acquire = OpConstant %uint 264";
     for (decoration, sines) in [("", 1), ("OpDecorate %phi RelaxedPrecision", 2), ("OpDecorate %phi NonUniform", 2)] {
         let (_, mut shader) = lift(&or_skip!(compute(import, decoration, barrier, &code)));
-        eggshade::pipeline::optimize_shader(&mut shader, &Default::default());
+        eggshade::internals::pipeline::optimize_shader(&mut shader, &Default::default());
         assert_eq!(nodes(&shader.functions[0], Op::Fsin).len(), sines, "{decoration}");
     }
 }

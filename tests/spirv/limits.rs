@@ -1,6 +1,8 @@
 //! Very long, very deep and exploding modules neither overflow the stack nor hang.
 
-use eggshade::spirv::{Error, MAX_INLINED_SIZE, MAX_NESTING, Module, WriteOptions, instructions};
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::front::spirv::{Error, MAX_NESTING, Module, instructions};
+use eggshade::internals::passes::MAX_INLINED_SIZE;
 use spirv::Op as Spv;
 
 use crate::{common, compute, compute_text, count, lift, or_skip};

@@ -13,8 +13,10 @@ mod preparing;
 mod random_calls;
 mod stages;
 
-use eggshade::ir::{Function, InstKind, Op, Shader, verify};
-use eggshade::spirv::{Module, Passes, WriteOptions, instructions};
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::front::spirv::{Module, instructions};
+use eggshade::internals::ir::{Function, InstKind, Op, Shader, verify};
+use eggshade::internals::passes::Passes;
 
 /// Ends the test if an outside program was missing, which `common` has then said.
 #[macro_export]
@@ -66,7 +68,7 @@ fn count_kind(function: &Function, kind: InstKind) -> usize {
 }
 
 /// The nodes with this operation that the skeleton uses.
-fn nodes(function: &Function, op: Op) -> Vec<eggshade::ir::Node> {
+fn nodes(function: &Function, op: Op) -> Vec<eggshade::internals::ir::Node> {
     let used = function.graph.reachable(function.roots()).into_iter().map(|value| function.graph[value]);
     used.filter(|node| node.op == op).collect()
 }

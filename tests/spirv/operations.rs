@@ -2,11 +2,12 @@
 
 use std::f64::consts::{FRAC_PI_3, FRAC_PI_6};
 
-use eggshade::interpret::Random;
-use eggshade::ir::{
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::front::spirv::MAX_ID_BOUND;
+use eggshade::internals::ir::interpret::Random;
+use eggshade::internals::ir::{
     Action, Builder, Freedoms, Graph, Lanes, Mode, Node, Op, Properties, Scalar, Type, Value, evaluate,
 };
-use eggshade::spirv::{MAX_ID_BOUND, WriteOptions};
 use eggshade::{Options, RuleSet};
 
 use crate::{common, compute, fragment, function, lift, or_skip, rewrite};
@@ -33,9 +34,9 @@ fn cases() -> Vec<Case> {
             [(2, 1); 2],
         ];
         for (scalar, shape) in SCALARS.into_iter().flat_map(|scalar| shapes.map(|shape| (scalar, shape))) {
-            let ty = |(index, operand): (usize, &eggshade::ir::Operand)| {
+            let ty = |(index, operand): (usize, &eggshade::internals::ir::Operand)| {
                 let (lanes, columns) = shape[index.min(1)];
-                let sized = if let eggshade::ir::Operand::Sized(ty) = operand { *ty } else { scalar };
+                let sized = if let eggshade::internals::ir::Operand::Sized(ty) = operand { *ty } else { scalar };
                 sized.with_lanes(lanes).with_columns(columns)
             };
             let types: Vec<Type> = operands.iter().enumerate().map(ty).collect();

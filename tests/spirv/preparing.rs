@@ -1,7 +1,9 @@
 //! What inlining, promotion and numbering leave.
 
-use eggshade::ir::{InstKind, Op};
-use eggshade::spirv::{Module, Passes, WriteOptions};
+use eggshade::internals::back::spirv::WriteOptions;
+use eggshade::internals::front::spirv::Module;
+use eggshade::internals::ir::{InstKind, Op};
+use eggshade::internals::passes::Passes;
 use spirv::Op as Spv;
 
 use crate::{common, count, count_kind, fragment, function, lift, nodes, or_skip, rewrite};

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use eggshade::interpret::Random;
+use eggshade::internals::ir::interpret::Random;
 use spirv::Op;
 
 use crate::{common, count, machine, or_skip, rewrite};

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use eggshade::ir::InstKind;
-use eggshade::pipeline::Options;
+use eggshade::internals::ir::InstKind;
+use eggshade::internals::pipeline::Options;
 use spirv::Op as Spv;
 
 use crate::{common, count, count_kind, function, or_skip, rewrite};

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use eggshade::preshader::host::MAX_OUTPUT_BYTES;
+use eggshade::internals::pipeline::preshader::host::MAX_OUTPUT_BYTES;
 use eggshade::{Effort, Emit, FloatMode, Options, Pass, Program, ReadOptions, Target, WriteOptions};
 pub use eggshade::{Estimate, Optimized, Preshader, UniformBlock};
 

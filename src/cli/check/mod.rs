@@ -12,9 +12,9 @@ use serde_json::json;
 pub use screened::screen;
 
 use super::{Error, Result, output, parallel};
-use crate::check::{Report, Settings, Verdict, check, has_z3};
 use crate::diagnostic::plural;
 use crate::rules::{Rule, RuleSet, freedom_names};
+use crate::tools::check::{Report, Settings, Verdict, check, has_z3};
 
 /// A longer name pushes only its own verdict to the right.
 const MAX_NAME_WIDTH: usize = 60;

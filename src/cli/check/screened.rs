@@ -10,9 +10,9 @@ use std::{env, fs};
 
 use rayon::prelude::*;
 
-use crate::check::{self, Rejected};
 use crate::cli::output;
 use crate::rules::Rule;
+use crate::tools::check::{self, Rejected};
 
 /// Like [`check::screen`], for rules that have not passed before.
 pub fn screen(rules: &[Rule]) -> Result<(), Rejected> {

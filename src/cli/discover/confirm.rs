@@ -6,14 +6,12 @@ use serde::Serialize;
 
 use crate::Target;
 use crate::cli::Result;
-use crate::discover::Example;
 #[cfg(feature = "vulkan")]
-use crate::{
-    cli::measure::DeviceArgs,
-    cli::{Error, parallel},
-    discover::COPIES,
-    measure::{Pool, Statistic},
-};
+use crate::cli::measure::DeviceArgs;
+use crate::cli::{Error, parallel};
+use crate::tools::discover::COPIES;
+use crate::tools::discover::Example;
+use crate::tools::measure::{Pool, Statistic};
 
 /// The flags for it. Take them with `#[command(flatten)]`.
 #[derive(Clone, Debug, clap::Args)]

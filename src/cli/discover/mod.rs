@@ -9,9 +9,9 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 
 use super::{Input, OptimizerArgs, Result, inputs, keep_going, output, parallel};
-use crate::check::{self, has_z3};
 use crate::diagnostic::plural;
-use crate::discover::{Census, Discovery, Settings, discover};
+use crate::tools::check::{self, has_z3};
+use crate::tools::discover::{Census, Discovery, Settings, discover};
 use crate::{Emit, Program};
 use confirm::Compiled;
 

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use crate::diagnostic::plural;
-use crate::explore::{Cost, Edit};
-use crate::page::{Diagram, Line, Page};
+use crate::tools::explore::{Cost, Edit};
+use crate::tools::page::{Diagram, Line, Page};
 
 /// The most changes that the text lists.
 const LISTED: usize = 10;

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use super::options::nearest_name;
 use super::show::{ShowArgs, report_file};
 use super::{Error, OptimizerArgs, Result, inputs, keep_going, parallel};
-use crate::explore::{Ablation, Reach, Relations, Statistics, Trace, Trials};
 use crate::rules::Rule;
+use crate::tools::explore::{Ablation, Reach, Relations, Statistics, Trace, Trials};
 use crate::{Options, Program, RuleSet};
 
 /// The commands, which appear under `rules`.

@@ -5,11 +5,11 @@ use serde::Serialize;
 use crate::Target;
 use crate::cli::show::cost_change;
 use crate::diagnostic::plural;
-use crate::explore::{
+use crate::rules::{Rule, freedom_names};
+use crate::tools::explore::{
     Ablation, Cost, Derived, Enabling, Pair, Relations, RuleStatistics, Statistics, Trace, Undoing, Worth,
 };
-use crate::page::Page;
-use crate::rules::{Rule, freedom_names};
+use crate::tools::page::Page;
 
 /// More arrows make a picture that nobody can follow. `--only` and `--dot` give the rest.
 const ARROWS_DRAWN: usize = 30;

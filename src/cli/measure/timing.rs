@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::{DeviceArgs, module};
 use crate::cli::{Error, Input, Result, inputs, keep_going, output, parallel};
 use crate::diagnostic::plural;
-use crate::explore::mean_interval;
-use crate::measure::{self, Agreement, Estimated, Pool, Timing, Workload};
-use crate::page::Page;
+use crate::tools::explore::mean_interval;
+use crate::tools::measure::{self, Agreement, Estimated, Pool, Timing, Workload};
+use crate::tools::page::Page;
 
 /// The columns of [`time_each`]'s rows, and of [`Speedups::rows`].
 pub const TIME_COLUMNS: [&str; 6] = ["shader", "time", "time_low", "time_high", "entry_point", "stage"];

@@ -15,11 +15,12 @@ use super::options::load_target;
 use super::show::{ShowArgs, listing};
 use super::{Error, Input, OptimizerArgs, Result, inputs, keep_going, parallel};
 use crate::diagnostic::{plural, printable};
-use crate::explore::{self, Comparison};
+use crate::egraph::cost;
 use crate::ir::Shader;
-use crate::page::Page;
 use crate::target::Objective;
-use crate::{Options, Program, cost};
+use crate::tools::explore::{self, Comparison};
+use crate::tools::page::Page;
+use crate::{Options, Program};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,7 +2,7 @@
 
 use crate::cli::table::{SHADER, Table};
 use crate::cli::{Input, Result};
-use crate::explore::Figures;
+use crate::tools::explore::Figures;
 
 /// The one figure of which a module needs the most that any entry point does, and not their sum.
 pub const REGISTERS: &str = "registers";

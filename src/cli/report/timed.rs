@@ -6,8 +6,8 @@ use super::Treatment;
 use crate::Emit;
 use crate::cli::measure::{DeviceArgs, RunArgs, Speedups, module};
 use crate::cli::{Error, Input, Result};
-use crate::measure::Pool;
-use crate::spirv::words_of;
+use crate::front::spirv::words_of;
+use crate::tools::measure::Pool;
 
 /// The flags that `report` takes for it.
 #[derive(Debug, clap::Args)]

@@ -5,7 +5,7 @@ use std::error::Error;
 
 use super::{SHADER, Table, unescape};
 use crate::diagnostic::plural;
-use crate::page::is_number;
+use crate::tools::page::is_number;
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// What a row of totals is usually called.

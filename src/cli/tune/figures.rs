@@ -8,9 +8,9 @@ use crate::cli::measure::DeviceArgs;
 use crate::cli::table::Table;
 use crate::cli::{Error, Result};
 use crate::diagnostic::read_text;
-use crate::measure::{Measurement, Pool, Statistic};
 use crate::target::Objective;
-use crate::tune::Measured;
+use crate::tools::measure::{Measurement, Pool, Statistic};
+use crate::tools::tune::Measured;
 
 /// What Mesa's drivers and NVIDIA's call their count of registers, after the column of `eggshade cost`.
 const REGISTER_NAMES: [&str; 7] = [

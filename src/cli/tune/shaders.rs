@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::cli::measure::module;
 use crate::cli::{Input, Result, inputs};
 use crate::pipeline::{Options, Scope};
-use crate::tune::Probe;
+use crate::tools::tune::Probe;
 
 /// `a.spv.form-x.spv` is another form of `a.spv`.
 const FORM_MARK: &str = ".form-";

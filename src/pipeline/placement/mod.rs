@@ -7,9 +7,9 @@ mod hoist;
 
 use hoist::hoist;
 
-use crate::cost::{pressure, profile, sinkings};
+use crate::analysis::safety::Partition;
+use crate::egraph::cost::{pressure, profile, sinkings};
 use crate::ir::{Cfg, Function, Schedule, Slot, Value};
-use crate::safety::Partition;
 use crate::target::{Model, Pressure};
 
 /// How many lanes one block may compute ahead for the branches below it.

@@ -1,0 +1,5 @@
+//! Reading shaders into the IR.
+
+pub mod nir;
+pub mod spirv;
+pub mod wgsl;
