@@ -4,6 +4,7 @@ use std::hint::black_box;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, criterion_group, criterion_main};
 use eggshade::internals::analysis::safety;
+use eggshade::internals::back;
 use eggshade::internals::back::listing;
 use eggshade::internals::back::spirv::WriteOptions;
 use eggshade::internals::egraph::extract::{Solver, extract};
@@ -86,8 +87,8 @@ fn stages(criterion: &mut Criterion) {
             b.iter(|| module.write(&optimized, &changed, &WriteOptions::default()))
         });
         group.bench_function("list", |b| b.iter(|| listing::print(&optimized, &options.target, (&options).into())));
-        group.bench_function("write NIR", |b| b.iter(|| nir::print(&optimized)));
-        let text = nir::print(&optimized);
+        group.bench_function("write NIR", |b| b.iter(|| back::nir::print(&optimized)));
+        let text = back::nir::print(&optimized);
         group.bench_function("read NIR", |b| b.iter(|| nir::parse(&text)));
         group.bench_function("all", |b| b.iter(|| eggshade::optimize(&words, &options)));
     }

@@ -130,6 +130,16 @@ impl Location {
             })
     }
 
+    /// Whether the two are members of one structure, lanes of one vector or elements of one array, that one access of
+    /// four words could hold.
+    pub fn is_next_to(&self, other: &Self, function: &Function) -> bool {
+        const WORDS: u64 = 4;
+        let ([a @ .., a_last], [b @ .., b_last]) = (&self.path[..], &other.path[..]) else { return false };
+        let ((a_base, a_offset), (b_base, b_offset)) =
+            (split_offset(function, *a_last), split_offset(function, *b_last));
+        !a.is_empty() && a == b && a_base == b_base && (1..WORDS).contains(&a_offset.abs_diff(b_offset))
+    }
+
     /// Whether the two may share a byte.
     pub fn may_overlap(&self, other: &Self, function: &Function, globals: &Globals) -> bool {
         if self.space != other.space {

@@ -15,22 +15,7 @@ const MAX_ASSUMPTIONS: usize = 6;
 
 /// Gives whether anything was decided.
 pub fn decide_conditions(function: &mut Function, globals: &mut Globals) -> bool {
-    let (comparisons, branches) = (constant_comparisons(function, |_| true), decided_branches(function));
-    replace(function, globals, comparisons, branches)
-}
-
-/// Decides the comparisons of floats alone. Drivers know few ranges of floats, so these gain for certain.
-pub fn decide_float_comparisons(function: &mut Function, globals: &mut Globals) -> bool {
-    let comparisons = constant_comparisons(function, |ty| ty.is_float());
-    replace(function, globals, comparisons, Vec::new())
-}
-
-fn replace(
-    function: &mut Function,
-    globals: &mut Globals,
-    comparisons: Vec<(Value, Scalar)>,
-    branches: Vec<(BlockId, bool)>,
-) -> bool {
+    let (comparisons, branches) = (constant_comparisons(function), decided_branches(function));
     let mut editor = Editor::new(function, globals);
     for (value, result) in comparisons {
         let graph = &mut editor.function.graph;
@@ -46,15 +31,13 @@ fn replace(
     editor.finish()
 }
 
-fn constant_comparisons(function: &Function, is_wanted: fn(Type) -> bool) -> Vec<(Value, Scalar)> {
+fn constant_comparisons(function: &Function) -> Vec<(Value, Scalar)> {
     let (graph, mut ranges) = (&function.graph, Ranges::new(function));
     let compares = |&value: &Value| {
         let node = &graph[value];
         let tests = node.ty.is_bool() && !node.op.has(Properties::STRUCTURE) && !graph.ty(node.args()[0]).is_bool();
         // What is constant anyway, the driver folds too.
-        (tests || node.op == Op::Fstep)
-            && is_wanted(graph.ty(node.args()[0]))
-            && node.args().iter().any(|&arg| graph.constants(arg).is_none())
+        (tests || node.op == Op::Fstep) && node.args().iter().any(|&arg| graph.constants(arg).is_none())
     };
     let values = graph.reachable(function.roots()).into_iter().filter(compares);
     values.filter_map(|value| Some((value, ranges.of(value).constant()?))).collect()

@@ -55,7 +55,7 @@ pub fn hoist(function: &mut Function, globals: &mut Globals) -> bool {
 }
 
 /// By header, whether every path through its construct reaches the merge block.
-fn closed_constructs(function: &Function, cfg: &Cfg) -> Vec<bool> {
+pub(super) fn closed_constructs(function: &Function, cfg: &Cfg) -> Vec<bool> {
     let structure = Structure::of(function);
     // By header, the last block that its construct can go on to. Ending or looping counts as beyond all.
     let mut furthest = vec![0; function.blocks.len()];

@@ -12,7 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::unify::may_run_ahead;
 use crate::analysis::{Pointers, Readiness};
 use crate::ir::{
-    Block, BlockId, Builder, Cfg, Editor, Exit, Function, Globals, Hint, Merge, Mode, Op, Properties, Terminator, Value,
+    Block, BlockId, Builder, Cfg, Editor, Exit, Function, Globals, Hint, Merge, Mode, Op, Phi, Properties, Terminator,
+    Type, Value,
 };
 
 /// The most lanes of arithmetic that a discarded invocation may now run before it ends.
@@ -20,46 +21,105 @@ const MAX_DELAY: usize = 6;
 
 /// Gives whether any branches were merged. Of three in a row, one call merges two.
 pub fn merge_branches(function: &mut Function, globals: &mut Globals) -> bool {
-    let follows = |id: BlockId| Some((selection(function, id)?, selection(function, selection(function, id)?.end)?));
-    let pairs: Vec<(Selection, Selection)> = function.block_ids().filter_map(follows).collect();
-    if pairs.is_empty() {
-        return false;
-    }
-    let (cfg, ready, pointers) = (Cfg::of(function), Readiness::of(function), Pointers::of(function));
-    let guards: FxHashSet<BlockId> =
-        (0..function.graph.len()).filter_map(|index| function.graph[index.into()].guard()).collect();
-    let mut computed = vec![Vec::new(); function.blocks.len()];
-    for value in
-        (0..function.graph.len()).map(Value::from).filter(|&it| !function.graph[it].op.has(Properties::STRUCTURE))
-    {
-        function.origin(value).into_iter().for_each(|origin| computed[origin.block.index()].push(value));
-    }
-    let (mut editor, mut untouched_from) = (Editor::new(function, globals), BlockId(0));
-    for (first, second) in pairs {
-        let between = &computed[first.end.index()];
-        let is_bare = editor.function[first.end]
-            .insts
-            .iter()
-            .all(|inst| may_run_ahead(inst, editor.function, editor.globals, &pointers));
-        if first.header >= untouched_from && is_bare && !guards.contains(&first.end) {
-            let merged = merge_discards(&mut editor, &cfg, first, second, between)
-                .or_else(|| merge_twins(&mut editor, &cfg, &ready, first, second, between));
-            untouched_from = merged.map_or(untouched_from, |()| BlockId(second.end.0 + 1));
+    Pairs::of(function, |_, _| true).is_some_and(|pairs| {
+        pairs.merge(function, globals, |editor, pairs, first, second| {
+            merge_discards(editor, &pairs.cfg, first, second, &pairs.computed[first.end.index()])
+                .or_else(|| merge_twins(editor, pairs, first, second))
+        })
+    })
+}
+
+/// The branches of a function that follow each other.
+pub(super) struct Pairs {
+    pairs: Vec<(Selection, Selection)>,
+    pub cfg: Cfg,
+    ready: Readiness,
+    /// By block, the arithmetic that the source has there.
+    computed: Vec<Vec<Value>>,
+}
+
+impl Pairs {
+    /// Those that are wanted, if there are any.
+    pub fn of(function: &Function, is_wanted: impl Fn(Selection, Selection) -> bool) -> Option<Self> {
+        let follows =
+            |id: BlockId| Some((selection(function, id)?, selection(function, selection(function, id)?.end)?));
+        let pairs: Vec<_> = function.block_ids().filter_map(follows).filter(|it| is_wanted(it.0, it.1)).collect();
+        pairs.first()?;
+        let mut computed = vec![Vec::new(); function.blocks.len()];
+        for value in
+            (0..function.graph.len()).map(Value::from).filter(|&it| !function.graph[it].op.has(Properties::STRUCTURE))
+        {
+            function.origin(value).into_iter().for_each(|origin| computed[origin.block.index()].push(value));
         }
+        Some(Self { pairs, cfg: Cfg::of(function), ready: Readiness::of(function), computed })
     }
-    let merged = editor.finish();
-    if merged {
-        super::simplify_cfg(function, globals);
+
+    /// Tries `merge` on each pair that has nothing between them which must stay there. Gives whether any changed.
+    pub fn merge(
+        &self,
+        function: &mut Function,
+        globals: &mut Globals,
+        merge: impl Fn(&mut Editor<'_>, &Self, Selection, Selection) -> Option<()>,
+    ) -> bool {
+        let pointers = Pointers::of(function);
+        let guards: FxHashSet<BlockId> =
+            (0..function.graph.len()).filter_map(|index| function.graph[index.into()].guard()).collect();
+        let (mut editor, mut untouched_from) = (Editor::new(function, globals), BlockId(0));
+        for &(first, second) in &self.pairs {
+            let is_bare = editor.function[first.end]
+                .insts
+                .iter()
+                .all(|inst| may_run_ahead(inst, editor.function, editor.globals, &pointers));
+            if first.header >= untouched_from && is_bare && !guards.contains(&first.end) {
+                let merged = merge(&mut editor, self, first, second);
+                untouched_from = merged.map_or(untouched_from, |()| BlockId(second.end.0 + 1));
+            }
+        }
+        let merged = editor.finish();
+        if merged {
+            super::simplify_cfg(function, globals);
+        }
+        merged
     }
-    merged
+
+    /// Whether the phis between two branches can go below the second.
+    pub fn phis_may_move(&self, editor: &Editor<'_>, first: Selection, second: Selection) -> bool {
+        let function = &*editor.function;
+        let is_plain = |phi: &Phi| editor.is_replaceable(phi.result) && function.graph.ty(phi.result) != Type::OPAQUE;
+        // Work on a phi that the second branch shares with later code would be done twice.
+        let needs_phi = |&value: &Value| {
+            self.ready.is_after(value, BlockId(first.end.0 - 1)) && !function.graph.ty(value).is_bool()
+        };
+        // A `break` would pass the block that the phis move to.
+        let mut targets = (second.header.0..second.end.0).flat_map(|it| function[BlockId(it)].terminator.successors());
+        function[first.end].phis.iter().all(is_plain)
+            && !self.computed[first.end.index()].iter().any(needs_phi)
+            && targets.all(|target| second.header < target && target <= second.end)
+    }
 }
 
 #[derive(Clone, Copy)]
-struct Selection {
-    header: BlockId,
-    condition: Value,
-    targets: [BlockId; 2],
-    end: BlockId,
+pub(super) struct Selection {
+    pub header: BlockId,
+    pub condition: Value,
+    pub targets: [BlockId; 2],
+    pub end: BlockId,
+}
+
+impl Selection {
+    /// The block from which each arm goes on to the end.
+    pub fn lasts(self, function: &Function, cfg: &Cfg) -> Option<[BlockId; 2]> {
+        let &[a, b] = cfg.predecessors(self.end) else { return None };
+        let last = |arm: BlockId| match arm == self.end {
+            true => Some(self.header),
+            false => [a, b].into_iter().find(|&from| {
+                cfg.predecessors(arm) == [self.header]
+                    && cfg.dominates(arm, from)
+                    && matches!(function[from].terminator, Terminator::Jump(_))
+            }),
+        };
+        Some([last(self.targets[0])?, last(self.targets[1])?])
+    }
 }
 
 fn selection(function: &Function, header: BlockId) -> Option<Selection> {
@@ -115,14 +175,7 @@ fn merge_discards(
 }
 
 /// Each arm of the first branch goes straight on to that of the second.
-fn merge_twins(
-    editor: &mut Editor<'_>,
-    cfg: &Cfg,
-    ready: &Readiness,
-    first: Selection,
-    mut second: Selection,
-    between: &[Value],
-) -> Option<()> {
+fn merge_twins(editor: &mut Editor<'_>, pairs: &Pairs, first: Selection, mut second: Selection) -> Option<()> {
     let function = &*editor.function;
     let negates = |a: Value, b: Value| function.graph[a].op == Op::Inot && function.graph[a].args() == [b];
     if negates(first.condition, second.condition) || negates(second.condition, first.condition) {
@@ -130,34 +183,11 @@ fn merge_twins(
     } else if first.condition != second.condition {
         return None;
     }
-    // The block from which each arm goes on to its end.
-    let lasts = |it: Selection| {
-        let &[a, b] = cfg.predecessors(it.end) else { return None };
-        let last = |arm: BlockId| match arm == it.end {
-            true => Some(it.header),
-            false => [a, b].into_iter().find(|&from| {
-                cfg.predecessors(arm) == [it.header]
-                    && cfg.dominates(arm, from)
-                    && matches!(function[from].terminator, Terminator::Jump(_))
-            }),
-        };
-        Some([last(it.targets[0])?, last(it.targets[1])?])
-    };
-    let (early, late) = (lasts(first)?, lasts(second)?);
+    let (early, late) = (first.lasts(function, &pairs.cfg)?, second.lasts(function, &pairs.cfg)?);
     let phis = function[first.end].phis.clone();
     // Code that both arms of the second share would be computed twice, once from each operand of a phi.
-    let is_plain = phis
-        .iter()
-        .all(|phi| editor.is_replaceable(phi.result) && function.graph.ty(phi.result) != crate::ir::Type::OPAQUE);
     let has_one_arm = second.targets.contains(&second.end);
-    let needs_phi = |&value: &Value| ready.is_after(value, BlockId(first.end.0 - 1));
-    // A `break` would pass the block that the phis move to.
-    let stays_inside = || {
-        let mut targets = (second.header.0..second.end.0).flat_map(|it| function[BlockId(it)].terminator.successors());
-        targets.all(|target| second.header < target && target <= second.end)
-    };
-    (is_plain && (phis.is_empty() || (has_one_arm && stays_inside() && !between.iter().any(needs_phi))))
-        .then_some(())?;
+    (phis.is_empty() || (has_one_arm && pairs.phis_may_move(editor, first, second))).then_some(())?;
 
     let mut ends = [first.header; 2];
     for side in 0..2 {

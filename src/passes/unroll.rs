@@ -17,7 +17,7 @@ use crate::ir::{
 };
 
 /// Mesa unrolls a loop of at most this many trips...
-const MAX_TRIPS: usize = 32;
+pub(super) const MAX_TRIPS: usize = 32;
 /// ...whose copies come to at most this many instructions.
 const MAX_SIZE: usize = 32 * 26;
 /// It unrolls a loop that asks for it whatever its size. That is followed up to these.

@@ -172,12 +172,20 @@ pub enum Pass {
     ReduceStrength,
     /// Dropping stores that others overwrite.
     DeadStores,
+    /// Dropping the trip counter that naga adds, from a loop that is certain to end.
+    LoopGuards,
+    /// Making an `else` of the code that a `continue` skips, or a `break` out of a construct that runs once.
+    NestBreaks,
+    /// Going straight on, where a branch only tests a flag that the branch before it has set.
+    ThreadJumps,
+    /// Bringing loads and stores of neighbouring addresses into one block.
+    JoinAccesses,
     /// Taking the branches and indices that the e-graph has made constant, and running it again.
     Feedback,
 }
 
 impl Pass {
-    const NAMES: [(Self, &'static str); 23] = [
+    const NAMES: [(Self, &'static str); 27] = [
         (Self::Saturate, "saturate"),
         (Self::Extracts, "extracts"),
         (Self::Undef, "undef"),
@@ -200,6 +208,10 @@ impl Pass {
         (Self::FactorPhis, "factor-phis"),
         (Self::ReduceStrength, "reduce-strength"),
         (Self::DeadStores, "dead-stores"),
+        (Self::LoopGuards, "loop-guards"),
+        (Self::NestBreaks, "nest-breaks"),
+        (Self::ThreadJumps, "thread-jumps"),
+        (Self::JoinAccesses, "join-accesses"),
         (Self::Feedback, "feedback"),
     ];
 

@@ -112,8 +112,8 @@ impl<'a, 'o> Run<'a, 'o> {
             passes::inline_tables(function, globals, judge, ownership, has_shifts)
         });
         let conditions = self
-            .apply(Pass::Conditions, Gain::Certain, &|it, globals, _, _| passes::decide_float_comparisons(it, globals))
-            | self.apply(Pass::Conditions, Gain::Likely, &|it, globals, _, _| passes::decide_conditions(it, globals));
+            .apply(Pass::Conditions, Gain::Likely, &|it, globals, _, _| passes::decide_conditions(it, globals))
+            | self.apply(Pass::LoopGuards, Gain::Likely, &|it, globals, _, _| passes::drop_loop_guards(it, globals));
         let one_trips = self.unroll(Pass::OneTripLoops, Gain::Certain, Loops::WithOneTrip);
         let clears =
             self.apply(Pass::SpreadClearing, Gain::Certain, &|it, globals, _, _| passes::spread_clearing(it, globals));
@@ -128,7 +128,9 @@ impl<'a, 'o> Run<'a, 'o> {
             return;
         }
         let mut changed =
-            !self.options.for_size && self.unroll(Pass::Unroll, Gain::None, Loops::UpTo(MAX_UNROLLED_SIZE));
+            self.apply(Pass::NestBreaks, Gain::None, &|it, globals, _, _| passes::nest_breaks(it, globals));
+        changed |= self.apply(Pass::ThreadJumps, Gain::Likely, &|it, globals, _, _| passes::thread_jumps(it, globals));
+        changed |= !self.options.for_size && self.unroll(Pass::Unroll, Gain::None, Loops::UpTo(MAX_UNROLLED_SIZE));
         changed |= self.apply(Pass::Arrays, Gain::Likely, &|it, globals, ownership, _| {
             passes::select_elements(it, globals, ownership)
         });
@@ -141,6 +143,7 @@ impl<'a, 'o> Run<'a, 'o> {
             self.clean_up();
         }
         self.apply(Pass::DeadStores, Gain::None, &|it, globals, _, _| passes::drop_dead_stores(it, globals));
+        self.apply(Pass::JoinAccesses, Gain::None, &|it, globals, _, _| passes::join_accesses(it, globals));
         self.apply(Pass::ReduceStrength, Gain::Likely, &|it, globals, _, _| passes::reduce_strength(it, globals));
     }
 

@@ -86,7 +86,7 @@ impl Contest<'_> {
         let is_specialized = || self.source.functions[number].leaves.iter().any(|leaf| leaf.specialized);
         after.is_worth_writing(before, model)
             || (gain == Gain::Position && after.cost(model) < before.cost(model))
-            || (after.counts == before.counts && is_specialized())
+            || (after.counts == before.counts && after.registers <= before.registers && is_specialized())
     }
 
     fn cost(&self, candidate: &Candidate) -> f64 {

@@ -26,6 +26,7 @@ pub(super) fn anticipate(source: &Shader, wanted: &[bool]) -> Shader {
         function.forget_position();
         changed[number] =
             take_defaults(function, globals) && passes::take_constants(function, globals, &ownerships[number]);
+        changed[number] |= passes::nest_breaks(function, globals);
         changed[number] |= passes::unroll_loops(function, globals, &ownerships[number], Loops::AsDriversDo);
     }
     if changed.contains(&true) {

@@ -170,7 +170,12 @@ pub(crate) fn count_some(shader: &Shader, target: &Target, rules: &RuleSet, want
         let (model, cfg) = (target.model(stage), Cfg::of(&function));
         let mut pressure = pressure(&function, &cfg, model);
         let index = RuleIndex::new(rules, model, |_| true);
-        let driver = Driver { model, index: &index, surroundings: Surroundings::of(&function, &cfg), explain: false };
+        let driver = Driver {
+            model,
+            index: &index,
+            surroundings: Surroundings::of(&function, &cfg).without_float_ranges(),
+            explain: false,
+        };
         let (slots, live) = function.live_slots(&function.definitions());
         let arrays = registers::Arrays::of(&function, &globals, &live);
         pressure.lanes += arrays.in_registers;

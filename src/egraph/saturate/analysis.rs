@@ -29,6 +29,8 @@ pub struct Surroundings {
     pub(super) is_geometric: bool,
     /// Whether the expressions are a position's, and so are decided blind to the other outputs.
     pub(super) is_position: bool,
+    /// Whether the range of a float may decide a comparison.
+    compares_ranges: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,12 +77,18 @@ impl Surroundings {
             has_large_translations: false,
             is_geometric: !matches!(function.stage, Stage::Fragment | Stage::Compute),
             is_position: false,
+            compares_ranges: true,
         })
     }
 
     /// The same, in a world where a large translation must not meet a vertex earlier than it does in the source.
     pub fn with_large_translations(self: Rc<Self>, has_large_translations: bool) -> Rc<Self> {
         Rc::new(Self { has_large_translations, ..Rc::unwrap_or_clone(self) })
+    }
+
+    /// The same as a driver sees them, which knows little more of a float than its sign.
+    pub fn without_float_ranges(self: Rc<Self>) -> Rc<Self> {
+        Rc::new(Self { compares_ranges: false, ..Rc::unwrap_or_clone(self) })
     }
 
     /// The same for a position, which is optimized as if the function had no loops.
@@ -255,6 +263,11 @@ impl egg::Analysis<Node> for Analyses {
             operands.push(&class.data);
         }
         let mut facts = facts_of(&canonical, &operands);
+        let compares_floats =
+            node.ty.is_bool() && operands.iter().any(|it| it.ty().is_float() && !it.facts.is_constant());
+        if compares_floats && !egraph.analysis.surroundings.compares_ranges {
+            facts = Facts::unknown(node.ty).with_uniform(facts.is_uniform());
+        }
         let mut specialized = node.op != Op::Undef && operands.iter().all(|data| data.specialized);
         let mut is_rigid = operands.iter().all(|data| data.is_rigid);
         if let Some(leaf) = egraph.analysis.leaf(node) {
