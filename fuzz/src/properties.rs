@@ -1,5 +1,7 @@
 //! What must hold of any input. Each function is one target, and panics at a finding.
 
+use std::io::Write;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use eggshade::internals::back::spirv::WriteOptions;
@@ -68,7 +70,19 @@ pub fn pipeline(bytes: &[u8]) {
 
     let optimized = program.optimize(emit, &options).unwrap();
     assert!(!optimized.outcome.warnings.iter().any(|warning| warning.contains("failed a check")));
-    if float == FloatMode::Exact {
-        program.verify(&optimized, float).unwrap();
+    if float == FloatMode::Exact
+        && let Err(mismatch) = program.verify(&optimized, float)
+    {
+        assert!(is_invalid_module(bytes), "{mismatch}");
     }
+}
+
+/// eggshade is no validator, and a module that `spirv-val` refuses has no meaning to keep.
+fn is_invalid_module(bytes: &[u8]) -> bool {
+    let refuses = || {
+        let mut validator = Command::new("spirv-val").stdin(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        validator.stdin.take()?.write_all(bytes).ok()?;
+        Some(!validator.wait().ok()?.success())
+    };
+    eggshade::is_spirv(bytes) && refuses() == Some(true)
 }

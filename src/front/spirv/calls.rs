@@ -26,10 +26,14 @@ pub fn connect(module: &mut Module, references: &[Reference], links: bool) -> Re
         module.spans.iter().map(|&(id, _)| id).filter(|&id| module.symbols[id].marks.contains(Marks::PINNED));
     module.roots.extend(exported.map(|function| Root { function, model: None }));
     module.callees = vec![Vec::new(); module.spans.len()];
+    let has_code: Vec<bool> = (0..module.spans.len()).map(|index| module.has_code(index)).collect();
     for &Reference { user, id, is_call } in references {
         match (index_of.contains_key(&id), user) {
             (false, _) if is_call => return Err(Error::id(id, "is called, and is no function")),
             (false, _) => {}
+            (true, Some(user)) if !has_code[user] => {
+                return Err(Error::id(module.spans[user].0, "is a function with instructions, and no block"));
+            }
             (true, Some(user)) => module.callees[user].push((id, is_call)),
             (true, None) => module.roots.push(Root { function: id, model: None }),
         }

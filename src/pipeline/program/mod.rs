@@ -267,7 +267,10 @@ impl Program {
             let options = WriteOptions { strip_nonsemantic: false, ..*options };
             module.write(&optimized.shader, &optimized.outcome.changed, &options).words
         };
-        Ok([Module::parse(module.words())?.lift_as_it_is()?, Module::parse(&words)?.lift_as_it_is()?])
+        let (mut before, mut after) = (Module::parse(module.words())?, Module::parse(&words)?);
+        let shaders = [before.lift_as_it_is()?, after.lift_as_it_is()?];
+        // A literal of an unknown instruction can equal a new label's id, and the result is then not read.
+        Ok(if after.left_alone().is_some() { [self.shader.clone(), optimized.shader.clone()] } else { shaders })
     }
 }
 
