@@ -7,7 +7,7 @@ mod common;
 use ash::vk;
 use eggshade::internals::ir::{Lanes, Mode, Node, Op, Operand, Properties, Scalar, Shape, Type, Value, evaluate};
 use eggshade::internals::tools::check::Edges;
-use eggshade::internals::tools::measure::{Device, Vulkan};
+use eggshade::internals::tools::measure::{Device, Purpose, Vulkan};
 
 const SAMPLES: usize = 128;
 /// A value is at most a 3 by 3 matrix, one scalar to a 64-bit word.
@@ -359,7 +359,7 @@ fn every_operation_computes_what_lavapipe_does() {
     let open = || {
         let vulkan = Vulkan::load().ok()?;
         let number = vulkan.devices().ok()?.iter().position(|device| device.name.contains("llvmpipe"))?;
-        vulkan.open(number).ok()
+        vulkan.open(number, Purpose::Statistics).ok()
     };
     let Some(device) = open() else { return common::skip("lavapipe is not installed") };
     let trials = trials();

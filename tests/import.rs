@@ -7,7 +7,7 @@ use common::Scratch;
 use eggshade::RuleSet;
 use eggshade::internals::rules::Rule;
 use eggshade::internals::tools::check::{Settings, check};
-use eggshade::internals::tools::missed::{Imported, Importer, import};
+use eggshade::internals::tools::missed::{Imported, Importer};
 
 /// A rule without its name.
 fn body(rule: &Rule) -> String {
@@ -15,7 +15,7 @@ fn body(rule: &Rule) -> String {
 }
 
 fn only(text: &str) -> Imported {
-    let [tuple] = &import(text).unwrap()[..] else { panic!("not one tuple in {text}") };
+    let [tuple] = &Importer::default().pasted(text).unwrap()[..] else { panic!("not one tuple in {text}") };
     tuple.clone()
 }
 
@@ -124,8 +124,8 @@ fn what_cannot_be_expressed_says_why() {
     for (tuple, reason) in cases {
         assert!(rules(tuple).is_err_and(|given| given.contains(reason)), "{tuple}: {:?}", rules(tuple));
     }
-    assert!(import("(('iadd', a, 0), a").unwrap_err().message().contains("never closed"));
-    assert!(import(&"(".repeat(100_000)).unwrap_err().message().contains("nested"));
+    assert!(Importer::default().pasted("(('iadd', a, 0), a").unwrap_err().message().contains("never closed"));
+    assert!(Importer::default().pasted(&"(".repeat(100_000)).unwrap_err().message().contains("nested"));
     let doubling = format!("({}a{}, a)", "('uabs_usub', ".repeat(40), ", b)".repeat(40));
     assert_eq!(rules(&doubling).unwrap_err(), "it is too large");
 }

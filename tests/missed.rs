@@ -5,7 +5,7 @@
 mod common;
 
 use eggshade::RuleSet;
-use eggshade::internals::tools::missed::import;
+use eggshade::internals::tools::missed::Importer;
 use serde_json::Value;
 
 /// What `missed` finds in some listings, with only these rules.
@@ -41,7 +41,7 @@ fn constants_and_sizes_are_generalized_with_the_least_freedoms() {
         "(fmul (fmul ?a ?b) ?c) (fmul ?a (const (fmul ?b ?c))) :when (and (const ?b) (const ?c)) :needs (reassoc)";
     assert_eq!(form["rule"], format!("(rule missed-1 {rule})"));
     assert_eq!(form["algebraic"], "(('~fmul', ('fmul(is_used_once)', a, '#b'), '#c'), ('fmul', a, ('fmul', b, c))),");
-    assert!(import(form["algebraic"].as_str().unwrap()).unwrap()[0].rule.is_ok());
+    assert!(Importer::default().pasted(form["algebraic"].as_str().unwrap()).unwrap()[0].rule.is_ok());
 }
 
 #[test]

@@ -5,7 +5,6 @@ mod nir_support;
 
 use eggshade::Program;
 use eggshade::internals::back::nir::print;
-use eggshade::internals::front::nir;
 use eggshade::internals::ir::interpret::Random;
 use eggshade::internals::ir::{
     Block, BlockId, Builder, Cfg, Exit, Function, Inst, Leaf, Mode, Op, Phi, Scalar, Shader, Terminator, Type, Value,

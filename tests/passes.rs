@@ -16,7 +16,8 @@ const COMPUTE: &str = "#version 450
 layout(local_size_x = 8) in;
 layout(binding = 0) buffer B { uint d[]; }; layout(push_constant) uniform P { uint n, s; };
 shared uint tile[12]; const uint zeros[12] = uint[](0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
-#define id gl_LocalInvocationIndex";
+#define id gl_LocalInvocationIndex
+#define GUARDED(first, test) uvec2 left = first; for (uint j = 0; !all(equal(left, uvec2(0))); left -= uvec2(left.y == 0, 1), j++) if (!(test)) break; else";
 
 fn text(shader: &Shader) -> String {
     print(&shader.functions[0], &shader.globals)
@@ -41,6 +42,7 @@ fn run(pass: Pass, head: &str, body: &str) -> Option<(String, Option<String>)> {
 
 #[test]
 fn each_pass_makes_its_change() {
+    let mut earlier = None;
     for (pass, head, body) in [
         (Pass::PropagateCopies, FRAGMENT, "float copy[4] = u.table; o = copy[i & 3];"),
         (Pass::Tables, FRAGMENT, "const float w[4] = float[](0.5, 1.0, 1.5, 2.0); o = w[i & 3];"),
@@ -58,12 +60,23 @@ fn each_pass_makes_its_change() {
         (Pass::FactorPhis, FRAGMENT, "if (y > 0.0) o = exp2(sin(x)); else o = exp2(cos(y));"),
         (Pass::ReduceStrength, COMPUTE, "uint k = s; for (uint j = 0; j < (n & 7); j++) d[j * k] = j;"),
         (Pass::DeadStores, COMPUTE, "d[id] = 1; d[id] = n;"),
+        (Pass::NestBreaks, COMPUTE, "for (uint j = 0; j < n; j++) { if (d[j] == s) continue; d[j] = id; }"),
+        (Pass::NestBreaks, COMPUTE, "switch (0) { default: if (id < n) { d[0] = 1; break; } d[1] = 2; }"),
+        (
+            Pass::ThreadJumps,
+            COMPUTE,
+            "bool done = d[9] > s; if (id < n) { d[0] = 1; done = true; } if (!done) d[1] = 2;",
+        ),
+        (Pass::JoinAccesses, COMPUTE, "uint a = d[id]; if (n < 4) tile[n] = s; tile[id] = a + d[id + 1];"),
+        (Pass::JoinAccesses, COMPUTE, "d[id] = n; if (n < 4) tile[n] = s; d[id + 1] = s;"),
+        (Pass::LoopGuards, COMPUTE, "GUARDED(uvec2(~0u), j < n) d[j] = s;"),
         (Pass::Feedback, COMPUTE, "if ((n - n) * s != 0) d[0] = 1; d[1] = 2;"),
     ] {
         let Some((before, after)) = run(pass, head, body) else { return };
         let after = after.unwrap_or_else(|| panic!("{} leaves\n{before}", pass.name()));
+        let suffix = if earlier.replace(pass) == Some(pass) { "-2" } else { "" };
         insta::with_settings!({ omit_expression => true, description => body }, {
-            insta::assert_snapshot!(pass.name(), format!("{before}\nbecomes\n\n{after}"));
+            insta::assert_snapshot!(format!("{}{suffix}", pass.name()), format!("{before}\nbecomes\n\n{after}"));
         });
     }
 }
@@ -91,6 +104,22 @@ fn a_pass_leaves_what_it_would_change_the_meaning_of() {
             COMPUTE,
             "if (id >= 4) return; if (id == 0) tile = zeros; barrier(); d[id] = tile[n & 7];",
         ),
+        (
+            Pass::NestBreaks,
+            COMPUTE,
+            "for (uint j = 0; j < n; j++) { if (j > s) { if (d[j] > 0) continue; } d[j] = id; }",
+        ),
+        (
+            Pass::ThreadJumps,
+            COMPUTE,
+            "bool done = d[9] > s; if (id < n) { d[0] = 1; done = true; } if (done) d[1] = 2;",
+        ),
+        (Pass::JoinAccesses, COMPUTE, "uint a = d[id]; if (n < 4) d[n] = s; tile[id] = a + d[id + 1];"),
+        (Pass::JoinAccesses, COMPUTE, "uint a = d[id]; if (n < 4) return; tile[id] = a + d[id + 1];"),
+        (Pass::JoinAccesses, COMPUTE, "d[id] = n; if (n < 4) tile[n] = d[s]; d[id + 1] = s;"),
+        (Pass::JoinAccesses, COMPUTE, "tile[id] = n; if (n < 4) barrier(); tile[id + 1] = s;"),
+        (Pass::LoopGuards, COMPUTE, "GUARDED(uvec2(~0u), j <= n) d[j] = s;"),
+        (Pass::LoopGuards, COMPUTE, "GUARDED(uvec2(1, 3), j < n) d[j] = s;"),
         (Pass::DeadStores, COMPUTE, "d[id] = 1; d[0] = d[n]; d[id] = n;"),
     ] {
         let Some((_, after)) = run(pass, head, body) else { return };

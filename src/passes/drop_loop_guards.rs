@@ -36,8 +36,15 @@ pub fn drop_loop_guards(function: &mut Function, globals: &mut Globals) -> bool 
         }
         for test in tests {
             let function = &mut *editor.function;
-            if !test.stays_if && !function[test.block].feeds_position && never_holds(function, it, test.condition) {
-                function[test.block].terminator.args_mut()[0] = function.graph.constant(Scalar::new(Type::BOOL, 0));
+            let leaves_if = match function.graph[test.condition] {
+                node if node.op == Op::Inot && test.stays_if => Some(node.args()[0]),
+                _ => (!test.stays_if).then_some(test.condition),
+            };
+            if !function[test.block].feeds_position
+                && leaves_if.is_some_and(|condition| never_holds(function, it, condition))
+            {
+                let stays = function.graph.constant(Scalar::new(Type::BOOL, test.stays_if.into()));
+                function[test.block].terminator.args_mut()[0] = stays;
                 editor.touch();
             }
         }

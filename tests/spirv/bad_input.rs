@@ -69,6 +69,30 @@ fn a_wrong_id_is_named_with_the_cause() {
 }
 
 #[test]
+fn a_type_may_hold_only_earlier_types_and_announced_pointers() {
+    for (globals, cause) in [
+        ("%early = OpTypeStruct %late\n%late = OpTypeInt 32 1", "is used before it is defined"),
+        ("%early = OpTypeRuntimeArray %late\n%late = OpTypeStruct %uint", "is used before it is defined"),
+        ("OpTypeForwardPointer %late Workgroup\n%late = OpTypeStruct %uint", "is announced as a pointer type"),
+    ] {
+        let message = round_trip(&or_skip!(compute("", "", globals, ""))).unwrap_err().to_string();
+        assert!(message.contains(cause), "{globals}: {message}");
+    }
+}
+
+#[test]
+fn a_module_that_is_left_alone_for_a_wrong_call_can_be_stripped() {
+    let code = "%x = OpExtInst %float %set 4000\n%a = OpFunctionCall %void %main\n%b = OpFunctionCall %void %other
+        OpReturn\nOpFunctionEnd\n%other = OpFunction %void None %signature\n%start = OpLabel";
+    let mut words = or_skip!(compute("%set = OpExtInstImport \"NonSemantic.X\"", "", "", code));
+    *words.iter_mut().find(|word| **word == u32::from_le_bytes(*b"NonS")).unwrap() = u32::from_le_bytes(*b"OurS");
+    let mut module = Module::parse(&words).unwrap();
+    let shader = module.lift(Passes::default()).unwrap();
+    assert!(module.left_alone().is_some());
+    assert_eq!(module.write(&shader, &[], &WriteOptions { strip_debug: true, ..WriteOptions::default() }).words, words);
+}
+
+#[test]
 fn a_huge_id_bound_is_refused() {
     let mut words = or_skip!(compute("", "", "", ""));
     words[3] = u32::MAX;

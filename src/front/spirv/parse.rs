@@ -1,6 +1,7 @@
 //! Reading a module: its ids, what is declared outside functions, and the order of its calls.
 
 use ::spirv::{BuiltIn, Capability, Decoration, ExecutionModel, MAGIC_NUMBER, Op};
+use rustc_hash::FxHashSet;
 
 use super::calls::{self, Reference};
 use super::grammar::Parts;
@@ -46,7 +47,10 @@ pub fn parse(words: &[u32]) -> Result<Module, Error> {
         let checked = undefined.map_or(Ok(()), |&id| Err(Error::id(id, "is used but never defined")));
         match (checked.and_then(|()| calls::connect(&mut module, &references, links)), module.unknown.first()) {
             // What looks wrong may be a result that the unknown instruction gives.
-            (Err(_), Some(&offset)) => module.left_alone = Some(unknown::describe(module.instruction(offset))),
+            (Err(_), Some(&offset)) => {
+                module.left_alone = Some(unknown::describe(module.instruction(offset)));
+                module.callees_first.clear();
+            }
             (result, _) => result?,
         }
     }
@@ -77,6 +81,7 @@ struct Reader {
     capabilities: Vec<Capability>,
     /// The ids that were used before any definition.
     forward_uses: Vec<Id>,
+    forward_pointers: FxHashSet<Id>,
     references: Vec<Reference>,
 }
 
@@ -115,6 +120,9 @@ impl Reader {
         };
         parts.visit_ids(note_use).ok_or_else(lacks_operand)?;
         if let Some(id) = parts.result {
+            if self.forward_pointers.contains(&id) && !matches!(parts.op, Op::TypePointer | Op::TypeUntypedPointerKHR) {
+                return Err(Error::id(id, "is announced as a pointer type, and is none"));
+            }
             self.define(id, parts, inst)?;
         }
         match (parts.op, self.function) {
@@ -142,11 +150,12 @@ impl Reader {
             }
             // This also keeps types and constants from holding themselves.
             let held = match parts.op {
-                Op::ConstantComposite => parts.args,
-                Op::TypeVector | Op::TypeMatrix => &parts.args[..1],
+                Op::ConstantComposite | Op::TypeStruct => parts.args,
+                Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray => &parts.args[..1],
                 _ => &[],
             };
-            if let Some(&part) = held.iter().find(|&&part| symbols[part].op == Op::Nop) {
+            let is_missing = |part: &&Id| symbols[**part].op == Op::Nop && !self.forward_pointers.contains(part);
+            if let Some(&part) = held.iter().find(is_missing) {
                 return Err(Error::id(part, "is used before it is defined"));
             }
         }
@@ -169,6 +178,7 @@ impl Reader {
         let args = parts.args;
         match parts.op {
             Op::Capability => self.read_capability(args[0]),
+            Op::TypeForwardPointer => _ = self.forward_pointers.insert(args[0]),
             Op::MemoryModel => self.has_memory_model = true,
             Op::ExtInstImport => self.symbol(inst.words[1])?.marks = instruction_set(&string(args)),
             Op::EntryPoint => self.module.entry_points.push(EntryPoint {

@@ -73,7 +73,7 @@ impl Vulkan {
     }
 
     /// Opens the device of this number in [`Vulkan::devices`]. One that is to run shaders on made-up data checks their accesses to buffers and images.
-    pub fn open_for(self, number: usize, purpose: Purpose) -> Result<Device, Error> {
+    pub fn open(self, number: usize, purpose: Purpose) -> Result<Device, Error> {
         let physical = self.physical_devices()?.get(number).copied();
         let physical = physical.ok_or_else(|| Error::NoDevice(format!("there is no Vulkan device {number}")))?;
         let (info, available) = (self.describe(physical)?, self.extensions(physical)?);

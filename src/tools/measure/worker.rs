@@ -29,7 +29,7 @@ pub fn serve(wanted: Option<&str>, workload: Option<Workload>) -> io::Result<()>
     let purpose = if workload.is_some() { Purpose::Running } else { Purpose::Statistics };
     let device = Vulkan::load().and_then(|vulkan| {
         let number = DeviceInfo::choose(&vulkan.devices()?, wanted, purpose)?;
-        vulkan.open_for(number, purpose)
+        vulkan.open(number, purpose)
     });
     say(MARK, &device.as_ref().map(|device| &device.info).map_err(Error::clone))?;
     let Ok(device) = device else { return Ok(()) };

@@ -78,11 +78,8 @@ impl<'a> Declarations<'a> {
         declarations
     }
 
-    /// The type with this id. One that is not declared before its use is opaque, unless it is a number's.
+    /// The type with this id. One that is not declared before its use is opaque.
     pub fn ty(&mut self, id: Id) -> TypeId {
-        if !self.types.contains_key(&id) && self.module.symbols[id].numeric != Type::OPAQUE {
-            self.declare_type(id);
-        }
         *self.types.entry(id).or_insert_with(|| self.globals.types.add(DataType::Opaque, id))
     }
 
