@@ -12,8 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::unify::may_run_ahead;
 use crate::analysis::{Pointers, Readiness};
 use crate::ir::{
-    Block, BlockId, Builder, Cfg, Editor, Exit, Function, Globals, Hint, Merge, Mode, Op, Phi, Properties, Terminator,
-    Type, Value,
+    Block, BlockId, Builder, Cfg, Editor, Exit, Function, Globals, Hint, Merge, Mode, Op, Phi, Properties, Slot,
+    Terminator, Type, Value,
 };
 
 /// The most lanes of arithmetic that a discarded invocation may now run before it ends.
@@ -80,6 +80,28 @@ impl Pairs {
             super::simplify_cfg(function, globals);
         }
         merged
+    }
+
+    /// Gives `slots` the `chosen` values in place of the phis of `end`. It looks only at what comes after those, since
+    /// it runs once for each pair.
+    pub fn choose(&self, function: &mut Function, slots: &[Slot], end: BlockId, chosen: &FxHashMap<Value, Value>) {
+        let (mut copies, mut pending) = (chosen.clone(), function.values(slots));
+        let known = |copies: &FxHashMap<Value, Value>, value: Value| {
+            copies.get(&value).copied().or((!self.ready.is_after(value, BlockId(end.0 - 1))).then_some(value))
+        };
+        while let Some(&value) = pending.last() {
+            let node = function.graph[value];
+            if known(&copies, value).is_some() {
+                pending.pop();
+            } else if let Some(&missing) = node.args().iter().find(|&&arg| known(&copies, arg).is_none()) {
+                pending.push(missing);
+            } else {
+                let copy = function.graph.add(node.map(|arg| known(&copies, arg).unwrap_or(arg)));
+                function.origin(value).into_iter().for_each(|origin| function.set_origin(copy, origin));
+                copies.insert(value, copy);
+            }
+        }
+        slots.iter().for_each(|&slot| function[slot] = known(&copies, function[slot]).unwrap_or(function[slot]));
     }
 
     /// Whether the phis between two branches can go below the second.
@@ -198,13 +220,10 @@ fn merge_twins(editor: &mut Editor<'_>, pairs: &Pairs, first: Selection, mut sec
         let mut slots = editor.function.slots_of(blocks.map(BlockId));
         let phi_slots = editor.function.slots_of([second.end].into_iter()).into_iter();
         slots.extend(
-            phi_slots.filter(|&slot| {
-                matches!(slot, crate::ir::Slot::Phi(..)) && editor.function.use_block(slot) == late[side]
-            }),
+            phi_slots.filter(|&slot| matches!(slot, Slot::Phi(..)) && editor.function.use_block(slot) == late[side]),
         );
         if !chosen.is_empty() {
-            let values = editor.function.substitute(&editor.function.values(&slots), &chosen);
-            editor.function.assign(&slots, &values);
+            pairs.choose(editor.function, &slots, first.end, &chosen);
         }
         ends[side] = if arm == second.end { early[side] } else { late[side] };
     }

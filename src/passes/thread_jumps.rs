@@ -35,7 +35,7 @@ fn thread_once(function: &mut Function, globals: &mut Globals) -> bool {
         && pairs.merge(function, globals, |editor, pairs, first, second| {
             let skipping =
                 [0, 1].into_iter().find_map(|side| skip(editor.function, &pairs.cfg, first, second, side))?;
-            pairs.phis_may_move(editor, first, second).then(|| nest(editor, &pairs.cfg, first, second, skipping))
+            pairs.phis_may_move(editor, first, second).then(|| nest(editor, pairs, first, second, skipping))
         })
 }
 
@@ -67,7 +67,7 @@ fn skip(function: &Function, cfg: &Cfg, first: Selection, second: Selection, sid
 }
 
 /// Moves the second branch to the end of the first one's other arm.
-fn nest(editor: &mut Editor<'_>, cfg: &Cfg, first: Selection, second: Selection, [from, last]: Skip) {
+fn nest(editor: &mut Editor<'_>, pairs: &Pairs, first: Selection, second: Selection, [from, last]: Skip) {
     let phis = std::mem::take(&mut editor.function[first.end].phis);
     let chosen = |skips: bool| -> FxHashMap<Value, Value> {
         let edges = phis.iter().flat_map(|phi| phi.incoming.iter().map(|edge| (phi.result, edge)));
@@ -76,11 +76,10 @@ fn nest(editor: &mut Editor<'_>, cfg: &Cfg, first: Selection, second: Selection,
     let (skipped, entered) = (chosen(true), chosen(false));
     let passed: Vec<Value> = editor.function[second.end].phis.iter().filter_map(|phi| phi.from(last)).collect();
     editor.move_code(first.end, first.header);
-    let join = editor.gather_edges(cfg.predecessors(second.end), second.end);
+    let join = editor.gather_edges(pairs.cfg.predecessors(second.end), second.end);
     let function = &mut *editor.function;
     let slots = function.slots_of((first.end.0..second.end.0).map(BlockId).chain([join]));
-    let values = function.substitute(&function.values(&slots), &entered);
-    function.assign(&slots, &values);
+    pairs.choose(function, &slots, first.end, &entered);
     for (phi, value) in function[second.end].phis.iter_mut().zip(passed) {
         phi.incoming.push((from, skipped.get(&value).copied().unwrap_or(value)));
     }
