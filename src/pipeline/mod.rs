@@ -73,8 +73,8 @@ pub fn observe_shader(shader: &mut Shader, options: &Options, observer: &mut dyn
 
 /// Rewrites a shader in place, whether or not that gains.
 #[cfg(feature = "cli")]
-pub(crate) fn rewrite_shader(shader: &mut Shader, options: &Options) {
-    rewrite(shader, options, None);
+pub(crate) fn rewrite_shader(shader: &mut Shader, options: &Options, observer: Option<&mut dyn Observer>) {
+    rewrite(shader, options, observer);
 }
 
 /// The pipeline. Gives what each function has gained.

@@ -102,5 +102,9 @@ fn entry(
 ) -> String {
     let (places, shaders) = (plural(*count, "place"), plural(shaders.len(), "shader"));
     let compiled = compiled.as_ref().map(|compiled| format!(" {compiled}")).unwrap_or_default();
-    format!("\n; Saves {saving:.0} at {places} in {shaders}; {verdict}.{compiled}\n{rule}\n")
+    let worth = match count {
+        0 => "Simplifies only what other rules make".into(),
+        _ => format!("Saves {saving:.0} at {places} in {shaders}"),
+    };
+    format!("\n; {worth}; {verdict}.{compiled}\n{rule}\n")
 }

@@ -9,13 +9,13 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
+use super::midway::Midway;
 use super::range::Range;
 use super::term::{Term, VECTOR_LANES, is_modifier};
 use crate::analysis::facts::Facts;
 use crate::ir::{Builder, Freedoms, Function, Graph, Node, Op, Scalar, Shader, Stage, Type, Value};
 use crate::pipeline::{Options, Reader, Scope, rewrite_shader};
-use crate::target::Target;
-use crate::target::{Level, lower};
+use crate::target::{Level, Target, lower};
 
 /// The most parts of any sort, which bounds chains of modifiers and of squares.
 const MAX_PARTS: usize = 24;
@@ -53,10 +53,14 @@ pub(crate) struct Tally {
     pub shaders: Vec<u32>,
 }
 
+pub(crate) type Sites = IndexMap<Site, Tally, FxBuildHasher>;
+
 /// The small expressions of some shaders.
 #[derive(Clone, Debug, Default)]
 pub struct Census {
-    pub(crate) sites: IndexMap<Site, Tally, FxBuildHasher>,
+    pub(crate) sites: Sites,
+    /// Those of the e-graphs, whether or not a result has them. Each counts once in a shader.
+    pub(crate) midway: Sites,
     /// Every operation that occurs.
     pub(crate) ops: FxHashSet<Op>,
     pub(crate) shaders: u32,
@@ -93,7 +97,14 @@ impl Census {
     pub fn after_optimizing(shader: &Shader, options: &Options) -> Self {
         let (mut census, mut optimized) = (Self { shaders: 1, ..Self::default() }, shader.clone());
         let variant = Scope::Everything.into();
-        rewrite_shader(&mut optimized, &Options { reader: Reader::Driver, variant, ..options.clone() });
+        let stage_of = |stage| like_stage(&options.target, stage);
+        let mut midway = Midway::new(&stage_of);
+        rewrite_shader(
+            &mut optimized,
+            &Options { reader: Reader::Driver, variant, ..options.clone() },
+            Some(&mut midway),
+        );
+        census.midway.extend(midway.sites.into_iter().map(|site| (site, Tally { count: 1, shaders: vec![0] })));
         for (functions, level, kind) in [
             (optimized.functions, Level::Machine, Kind::Lanes),
             (shader.functions.clone(), Level::Vectors, Kind::Vectors),
@@ -109,22 +120,23 @@ impl Census {
 
     /// Adds the census of further shaders.
     pub fn merge(&mut self, other: Self) {
-        for (site, more) in other.sites {
-            let tally = self.sites.entry(site).or_default();
-            tally.count += more.count;
-            tally.shaders.extend(more.shaders.iter().map(|shader| shader + self.shaders));
+        for (sites, others) in [(&mut self.sites, other.sites), (&mut self.midway, other.midway)] {
+            for (site, more) in others {
+                let tally = sites.entry(site).or_default();
+                tally.count += more.count;
+                tally.shaders.extend(more.shaders.iter().map(|shader| shader + self.shaders));
+            }
+            if sites.len() > MAX_SITES {
+                sites.sort_by_cached_key(|_, tally| std::cmp::Reverse((tally.shaders.len(), tally.count)));
+                sites.truncate(MAX_SITES / 2);
+            }
         }
         self.ops.extend(other.ops);
         self.shaders += other.shaders;
-        if self.sites.len() > MAX_SITES {
-            self.sites.sort_by_cached_key(|_, tally| std::cmp::Reverse((tally.shaders.len(), tally.count)));
-            self.sites.truncate(MAX_SITES / 2);
-        }
     }
 
     fn count(&mut self, function: &Function, roots: &[Value], target: &Target, kind: Kind) {
-        let is_alike = |stage: &Stage| target.model(*stage).features == target.model(function.stage).features;
-        let stage = [Stage::Compute, Stage::Fragment].into_iter().find(is_alike).unwrap_or(function.stage);
+        let stage = like_stage(target, function.stage);
         let (graph, order) = (&function.graph, function.graph.reachable(roots.iter().copied()));
         let cutter = Cutter::new(graph, &order, roots, kind);
         let (mut cuts, mut is_fixed) = (vec![Vec::new(); graph.len()], vec![false; graph.len()]);
@@ -153,6 +165,11 @@ impl Census {
             cuts[usize::from(value)] = own;
         }
     }
+}
+
+fn like_stage(target: &Target, stage: Stage) -> Stage {
+    let is_alike = |other: &Stage| target.model(*other).features == target.model(stage).features;
+    [Stage::Compute, Stage::Fragment].into_iter().find(is_alike).unwrap_or(stage)
 }
 
 /// A driver knows that adding zero does nothing. Where its finished code still does, that is its spelling of a move, or

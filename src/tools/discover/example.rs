@@ -38,7 +38,7 @@ impl Site {
     pub fn optimized_cost(&self, term: &Term, options: &Options) -> f64 {
         let options = Options { reader: Reader::Driver, variant: Scope::Everything.into(), ..options.clone() };
         let mut shader = self.shader(&self.with_surroundings(term));
-        rewrite_shader(&mut shader, &options);
+        rewrite_shader(&mut shader, &options, None);
         estimate_with(&shader, &options.target, &options.rules).under(options.target.model(self.stage).objective)
     }
 }

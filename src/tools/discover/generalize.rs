@@ -253,8 +253,10 @@ impl Draft {
         text::rule("found", [&left, &right], &guards, needs).ok()
     }
 
-    /// Whether the right side uses a variable that stands for a constant. If not, any value will do.
+    /// Whether the right side computes a constant from a variable that stands for one. If not, any value will do.
     fn must_be_constant(&self, number: u32) -> bool {
-        self.right.variables().any(|other| other == number)
+        let is_folded =
+            |part: &&Term| !part.operands().is_empty() && part.variables().all(|it| it >= self.first_constant);
+        self.right.parts().filter(is_folded).any(|part| part.variables().any(|other| other == number))
     }
 }

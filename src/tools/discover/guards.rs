@@ -190,8 +190,10 @@ impl<'a> Trial<'a> {
 
     /// Whether each constant takes several values in these rows, and no two are always the same.
     fn leaves_constants_open(&self, rows: Rows) -> bool {
+        let unsigned_zero = |it: Scalar| if it.ty.is_float() && it.float() == 0.0 { Scalar::new(it.ty, 0) } else { it };
         let values = |column: &Column| {
-            (0..ROWS).filter(|&row| rows.has(row)).filter_map(|row| column[row * self.samples.lanes]).collect()
+            let values = (0..ROWS).filter(|&row| rows.has(row)).filter_map(|row| column[row * self.samples.lanes]);
+            values.map(unsigned_zero).collect()
         };
         let columns: IndexSet<Vec<Scalar>> = self.samples.inputs[self.ranges.len()..].iter().map(values).collect();
         let varies = |column: &Vec<Scalar>| {

@@ -1,7 +1,7 @@
 //! Finding new rules in real shaders.
 //!
 //! ```text
-//! harvest     the small expressions that the present rules leave
+//! harvest     the small expressions that the present rules leave, and those that they make on their way
 //! search      a cheaper term with the same results on sample inputs, which the optimizer does not reach
 //! shrink      to the part of the two that matters
 //! generalize  constants and sizes, under the weakest guard and the fewest freedoms
@@ -17,6 +17,7 @@ mod example;
 mod formulas;
 mod generalize;
 mod guards;
+mod midway;
 mod price;
 #[cfg(feature = "vulkan")]
 mod probe;
@@ -48,6 +49,7 @@ use crate::ir::Freedoms;
 use crate::pipeline::Options;
 use crate::rules::{Rule, RuleSet};
 use crate::tools::check::{self, Verdict};
+use census::Sites;
 use shrink::Equation;
 use term::Term;
 
@@ -74,7 +76,7 @@ pub struct Discovery {
     pub rule: Rule,
     /// What the checker found.
     pub verdict: Verdict,
-    /// In how many places it saves something.
+    /// In how many places of the results it saves something. With none, it simplifies only what other rules make.
     pub count: usize,
     /// The shaders that have them, by their place in the census.
     pub shaders: BTreeSet<u32>,
@@ -96,7 +98,14 @@ struct Find<'a> {
 pub fn discover(census: &Census, options: &Options, settings: &Settings, progress: &ProgressBar) -> Vec<Discovery> {
     let (mut options, mut found) = (options.clone(), Vec::<Discovery>::new());
     let mut attempts: FxHashMap<([Term; 2], Freedoms), usize> = FxHashMap::default();
-    for (size, sites) in most_widespread(census, settings) {
+    let mut by_size = most_widespread(&census.sites, settings);
+    for (size, sites) in most_widespread(&census.midway, settings) {
+        by_size
+            .entry(size)
+            .or_default()
+            .extend(sites.into_iter().filter(|(site, _)| !census.sites.contains_key(*site)));
+    }
+    for (size, sites) in by_size {
         restart(progress, format!("searching among {size} operations"), sites.len());
         let open = sites.into_par_iter().inspect(|_| progress.inc(1)).filter(|(site, _)| is_open(site, &found));
         let finds: Vec<Find<'_>> = open.flat_map_iter(|(site, tally)| finds(site, tally, &options, settings)).collect();
@@ -135,10 +144,10 @@ pub(crate) fn restart(progress: &ProgressBar, label: impl Into<String>, steps: u
 }
 
 /// The sites to search, by size. One that is rare only for its constants or ranges ranks with the others of its shape.
-fn most_widespread<'a>(census: &'a Census, settings: &Settings) -> BTreeMap<usize, Vec<(&'a Site, &'a Tally)>> {
+fn most_widespread<'a>(sites: &'a Sites, settings: &Settings) -> BTreeMap<usize, Vec<(&'a Site, &'a Tally)>> {
     let weight =
         |tally: &Tally| tally.shaders.len() as f64 * (1.0 + (tally.count as f64 / tally.shaders.len() as f64).ln());
-    let mut sites: Vec<_> = census.sites.iter().filter(|(_, tally)| tally.count >= settings.least_count).collect();
+    let mut sites: Vec<_> = sites.iter().filter(|(_, tally)| tally.count >= settings.least_count).collect();
     sites.sort_by_cached_key(|(_, tally)| Reverse(OrderedFloat(weight(tally))));
     let mut shapes: FxHashMap<Term, Vec<usize>> = FxHashMap::default();
     sites.iter().enumerate().for_each(|(index, (site, _))| shapes.entry(site.term.blind()).or_default().push(index));
@@ -227,7 +236,7 @@ fn free_name(rule: &Rule, rules: &RuleSet) -> String {
 }
 
 /// Counts all places at which a rule saves something alone. One that pays only by what surrounds it keeps the count of
-/// its example.
+/// its example, if a result has that.
 fn count(discovery: &mut Discovery, census: &Census, options: &Options) {
     let (mut count, mut saving, mut shaders) = (0, 0.0, BTreeSet::new());
     for (site, tally) in &census.sites {
@@ -237,7 +246,7 @@ fn count(discovery: &mut Discovery, census: &Census, options: &Options) {
             shaders.extend(&tally.shaders);
         }
     }
-    if count >= discovery.count {
+    if count >= discovery.count || !census.sites.contains_key(&discovery.example.site) {
         (discovery.count, discovery.saving, discovery.shaders) = (count, saving, shaders);
     }
 }

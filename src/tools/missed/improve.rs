@@ -64,7 +64,7 @@ impl Improver {
             return None;
         }
         let mut shader = site.shader(std::slice::from_ref(&site.term));
-        rewrite_shader(&mut shader, &self.options);
+        rewrite_shader(&mut shader, &self.options, None);
         let function = &shader.functions[0];
         let term = Term::of(&function.graph, function.roots()[0], &mut { MAX_RESULT_PARTS })?;
         if term.canonical() == site.term || !term.ops().all(|op| model.has(op)) {
