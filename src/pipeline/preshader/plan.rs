@@ -32,7 +32,7 @@ pub fn optimize(
 ) -> Result<(Outcome, Option<Preshader>), PreshaderError> {
     let Some(place) = options.preshader else { return Ok((optimize_shader(shader, options), None)) };
     place.require_free(words.unwrap_or_default())?;
-    let (mut draft, outcome) = Planner::new(options, place).plan(shader)?;
+    let Plan { mut draft, outcome, .. } = Planner::new(options, place).plan(shader)?;
     let preshader = describe(&mut draft, shader, place).map(|described| described.0);
     *shader = draft.shader;
     Ok((outcome, preshader))
@@ -41,11 +41,19 @@ pub fn optimize(
 /// What a preshader takes from a shader, or would. `None` if the shader gets none.
 pub fn advise(shader: &Shader, options: &Options) -> Option<Advice> {
     let place = options.preshader.unwrap_or(PreshaderOptions::new(u32::MAX, u32::MAX));
-    let (mut draft, outcome) = Planner::new(options, place).plan(shader).ok()?;
+    let Plan { mut draft, outcome, plain } = Planner::new(options, place).plan(shader).ok()?;
     let (preshader, names) = describe(&mut draft, shader, place)?;
     let values = advice::uniform_work(&draft, &names, outcome.before.instructions - outcome.after.instructions);
-    let instructions = optimize_shader(&mut shader.clone(), options).after.instructions - outcome.after.instructions;
+    let plain = plain.unwrap_or_else(|| optimize_shader(&mut shader.clone(), options).after);
+    let instructions = plain.instructions - outcome.after.instructions;
     Some(Advice { values, instructions: instructions.max(0.0), bytes: preshader.output().size })
+}
+
+struct Plan {
+    draft: Draft,
+    outcome: Outcome,
+    /// The cost of the result without a preshader, if that was made on the way.
+    plain: Option<Estimate>,
 }
 
 struct Planner<'a> {
@@ -67,15 +75,17 @@ impl<'a> Planner<'a> {
         Self { options, hosted, binding: (place.set, place.binding), limit: place.max_bytes.min(MAX_OUTPUT_BYTES) }
     }
 
-    fn plan(&self, shader: &Shader) -> Result<(Draft, Outcome), PreshaderError> {
+    fn plan(&self, shader: &Shader) -> Result<Plan, PreshaderError> {
         let (globals, source) = (&shader.globals, Draft::new(shader.clone()));
         let has_block = globals.variables.iter().any(|variable| block_of(variable, &globals.types).is_some());
         if !has_block || globals.has_unknown_code {
-            return Ok(self.finish(source, false));
+            let (draft, outcome) = self.finish(source, false);
+            return Ok(Plan { draft, outcome, plain: None });
         }
         // The rest is still the source's here, so this is what the shader gets if moving more gains too little.
         let base = self.move_positions(source.clone(), Scope::PositionOnly.into())?;
         let mut best = self.finish(base.clone(), false);
+        let plain = base.moved.is_empty().then(|| best.1.after.clone());
         let before = if base.moved.is_empty() { best.1.before.clone() } else { self.price(shader) };
         if self.options.variant.scope != Scope::PositionOnly {
             // One run for both parts lets the rest share the position's values.
@@ -85,7 +95,7 @@ impl<'a> Planner<'a> {
             };
             best = self.move_rest(regrouped, &base, best);
         }
-        Ok((best.0, Outcome { before, ..best.1 }))
+        Ok(Plan { draft: best.0, outcome: Outcome { before, ..best.1 }, plain })
     }
 
     /// A position moves if all of its uniform work fits, whatever else the module has.
