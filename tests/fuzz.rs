@@ -5,6 +5,8 @@ mod mutation;
 #[path = "../fuzz/src/properties.rs"]
 mod properties;
 
+use eggshade::internals::front::spirv::{Module, Unwritable};
+
 const MUTATIONS: u32 = 40;
 
 const MODULE: &[u8] = include_bytes!("../examples/shaders/mesh.vert.spv");
@@ -31,4 +33,12 @@ fn the_readers_take_damaged_input() {
 #[test]
 fn the_pipeline_takes_damaged_input() {
     holds(properties::pipeline, &[MODULE, NIR, EXPRESSION]);
+}
+
+#[test]
+fn an_operand_without_a_definition_leaves_its_function_as_it_came() {
+    let mut module = Module::from_bytes(include_bytes!("cases/fuzz/operand-without-definition.spv")).unwrap();
+    let shader = module.lift(Default::default()).unwrap();
+    let written = module.write(&shader, &vec![true; shader.functions.len()], &Default::default());
+    assert!(written.refused.iter().any(|refusal| refusal.reason == Unwritable::Undefined));
 }

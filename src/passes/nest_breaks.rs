@@ -70,7 +70,14 @@ fn branches_around_jumps(
     let can_nest = |&branch: &BlockId| {
         let block = &function[branch];
         let has_one_way_on = match block.merge {
-            Some(Merge::Selection(merge)) => merge != end && cfg.predecessors(merge).len() <= 1,
+            Some(Merge::Selection(merge)) => {
+                // A conditional edge into a merge block is valid only while that is one.
+                let falls_out = |from: BlockId| {
+                    structure.header(from) == Some(branch) && function[from].terminator.args().is_empty()
+                };
+                let ways = cfg.predecessors(merge);
+                merge != end && ways.len() <= 1 && ways.iter().all(|&from| from == branch || falls_out(from))
+            }
             Some(Merge::Loop { .. }) => false,
             None => true,
         };
@@ -81,7 +88,14 @@ fn branches_around_jumps(
     };
     let holds_all = branches.first().is_some_and(|&first| jumps.iter().all(|&from| cfg.dominates(first, from)));
     let is_plain = !function[end].phis.iter().any(|phi| is_marked(phi.result));
-    (holds_all && is_plain && branches.len() <= MAX_JUMPS && branches.iter().all(can_nest)).then_some(branches)
+    // SPIR-V lets two arms meet before their merge block, which would be a second way out of a new construct.
+    let stays_below = |&branch: &BlockId| {
+        let below = (branch.0..end.0).map(BlockId).filter(|&it| cfg.rank(it).is_some() && cfg.dominates(branch, it));
+        let mut targets = below.flat_map(|it| function[it].terminator.successors());
+        targets.all(|target| target >= end || cfg.dominates(branch, target))
+    };
+    let fits = branches.len() <= MAX_JUMPS && branches.iter().all(can_nest) && branches.iter().all(stays_below);
+    (holds_all && is_plain && fits).then_some(branches)
 }
 
 /// Gives each branch, from the last, a new merge block in which the jumps below it meet.

@@ -241,6 +241,15 @@ impl Machine<'_> {
                 let op = GlslStd450Op::from_u32(args[1]).unwrap();
                 lanewise(&all(2).collect::<Vec<_>>(), &|args| extended(op, args))
             }
+            // An undefined truth is either one, so the other operand can decide alone.
+            Op::LogicalAnd | Op::LogicalOr => {
+                let decides = Data::Number((op == Op::LogicalOr).into());
+                let lane = |pair: [Data; 2]| match pair.contains(&decides) {
+                    true => decides.clone(),
+                    false => lanewise(&pair, &|args| core(op, args)),
+                };
+                self.filled(ty, &mut value(0).leaves().into_iter().zip(value(1).leaves()).map(|pair| lane(pair.into())))
+            }
             _ => lanewise(&all(0).collect::<Vec<_>>(), &|args| core(op, args)),
         };
     }

@@ -25,8 +25,9 @@ use random::Random;
 use spirv::Op;
 
 const PROGRAMS: u64 = 400;
-/// Seeds that show rarer faults: phis of structures around a loop's header, and a twin of an initialized variable.
-const ONCE_WRONG: [u64; 8] = [5110, 5359, 7226, 9104, 9560, 11406, 13679, 14380];
+/// Seeds that show rarer faults: phis of structures around a loop's header, a twin of an initialized variable, and
+/// a `continue` beside a conditional edge into a merge block, or beside arms that meet early.
+const ONCE_WRONG: [u64; 12] = [5110, 5359, 7226, 9104, 9560, 11406, 13679, 14380, 21712, 43719, 53958, 54552];
 /// How many sets of buffers each program runs on.
 const RUNS: u64 = 6;
 const VERIFIED_ONE_IN: u64 = 5;

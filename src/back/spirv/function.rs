@@ -46,6 +46,8 @@ pub struct Writer<'a> {
     /// The line that holds in the output, and the one that the next instruction needs.
     pub written_line: LineId,
     pub line: LineId,
+    /// Whether a value was needed before it was written, which only a damaged module causes.
+    pub used_too_early: bool,
 }
 
 impl<'a> Deref for Writer<'a> {
@@ -90,9 +92,10 @@ pub fn write(function: &Function, controls: Controls, target: Target<'_>) -> Res
         block: BlockId(0),
         written_line: LineId::default(),
         line: LineId::default(),
+        used_too_early: false,
     };
     writer.write();
-    Ok(writer.words)
+    if writer.used_too_early { Err(Unwritable::Undefined) } else { Ok(writer.words) }
 }
 
 /// A type that the capabilities allow is declared when it is first needed. Adding a capability could keep the

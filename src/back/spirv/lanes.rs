@@ -54,6 +54,10 @@ impl Writer<'_> {
                 let whole = self.whole(source, signed);
                 (Spv::VectorShuffle, [whole, whole].into_iter().chain(picks.into_iter().map(u32::from)).collect())
             }
+            _ if source == value => {
+                self.used_too_early = true;
+                return own;
+            }
             _ => {
                 let inner = self.function.graph[source];
                 let through_column = inner.op == Op::Column && !self.is_literal(source);

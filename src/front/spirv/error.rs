@@ -66,6 +66,9 @@ pub enum Unwritable {
     /// It has an operation at a size that Vulkan lacks.
     #[error("needs `{0}` on {1}, which Vulkan lacks")]
     Operation(Op, Type),
+    /// Damage that the reader does not see has left an operand without a definition before it.
+    #[error("uses a value that nothing before it defines")]
+    Undefined,
     /// The module has too few ids left.
     #[error("needs more ids than SPIR-V's limit of {} leaves", super::MAX_ID_BOUND)]
     IdBound,

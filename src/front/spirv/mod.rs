@@ -21,6 +21,7 @@ use std::ops::Range;
 use ::spirv::{Decoration, ExecutionModel, Op};
 
 pub use error::{Error, Unwritable};
+#[cfg(any(feature = "wgsl-out", feature = "vulkan"))]
 pub(crate) use grammar::Parts;
 pub use rewrite::{Rewrite, append};
 pub use specialize::{Setting, Specialization, SpecializeError, Specialized};
