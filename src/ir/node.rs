@@ -2,7 +2,7 @@
 
 use super::{BlockId, Mode, Op, Properties, Scalar, Type};
 
-/// Names a node of a [`Graph`](super::Graph), or a class of an e-graph.
+/// Names a node of a `Graph`, or a class of an e-graph.
 pub use egg::Id as Value;
 
 /// A pure operation. Graphs and e-graphs share this type.
@@ -12,9 +12,9 @@ pub struct Node {
     pub op: Op,
     /// The result's type.
     pub ty: Type,
-    /// [`Mode::FREE`] unless the operation has [`Properties::MODE`].
+    /// `Mode::FREE` unless the operation has `Properties::MODE`.
     pub mode: Mode,
-    /// A constant's bits, a leaf's or undef's number, a packed [`Swizzle`], a column's index, a guard (see
+    /// A constant's bits, a leaf's or undef's number, a packed `Swizzle`, a column's index, a guard (see
     /// [`Node::guard`]), [`Node::COUNT_IN_RANGE`] or [`Node::TIES_EITHER_WAY`]. Otherwise 0.
     pub imm: u64,
     /// Tells apart copies of one expression that are to be computed in different branches.
@@ -34,7 +34,7 @@ impl Node {
     /// In `imm` of a `fround_even`: the source is SPIR-V's `Round`, which lets the driver round a half either way.
     pub const TIES_EITHER_WAY: u64 = 1;
 
-    /// A node as given, unchecked. [`Builder`](super::Builder) is the usual way to make one.
+    /// A node as given, unchecked. `Builder` is the usual way to make one.
     pub fn new(op: Op, ty: Type, args: &[Value], mode: Mode, imm: u64) -> Self {
         let mut operands = [Value::from(0); Self::MAX_ARGS];
         operands[..args.len()].copy_from_slice(args);
@@ -78,7 +78,7 @@ impl Node {
         lanes.iter().rev().fold(0, |imm, &lane| imm << 4 | u64::from(lane))
     }
 
-    /// The block above which a [`Properties::GUARDED`] operation must not move.
+    /// The block above which a `Properties::GUARDED` operation must not move.
     pub fn guard(&self) -> Option<BlockId> {
         (self.op.has(Properties::GUARDED) && self.imm > 0).then(|| BlockId(self.imm as u32 - 1))
     }

@@ -300,7 +300,7 @@ impl Op {
             || matches!(self, Fasin | Facos | Facosh | Fatanh | Fatan2 | Frefract)
     }
 
-    /// Whether [`expand`](super::expand) spells it in simpler operations.
+    /// Whether `expand` spells it in simpler operations.
     pub fn is_compound(self) -> bool {
         matches!(self.meaning(), Meaning::Compound(_))
     }

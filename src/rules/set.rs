@@ -73,7 +73,7 @@ impl RuleSet {
     }
 
     /// Adds the rules of a text, and returns them. They are type-checked, but not tested: see
-    /// [`check`](crate::tools::check). After a mistake, the set is as it was. A built-in rule whose name they take stays, as
+    /// [`screen`](crate::screen). After a mistake, the set is as it was. A built-in rule whose name they take stays, as
     /// `builtin/NAME`.
     pub fn add_text(&mut self, file_name: &str, text: &str) -> Result<&[Rule], Diagnostic> {
         self.add_texts(&[(file_name, text)])

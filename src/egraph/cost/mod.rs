@@ -41,7 +41,7 @@ const WORK_PER_OVERWRITTEN_WORD: f64 = 3.0;
 /// A program's static cost.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Estimate {
-    /// How many it has of each key of [`CostKey::all`].
+    /// How many it has of each key of a cost model.
     pub counts: Vec<f64>,
     /// Machine instructions.
     pub instructions: f64,
