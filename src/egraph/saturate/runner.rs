@@ -100,6 +100,18 @@ impl Saturation {
                 }
             }
         }
+        self.drop_identities();
+    }
+
+    /// Takes each node like `x * 1` out of the class of `x`. It is never the cheapest, and rules would match through it
+    /// without end.
+    fn drop_identities(&mut self) {
+        for class in self.egraph.classes_mut().filter(|class| class.nodes.len() > 1) {
+            let id = class.id;
+            if class.nodes.iter().any(|node| !node.args().contains(&id)) {
+                class.nodes.retain(|node| !node.args().contains(&id));
+            }
+        }
     }
 
     fn search(
