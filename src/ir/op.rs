@@ -140,7 +140,7 @@ operations! {
     Fasin "fasin" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::asin(a));
     Facos "facos" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::acos(a));
     Fatan "fatan" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::atan(a));
-    Fatan2 "fatan2" Lanewise(F, F) -> F [MODE APPROXIMATE] Real(libm::atan2);
+    Fatan2 "fatan2" Lanewise(F, F) -> F [MODE APPROXIMATE] Bits(|x| angle(x[0], x[1]));
     Fsinh "fsinh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::sinh(a));
     Fcosh "fcosh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::cosh(a));
     Ftanh "ftanh" Lanewise(F) -> F [MODE APPROXIMATE] Real(|a, _| libm::tanh(a));

@@ -12,6 +12,9 @@ use crate::target::{CostKey, Model};
 /// No GPU divides 64-bit integers. Mesa unrolls a long division, which has this many wide steps.
 const WIDE_DIVISION_STEPS: f32 = 64.0;
 
+/// What a signed division by a constant takes beyond an unsigned one, to round toward zero.
+const SIGN_STEPS: f32 = 2.0;
+
 /// How many of which keys.
 pub(super) type Charges = SmallVec<[(CostKey, f32); 4]>;
 
@@ -89,7 +92,13 @@ impl<'a> Hardware<'a> {
                 let share = if is_partial { demand.count_ones() as f32 / node.ty.size() as f32 } else { 1.0 };
                 self.expansion(node, types).iter().map(|&(key, count)| (key, count * share)).collect()
             }
-            _ => self.instructions(self.key(node), node, &types, demand),
+            _ => {
+                let mut charges = self.instructions(self.key(node), node, &types, demand);
+                if node.op == Op::Idiv && charges[0].0 == CostKey::DivideByConstant {
+                    charges.push((CostKey::Op(Op::Iadd), SIGN_STEPS * charges[0].1));
+                }
+                charges
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use super::builder::{ClassBuilder, sorted};
 use super::classes::Classes;
 use super::matcher::{Goal, Match, Matcher, place_of};
 use super::translation::{self, Treatment};
-use super::{COMMUTING, EGraph, Phase, RewriteCount, RuleActivity, RuleIndex, Saturation};
+use super::{COMMUTING, ClassData, EGraph, Phase, RewriteCount, RuleActivity, RuleIndex, Saturation};
 use crate::ir::{Builder, Node, Op, OpSet, Properties};
 use crate::rules::Pattern;
 
@@ -39,7 +39,7 @@ pub struct Budget {
     pub growth: usize,
     /// ...plus this many nodes, so that small inputs saturate.
     pub slack: usize,
-    /// Whether to match only at float nodes that touch a vector or a matrix.
+    /// Whether to match only at float nodes that touch a vector or a matrix, or that bound a dot product.
     pub vectors_only: bool,
 }
 
@@ -134,7 +134,9 @@ impl Saturation {
             classes.iter().filter(|class| changed[usize::from(class.id)] && class.data.facts.constant().is_none());
         for (class, node) in open.flat_map(|class| class.nodes.iter().map(|node| (class.id, node))) {
             let entries = &table.by_root[node.op as usize];
-            let touches_vector = || node.args().iter().any(|&arg| !classes.get(arg).data.ty().is_scalar());
+            let is_of_vectors =
+                |data: &ClassData| !data.ty().is_scalar() || (node.op == Op::Fmax && data.has(Op::Fdot));
+            let touches_vector = || node.args().iter().any(|&arg| is_of_vectors(&classes.get(arg).data));
             if entries.is_empty() || (vectors_only && !(node.ty.is_float() && touches_vector())) {
                 continue;
             }

@@ -36,6 +36,11 @@ pub(super) fn power(base: Scalar, exponent: Scalar) -> Option<u64> {
     (!undefined).then(|| Scalar::from_float(base.ty, libm::pow(x.abs(), y)).bits)
 }
 
+/// The origin has no angle.
+pub(super) fn angle(y: Scalar, x: Scalar) -> Option<u64> {
+    (y.float() != 0.0 || x.float() != 0.0).then(|| Scalar::from_float(y.ty, libm::atan2(y.float(), x.float())).bits)
+}
+
 /// Undefined for a zero divisor, and where the quotient overflows.
 pub(super) fn signed_division(x: &[Scalar], divide: fn(i128, i128) -> i128) -> Option<u64> {
     let (a, b) = (i128::from(x[0].signed()), i128::from(x[1].signed()));

@@ -2,6 +2,7 @@
 //! while zeros, infinities and NaN still behave as in IEEE arithmetic.
 
 use std::cell::RefCell;
+use std::f64::consts::FRAC_PI_4;
 use std::f64::consts::{LN_2, LOG2_E};
 
 use astro_float::{BigFloat, Consts, RoundingMode};
@@ -146,7 +147,8 @@ impl Precise {
             _ => {}
         }
         let Some(near) = evaluate_lane(node.op, ty, &doubles) else { return Ok(None) };
-        let Some(result) = precise.filter(|_| ty.is_float()).and_then(|x| self.compute(node.op, &x)) else {
+        let computed = precise.filter(|_| ty.is_float()).and_then(|x| self.compute(node.op, &x));
+        let Some(result) = computed.or_else(|| self.on_an_axis(node.op, near)) else {
             // Beside an infinity or a NaN, a result is either exact or one of the operands.
             let passed = operands.iter().find(|operand| operand.near == near && matches!(node.op, Op::Fmin | Op::Fmax));
             return Ok(Some(passed.map_or_else(|| self.exact(near), |&operand| operand.clone())));
@@ -162,6 +164,14 @@ impl Precise {
             Some(exponent) if exponent.abs() > MAX_EXPONENT => Err(OutOfRange),
             Some(_) => Ok(Some(Number { near: Scalar::from_float(F64, to_double(&result)), precise: Some(result) })),
         }
+    }
+
+    /// The arc tangent of a zero or an infinity is a multiple of π/4, of which `near` has too few bits.
+    fn on_an_axis(&self, op: Op, near: Scalar) -> Option<BigFloat> {
+        (matches!(op, Op::Fatan | Op::Fatan2) && near.float().is_normal()).then(|| {
+            let turns = BigFloat::from_f64((near.float() / FRAC_PI_4).round() / 4.0, self.bits);
+            CONSTANTS.with_borrow_mut(|cache| cache.pi(self.bits, NEAREST)).mul(&turns, self.bits, NEAREST)
+        })
     }
 
     /// A sum that cancels down to rounding errors is zero.
@@ -219,9 +229,7 @@ impl Precise {
                 Op::Ftan => on_circle(a.tan(bits, RoundingMode::None, cache)),
                 Op::Fasin => on_unit(a).asin(bits, RoundingMode::None, cache),
                 Op::Fatan => a.atan(bits, RoundingMode::None, cache),
-                Op::Fatan2 if b.is_zero() => {
-                    number(1.0).asin(bits, RoundingMode::None, cache).mul(&a.signum(), bits, NEAREST)
-                }
+                Op::Fatan2 if b.is_zero() => return None,
                 Op::Fatan2 => {
                     let turn = cache.pi(bits, NEAREST).mul(&number(f64::from(b.is_negative())), bits, NEAREST);
                     let angle = a.div(b, bits, NEAREST).atan(bits, RoundingMode::None, cache);

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::census::Site;
 use super::range::Range;
 use super::term::Term;
-use crate::egraph::saturate::{EGraph, Saturation};
+use crate::egraph::saturate::{EGraph, Saturation, sorted};
 use crate::ir::{Freedoms, Node, Op, Stage};
 use crate::pipeline::{Observer, Part, StageRecord};
 
@@ -35,8 +35,10 @@ impl<'a> Midway<'a> {
 impl Observer for Midway<'_> {
     fn stage(&mut self, record: StageRecord<'_>) {
         let (egraph, stage) = (&record.saturation.egraph, (self.like_stage)(record.function.stage));
+        let canonical = |(_, node): &(Id, Node)| sorted(egraph, node.map(|arg| egraph.find(arg)));
+        let written = record.saturation.inputs.iter().map(canonical).collect();
         for root in egraph.classes().filter(|class| !class.data.specialized).flat_map(|class| terms_of(&class.nodes)) {
-            for (term, granted) in expressions(egraph, root) {
+            for (term, granted) in expressions(egraph, root, &written) {
                 let (term, mut ranges) = (term.sorted(), smallvec::SmallVec::new());
                 let classes = term.distinct_variables();
                 for class in classes.iter().map(|&number| &egraph[Id::from(number as usize)].data) {
@@ -57,22 +59,25 @@ fn terms_of(nodes: &[Node]) -> impl Iterator<Item = &Node> {
     nodes.iter().filter(|node| node.op.is_lanewise() && node.op != Op::Bitcast && !node.ty.is_matrix())
 }
 
-/// A node alone, and with some of its operands spelled out, each with what all its operations may use.
-fn expressions(egraph: &EGraph, root: &Node) -> Vec<(Term, Freedoms)> {
+/// A node alone, and with some of its operands spelled out, each with what all its operations may use. What is all
+/// `written` in the source is left to the harvest of results, which knows the parts that other code shares.
+fn expressions(egraph: &EGraph, root: &Node, written: &FxHashSet<Node>) -> Vec<(Term, Freedoms)> {
     let atom = |&id: &Id| {
         let class = &egraph[id];
         let variable = Term::Variable(class.data.ty().scalar(), usize::from(class.id) as u32);
         class.data.facts.constant().map_or(variable, Term::from)
     };
-    let mut found = vec![(root.args().iter().map(atom).collect::<Vec<_>>(), root.mode.usable, 0)];
+    let mut found =
+        vec![(root.args().iter().map(atom).collect::<Vec<_>>(), root.mode.usable, 0, !written.contains(root))];
     for (at, &arg) in root.args().iter().enumerate().filter(|&(_, &arg)| !egraph[arg].data.specialized) {
-        let open: Vec<_> = found.iter().filter(|(.., opened)| *opened < MAX_OPENED).cloned().collect();
+        let open: Vec<_> = found.iter().filter(|(_, _, opened, _)| *opened < MAX_OPENED).cloned().collect();
         for inner in terms_of(&egraph[arg].nodes).take(MAX_FORMS) {
-            for (mut operands, granted, opened) in open.iter().cloned() {
+            for (mut operands, granted, opened, is_new) in open.iter().cloned() {
                 operands[at] = Term::Op(inner.op, inner.ty.scalar(), inner.args().iter().map(atom).collect());
-                found.push((operands, granted & inner.mode.usable, opened + 1));
+                found.push((operands, granted & inner.mode.usable, opened + 1, is_new || !written.contains(inner)));
             }
         }
     }
-    found.into_iter().map(|(operands, granted, _)| (Term::Op(root.op, root.ty.scalar(), operands), granted)).collect()
+    let made = found.into_iter().filter(|&(.., is_new)| is_new);
+    made.map(|(operands, granted, ..)| (Term::Op(root.op, root.ty.scalar(), operands), granted)).collect()
 }

@@ -111,7 +111,12 @@ pub(super) fn operation(query: &mut Query<'_>, node: &Node, from: Type, operands
             floats.of_numbers(op, &[&magnitude])
         }
         Op::Facos | Op::Facosh => floats.of_numbers(op, &[a]),
-        Op::Fatan2 => floats.of_numbers(op, &[a, b]),
+        Op::Fatan2 => {
+            return Term::partial(
+                floats.of_numbers(op, &[a, b]),
+                format!("(not (and (fp.isZero {a}) (fp.isZero {b})))"),
+            );
+        }
         Op::Ldexp => times_power_of_two(a, b, ty),
         Op::F2f16Rtz => convert("to_fp", ty, &format!("RTZ {a}")),
         Op::PackHalf2x16Split => {
