@@ -24,6 +24,7 @@ pub(super) fn anticipate(source: &Shader, wanted: &[bool]) -> Shader {
     for (number, function) in shader.functions.iter_mut().enumerate().filter(|&(number, _)| wanted[number]) {
         function.watches.clear();
         function.forget_position();
+        restore_freedoms(function);
         changed[number] =
             take_defaults(function, globals) && passes::take_constants(function, globals, &ownerships[number]);
         changed[number] |= passes::nest_breaks(function, globals);
@@ -43,6 +44,14 @@ pub(super) fn anticipate(source: &Shader, wanted: &[bool]) -> Shader {
         function.is_placed = true;
     }
     shader
+}
+
+/// A driver has every freedom that the shader grants, also those that the optimizer has withheld from itself.
+fn restore_freedoms(function: &mut Function) {
+    function.rewrite(&function.slots(), |graph, old, mut node| {
+        node.mode.usable = node.mode.granted;
+        if node == graph[old] { old } else { graph.intern(node) }
+    });
 }
 
 /// Gives whether the function has any specialization constant whose default is known.
