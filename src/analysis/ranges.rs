@@ -31,9 +31,10 @@ impl<'a> Ranges<'a> {
 
     fn within(&mut self, value: Value, depth: u32) -> Facts {
         let node = &self.function.graph[value];
-        let facts = match self.function.leaf(value).and_then(|leaf| leaf.at_most) {
+        let whole = if node.op == Op::Swizzle { node.args()[0] } else { value };
+        let facts = match self.function.leaf(whole).and_then(|leaf| Facts::of_bounded(node, leaf.at_most)) {
             _ if let Some(&known) = self.known.get(&value) => return known,
-            Some(highest) => Facts::up_to(node.ty, highest),
+            Some(bounded) => bounded,
             None if depth == 0 && !node.op.is_leaf() => Facts::unknown(node.ty),
             None => {
                 let known: SmallVec<[Facts; 4]> = node.args().iter().map(|&arg| self.within(arg, depth - 1)).collect();

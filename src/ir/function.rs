@@ -118,8 +118,8 @@ pub struct Leaf {
     pub relaxed: bool,
     /// It is part of the code behind `Position` or an `Invariant` output.
     pub feeds_position: bool,
-    /// For an integer, the highest value of any lane, if one is known.
-    pub at_most: Option<u64>,
+    /// For each lane that is known to lie between zero and some number, that number.
+    pub at_most: [Option<u32>; 4],
     /// Its declared type. Without one it is an unsigned integer or a float.
     pub data: Option<TypeId>,
     /// What it names, if that is a variable's address or a constant that the graph cannot hold.

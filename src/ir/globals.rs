@@ -46,6 +46,8 @@ pub enum BuiltIn {
     GlobalInvocationId,
     /// The invocation's place in its subgroup.
     SubgroupInvocationId,
+    /// The fragment's place in the framebuffer, its depth, and the reciprocal of its `w`.
+    FragCoord,
     /// Any other.
     Other,
 }

@@ -15,7 +15,10 @@ use crate::ir::{
 };
 
 /// Vulkan's largest subgroup.
-const MAX_SUBGROUP_SIZE: u64 = 128;
+const MAX_SUBGROUP_SIZE: u32 = 128;
+
+/// Beyond this, a float could not tell a pixel's centre from its corner.
+const MAX_FRAMEBUFFER_SIZE: u32 = 1 << 23;
 
 /// Brings the notes up to date. Instructions that only their front end understands keep theirs.
 pub fn describe(shader: &mut Shader) {
@@ -143,7 +146,7 @@ impl Describer<'_> {
         };
         (inst.kind, inst.name, inst.reads) = (kind, name.into(), self.memory(location, &access));
         let built_in = location.variable.and_then(|variable| self.globals[variable].built_in);
-        let at_most = built_in.and_then(|built_in| self.highest(built_in));
+        let at_most = built_in.map_or([None; 4], |built_in| self.highest(built_in, location));
         let Some(result) = inst.result else { return false };
         let (is_row_major, is_matrix) =
             (access.qualifiers.contains(Qualifiers::ROW_MAJOR), self.function.graph.ty(result).is_matrix());
@@ -159,16 +162,25 @@ impl Describer<'_> {
             || (location.space == Space::Storage && is_at_rest)
     }
 
-    fn highest(&self, built_in: BuiltIn) -> Option<u64> {
+    /// The bounds of what is loaded from a built-in.
+    fn highest(&self, built_in: BuiltIn, location: &Location) -> [Option<u32>; 4] {
         let size =
             if let Linkage::Entry { workgroup_size, .. } = self.function.linkage { workgroup_size } else { None };
-        let count = match built_in {
-            BuiltIn::LocalInvocationId => size?.into_iter().max()?.into(),
-            BuiltIn::LocalInvocationIndex => size?.into_iter().try_fold(1_u32, u32::checked_mul)?.into(),
-            BuiltIn::SubgroupInvocationId => MAX_SUBGROUP_SIZE,
-            _ => return None,
+        let last = |count: Option<u32>| count?.checked_sub(1);
+        let lanes = match built_in {
+            BuiltIn::LocalInvocationId => [0, 1, 2, 2].map(|axis| last(size.map(|size| size[axis]))),
+            BuiltIn::LocalInvocationIndex => {
+                [last(size.and_then(|it| it.into_iter().try_fold(1, u32::checked_mul))); 4]
+            }
+            BuiltIn::SubgroupInvocationId => [last(Some(MAX_SUBGROUP_SIZE)); 4],
+            BuiltIn::FragCoord => [Some(MAX_FRAMEBUFFER_SIZE), Some(MAX_FRAMEBUFFER_SIZE), None, None],
+            _ => [None; 4],
         };
-        count.checked_sub(1)
+        match location.path[1..] {
+            [] => lanes,
+            [index] if let Some(lane @ 0..4) = self.function.constant_index(index) => [lanes[lane as usize]; 4],
+            _ => [lanes.into_iter().try_fold(0, |most, lane| Some(lane?.max(most))); 4],
+        }
     }
 
     /// A copy names its target first, and an atomic has one pointer.

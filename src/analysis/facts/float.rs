@@ -162,6 +162,12 @@ impl Range {
     }
 }
 
+/// A number from zero to `highest`.
+pub(super) fn up_to(ty: Type, highest: f64) -> Facts {
+    let (low, high) = Interval::new(0.0, highest).keys();
+    Facts { claims: Claims::NOT_NAN, low, high, ..Facts::unknown(ty) }
+}
+
 /// Arithmetic on ranges, at one precision.
 struct Precision(Type);
 

@@ -108,6 +108,17 @@ impl Facts {
         facts.with_uniform(facts.is_constant() || operands.iter().all(|(_, operand)| operand.is_uniform()))
     }
 
+    /// The facts of a leaf with these bounds on its lanes, or of a swizzle of one. `None` unless each lane has a bound.
+    pub fn of_bounded(node: &Node, at_most: [Option<u32>; 4]) -> Option<Self> {
+        let lanes = node.swizzle().unwrap_or_else(|| (0..node.ty.lanes).collect());
+        let highest = lanes.iter().try_fold(0, |most, &lane| Some(most.max((*at_most.get(usize::from(lane))?)?)))?;
+        Some(if node.ty.is_float() {
+            float::up_to(node.ty, highest.into())
+        } else {
+            Self::up_to(node.ty, highest.into())
+        })
+    }
+
     /// What the last few operations of a value tell, in a time that does not grow with the graph.
     pub fn nearby(graph: &Graph, value: Value) -> Self {
         fn within(graph: &Graph, value: Value, depth: u32) -> Facts {

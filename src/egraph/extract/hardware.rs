@@ -12,8 +12,15 @@ use crate::target::{CostKey, Model};
 /// No GPU divides 64-bit integers. Mesa unrolls a long division, which has this many wide steps.
 const WIDE_DIVISION_STEPS: f32 = 64.0;
 
-/// What a signed division by a constant takes beyond an unsigned one, to round toward zero.
-const SIGN_STEPS: f32 = 2.0;
+/// What a division by a constant takes beyond an unsigned one: to round toward zero, and to give a modulus the divisor's
+/// sign.
+fn sign_steps(op: Op) -> f32 {
+    match op {
+        Op::Idiv | Op::Irem => 2.0,
+        Op::Imod => 6.0,
+        _ => 0.0,
+    }
+}
 
 /// How many of which keys.
 pub(super) type Charges = SmallVec<[(CostKey, f32); 4]>;
@@ -94,8 +101,8 @@ impl<'a> Hardware<'a> {
             }
             _ => {
                 let mut charges = self.instructions(self.key(node), node, &types, demand);
-                if node.op == Op::Idiv && charges[0].0 == CostKey::DivideByConstant {
-                    charges.push((CostKey::Op(Op::Iadd), SIGN_STEPS * charges[0].1));
+                if let (CostKey::DivideByConstant, count) = charges[0] {
+                    charges.push((CostKey::Op(Op::Iadd), sign_steps(node.op) * count));
                 }
                 charges
             }

@@ -40,7 +40,7 @@ struct LeafFacts {
     specialized: bool,
     offset: Option<u32>,
     row_major: bool,
-    at_most: Option<u64>,
+    at_most: [Option<u32>; 4],
     /// A vertex attribute, or a variable of a bare expression.
     is_attribute: bool,
 }
@@ -272,8 +272,11 @@ impl egg::Analysis<Node> for Analyses {
         let mut is_rigid = operands.iter().all(|data| data.is_rigid);
         if let Some(leaf) = egraph.analysis.leaf(node) {
             is_rigid = leaf.uniform || leaf.is_attribute && node.ty.is_matrix();
-            let bounded = leaf.at_most.map_or(facts, |highest| Facts::up_to(node.ty, highest));
-            (facts, specialized) = (bounded.with_uniform(leaf.uniform), leaf.specialized);
+            (facts, specialized) = (facts.with_uniform(leaf.uniform), leaf.specialized);
+        }
+        let whole = if node.op == Op::Swizzle { &operands[0].shape } else { node };
+        if let Some(bounded) = egraph.analysis.leaf(whole).and_then(|leaf| Facts::of_bounded(node, leaf.at_most)) {
+            facts = bounded.with_uniform(facts.is_uniform() || bounded.is_constant());
         }
         ClassData {
             shape: *node,

@@ -58,7 +58,9 @@ impl Session<'_> {
         } else {
             self.function_of(key, &lanes, &types)?
         };
-        Some(self.value_of(scalars, data))
+        let is_size = inst.name.starts_with("ImageQuerySize");
+        let natural = |size: Scalar| if is_size { Scalar::new(size.ty, size.bits & i32::MAX as u64) } else { size };
+        Some(self.value_of(scalars.into_iter().map(|lane| lane.map(natural)).collect(), data))
     }
 
     /// A number for what an instruction does, and the functions that it calls back.

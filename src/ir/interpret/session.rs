@@ -20,6 +20,8 @@ const MAX_CALL_DEPTH: usize = 64;
 const ASSUMED_WORKGROUP: [u32; 3] = [4, 1, 1];
 /// No device has more invocations in a workgroup.
 const MAX_INVOCATIONS: u32 = 2048;
+/// The width and the height within which fragments lie.
+const FRAMEBUFFER_SIZE: f64 = 4096.0;
 const SUBGROUP_SIZE: u32 = 32;
 
 /// Runs a shader's first entry point on the inputs of one seed.
@@ -151,6 +153,12 @@ impl<'a> Session<'a> {
                 (_, Some(BuiltIn::WorkgroupId)) => numbers(&group),
                 (_, Some(BuiltIn::GlobalInvocationId)) => numbers(&global),
                 (_, Some(BuiltIn::SubgroupInvocationId)) => numbers(&[index % SUBGROUP_SIZE]),
+                (_, Some(BuiltIn::FragCoord)) => {
+                    let mut lanes = self.samples(hash("FragCoord"), [Type::F32; 4]);
+                    let on_screen = |it: Scalar| Scalar::from_float(it.ty, it.float().abs().min(FRAMEBUFFER_SIZE));
+                    lanes.iter_mut().take(2).for_each(|lane| *lane = lane.map(on_screen));
+                    lanes
+                }
                 _ => continue,
             };
             let pointer = self.variable(id);

@@ -149,6 +149,7 @@ impl<'a> Declarations<'a> {
             Some(SpvBuiltIn::WorkgroupId) => BuiltIn::WorkgroupId,
             Some(SpvBuiltIn::GlobalInvocationId) => BuiltIn::GlobalInvocationId,
             Some(SpvBuiltIn::SubgroupLocalInvocationId) => BuiltIn::SubgroupInvocationId,
+            Some(SpvBuiltIn::FragCoord) => BuiltIn::FragCoord,
             _ => BuiltIn::Other,
         });
         let variable = Variable {

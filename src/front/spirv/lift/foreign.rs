@@ -40,7 +40,8 @@ impl Lifter<'_, '_> {
         if source.result != 0 && source.ty == 0 {
             return Err(Error::id(source.result, "is defined inside a function, and is no value"));
         }
-        inst.result = (source.result != 0).then(|| self.leaf(source.result, Leaf::default()));
+        let at_most = [self.gives_image_size(source).then_some(i32::MAX.unsigned_abs()); 4];
+        inst.result = (source.result != 0).then(|| self.leaf(source.result, Leaf { at_most, ..Leaf::default() }));
         self.push(inst);
         Ok(())
     }
@@ -74,6 +75,14 @@ impl Lifter<'_, '_> {
             }
         }
         Ok((args, words))
+    }
+
+    /// Whether an instruction gives sizes that are not negative as signed numbers. A texel buffer may be longer than that.
+    fn gives_image_size(&self, source: &Inst) -> bool {
+        let symbols = self.symbols;
+        matches!(source.op, Spv::ImageQuerySize | Spv::ImageQuerySizeLod)
+            && symbols.numeric(source.result).bits == 32
+            && symbols.operands(symbols[source.args[0]].ty).get(1) != Some(&(Dim::DimBuffer as u32))
     }
 
     /// Whether only the direction of an instruction's coordinate matters. Gradients share its scale, be they given
