@@ -174,6 +174,8 @@ pub enum Pass {
     DeadStores,
     /// Dropping the trip counter that naga adds, from a loop that is certain to end.
     LoopGuards,
+    /// Making one instruction of the shifts and masks that reverse a word's bits.
+    ReverseBits,
     /// Making an `else` of the code that a `continue` skips, or a `break` out of a construct that runs once.
     NestBreaks,
     /// Going straight on, where a branch only tests a flag that the branch before it has set.
@@ -185,7 +187,7 @@ pub enum Pass {
 }
 
 impl Pass {
-    const NAMES: [(Self, &'static str); 27] = [
+    const NAMES: [(Self, &'static str); 28] = [
         (Self::Saturate, "saturate"),
         (Self::Extracts, "extracts"),
         (Self::Undef, "undef"),
@@ -209,6 +211,7 @@ impl Pass {
         (Self::ReduceStrength, "reduce-strength"),
         (Self::DeadStores, "dead-stores"),
         (Self::LoopGuards, "loop-guards"),
+        (Self::ReverseBits, "reverse-bits"),
         (Self::NestBreaks, "nest-breaks"),
         (Self::ThreadJumps, "thread-jumps"),
         (Self::JoinAccesses, "join-accesses"),

@@ -100,8 +100,8 @@ impl<'a, 'o> Run<'a, 'o> {
         matches!(self.options.variant.scope, Scope::Gains | Scope::Everything)
     }
 
-    /// The passes that gain in ways that no estimate sees. Those on arrays decide by an array's own loads and stores,
-    /// so they may change a position.
+    /// The passes that every variant runs, most of which gain in ways that no estimate sees. Each decides by the code
+    /// that it changes and nothing else, so it may change a position.
     pub fn simplify_memory(&mut self) {
         let is_portable = self.options.is_portable();
         let copies = self.apply(Pass::PropagateCopies, Gain::Certain, &|function, globals, ownership, _| {
@@ -117,6 +117,12 @@ impl<'a, 'o> Run<'a, 'o> {
         let one_trips = self.unroll(Pass::OneTripLoops, Gain::Certain, Loops::WithOneTrip);
         let clears =
             self.apply(Pass::SpreadClearing, Gain::Certain, &|it, globals, _, _| passes::spread_clearing(it, globals));
+        self.apply(Pass::ReverseBits, Gain::Likely, &|function, globals, _, judge| {
+            let dialect = Dialect::with(Op::BitfieldReverse, Type::I32);
+            judge.model.has(Op::BitfieldReverse)
+                && Repertoire::of(function, is_portable).has(dialect)
+                && passes::reverse_bits(function, globals)
+        });
         if copies || tables || conditions || one_trips || clears {
             self.clean_up();
         }

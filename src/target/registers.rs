@@ -70,7 +70,8 @@ impl Registers {
     /// by tens of percent with any change, so there only a result with clearly fewer is safe.
     pub fn allowed_after(&self, registers: f64) -> f64 {
         match () {
-            () if registers > (1.0 - UNCERTAINTY / 2.0) * self.file => (1.0 - SPARE_SHARE) * registers,
+            () if registers > self.file => (1.0 - SPARE_SHARE) * registers,
+            () if registers > (1.0 - UNCERTAINTY / 2.0) * self.file => registers,
             () if self.are_tight(registers) => registers + SPARE_REGISTERS,
             () => (1.0 + SPARE_SHARE) * registers + SPARE_REGISTERS,
         }
