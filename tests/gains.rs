@@ -28,3 +28,30 @@ fn each_case_costs_no_more_than_a_tenth_above_its_rewrite() {
     }
     assert_eq!(tried, 12);
 }
+
+#[test]
+fn a_signed_division_is_a_shift_only_where_the_dividend_cannot_be_negative() {
+    for (dividend, is_natural) in [
+        ("int(gl_FragCoord.x)", true),
+        ("ivec4(gl_FragCoord).y", true),
+        ("textureSize(image, 0).y", true),
+        ("int(gl_FragCoord.z)", false),
+        ("int(gl_FragCoord[n])", false),
+        ("textureSize(texels)", false),
+    ] {
+        let source = format!(
+            "#version 450
+             layout(binding = 0) uniform sampler2D image; layout(binding = 1) uniform samplerBuffer texels;
+             layout(location = 0) flat in int n; layout(location = 0) out int o;
+             void main() {{ o = {dividend} / 8; }}"
+        );
+        let Some(words) = common::glsl("frag", &source) else { return };
+        let options = Options { target: Target::builtin("rdna2").unwrap().into(), ..Options::default() };
+        let program = Program::from_words(&words).unwrap();
+        let optimized = program.optimize(Emit::Spirv, &options).unwrap();
+        program.verify(&optimized, options.float).unwrap();
+        let Some(text) = common::disassemble(&common::to_words(&optimized.bytes)) else { return };
+        let rounds_toward_zero = text.contains("OpSDiv") || text.contains("OpIAdd");
+        assert_eq!(rounds_toward_zero, !is_natural, "{dividend}:\n{text}");
+    }
+}

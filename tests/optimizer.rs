@@ -48,6 +48,23 @@ fn places(function: &Function, op: Op) -> Vec<BlockId> {
 }
 
 #[test]
+fn what_stands_for_atan2_has_a_number_at_the_origin_and_keeps_the_seam() {
+    use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
+    let points =
+        [("0.0", "0.0", 3.0 * FRAC_PI_4), ("0.0", "-2.0", PI), ("-0.0", "-2.0", -PI), ("3.0", "-0.0", FRAC_PI_2)];
+    let angle = printed("(fatan2 yy xx)", "icl");
+    let cosine = printed("(fcos (fatan2 yy xx))", "icl");
+    assert!(!angle.contains("fatan2") && !cosine.contains("fatan"), "{angle}{cosine}");
+    for (y, x, expected) in points {
+        for (text, expected) in [(&angle, expected), (&cosine, expected.cos())] {
+            let folded = printed(&text.replace("yy", y).replace("xx", x), "icl");
+            let found: f64 = folded.trim().parse().unwrap_or_else(|_| panic!("{text} at {y}, {x} is {folded}"));
+            assert!((found - expected).abs() < 1e-6, "{text} at {y}, {x} is {found}");
+        }
+    }
+}
+
+#[test]
 fn algebra_saves_what_it_should() {
     let failures: Vec<String> = cases(include_str!("cases/savings.txt"))
         .filter_map(|line| {

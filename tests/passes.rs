@@ -17,6 +17,7 @@ layout(local_size_x = 8) in;
 layout(binding = 0) buffer B { uint d[]; }; layout(push_constant) uniform P { uint n, s; };
 shared uint tile[12]; const uint zeros[12] = uint[](0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
 #define id gl_LocalInvocationIndex
+#define SWAP(by, mask) x = (x & mask) << by | (x & ~mask) >> by;
 #define GUARDED(first, test) uvec2 left = first; for (uint j = 0; !all(equal(left, uvec2(0))); left -= uvec2(left.y == 0, 1), j++) if (!(test)) break; else";
 
 fn text(shader: &Shader) -> String {
@@ -70,6 +71,12 @@ fn each_pass_makes_its_change() {
         (Pass::JoinAccesses, COMPUTE, "uint a = d[id]; if (n < 4) tile[n] = s; tile[id] = a + d[id + 1];"),
         (Pass::JoinAccesses, COMPUTE, "d[id] = n; if (n < 4) tile[n] = s; d[id + 1] = s;"),
         (Pass::LoopGuards, COMPUTE, "GUARDED(uvec2(~0u), j < n) d[j] = s;"),
+        (Pass::ReverseBits, COMPUTE, "uint x = (n & 0x5) << 1 | (n >> 1) & 0x5; d[id] = ((x & 0x3) << 2) + (x >> 2);"),
+        (
+            Pass::ReverseBits,
+            COMPUTE,
+            "uint x = n << 16 | n >> 16; SWAP(1, 0x55555555u) SWAP(2, 0x33333333u) SWAP(8, 0xff00ffu) SWAP(4, 0xf0f0f0fu) d[id] = x;",
+        ),
         (Pass::Feedback, COMPUTE, "if ((n - n) * s != 0) d[0] = 1; d[1] = 2;"),
     ] {
         let Some((before, after)) = run(pass, head, body) else { return };
@@ -120,6 +127,8 @@ fn a_pass_leaves_what_it_would_change_the_meaning_of() {
         (Pass::JoinAccesses, COMPUTE, "tile[id] = n; if (n < 4) barrier(); tile[id + 1] = s;"),
         (Pass::LoopGuards, COMPUTE, "GUARDED(uvec2(~0u), j <= n) d[j] = s;"),
         (Pass::LoopGuards, COMPUTE, "GUARDED(uvec2(1, 3), j < n) d[j] = s;"),
+        (Pass::ReverseBits, COMPUTE, "uint x = n << 16 | n >> 16; SWAP(8, 0xff00ffu) d[id] = x;"),
+        (Pass::ReverseBits, COMPUTE, "uint x = (n & 0x5) << 1 | (s >> 1) & 0x5; d[id] = (x & 0x3) << 2 | x >> 2;"),
         (Pass::DeadStores, COMPUTE, "d[id] = 1; d[0] = d[n]; d[id] = n;"),
     ] {
         let Some((_, after)) = run(pass, head, body) else { return };

@@ -81,3 +81,17 @@ fn multiply_adds_share_a_constant_that_none_has_room_for() {
     let cost = eggshade::Program::from_words(&words).unwrap().cost(&Target::builtin("rdna2").unwrap());
     assert_eq!([CostKey::Op(Op::Ffma), CostKey::Move].map(|key| cost.counts[key.index()]), [4.0, 1.0]);
 }
+
+#[test]
+fn a_result_is_priced_with_the_freedoms_that_its_driver_has() {
+    // The hash withholds them from the optimizer, which must then keep both divisions.
+    let source = "#version 450
+        layout(location=0) in vec4 i; layout(location=0) out vec4 o;
+        void main() { o = vec4(fract(sin(i.xy / i.z) * 43758.5), pow(length(i.xy), 2.0) * exp2(i.z) * exp2(i.w), tanh(i.x * i.w + i.y * i.w)); }";
+    let Some(words) = common::glsl("frag", source) else { return };
+    let options = eggshade::Options { target: Target::builtin("icl").unwrap().into(), ..Default::default() };
+    let (written, outcome) = eggshade::optimize(&words, &options).unwrap();
+    assert_eq!(outcome.changed, [true]);
+    let read_back = eggshade::Program::from_words(&written).unwrap().cost(&options.target);
+    assert_eq!(outcome.after.instructions, read_back.instructions);
+}

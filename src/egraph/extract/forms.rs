@@ -238,12 +238,16 @@ impl<'a> Formulation<'a> {
         }
     }
 
-    /// A node as it would be written, unless it needs a value that comes too late, or is looser than the input.
+    /// A node as it would be written, unless it needs its own value or one that comes too late, or is looser than the
+    /// input.
     fn admit(&self, class: Id, data: &ClassData, node: &Node) -> Option<(Node, Source)> {
         let egraph = self.hardware.egraph;
         let input = self.inputs[usize::from(class)];
         let operands = node.args().iter().map(|&arg| self.hardware.data(arg).moment);
-        if *node != sorted(egraph, *node) || egraph.analysis.moment(node, operands) != data.moment {
+        if *node != sorted(egraph, *node)
+            || node.args().contains(&class)
+            || egraph.analysis.moment(node, operands) != data.moment
+        {
             return None;
         }
         if let Some((written, _)) = input.filter(|(written, _)| sorted(egraph, *written) == *node) {

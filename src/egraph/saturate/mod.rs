@@ -24,7 +24,7 @@ use std::time::Duration;
 
 use egg::Id;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 pub use analysis::{Analyses, ClassData, ProgramPoint, Surroundings};
 pub(crate) use analysis::{is_row_major, is_uniform_register};
@@ -132,6 +132,11 @@ impl Saturation {
     /// Each value that was loaded, with its class.
     pub fn loaded(&self) -> impl Iterator<Item = (Value, Id)> {
         self.loaded.iter().map(|(&value, &id)| (value, self.egraph.find(id)))
+    }
+
+    /// The input's nodes, as their classes now hold them.
+    pub(crate) fn written(&self) -> FxHashSet<Node> {
+        self.inputs.iter().map(|(_, node)| sorted(&self.egraph, node.map(|arg| self.egraph.find(arg)))).collect()
     }
 
     /// Whether rules made two different constants equal. Float rules are not equalities, so they can; nothing

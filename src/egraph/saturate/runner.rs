@@ -103,13 +103,19 @@ impl Saturation {
         self.drop_identities();
     }
 
-    /// Takes each node like `x * 1` out of the class of `x`. It is never the cheapest, and rules would match through it
-    /// without end.
+    /// Takes each node like `x * 1` that a rule has made out of the class of `x`, since rules would match through such
+    /// nodes without end. One that the source has stays, for the rules that mention it.
     fn drop_identities(&mut self) {
-        for class in self.egraph.classes_mut().filter(|class| class.nodes.len() > 1) {
+        let is_identity = |class: Id, node: &Node| node.args().contains(&class);
+        if !self.egraph.classes().any(|class| class.nodes.iter().any(|node| is_identity(class.id, node))) {
+            return;
+        }
+        let written = self.written();
+        for class in self.egraph.classes_mut() {
             let id = class.id;
-            if class.nodes.iter().any(|node| !node.args().contains(&id)) {
-                class.nodes.retain(|node| !node.args().contains(&id));
+            let stays = |node: &Node| !is_identity(id, node) || written.contains(node);
+            if class.nodes.iter().any(stays) {
+                class.nodes.retain(stays);
             }
         }
     }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::census::Site;
 use super::range::Range;
 use super::term::Term;
-use crate::egraph::saturate::{EGraph, Saturation, sorted};
+use crate::egraph::saturate::{EGraph, Saturation};
 use crate::ir::{Freedoms, Node, Op, Stage};
 use crate::pipeline::{Observer, Part, StageRecord};
 
@@ -35,8 +35,7 @@ impl<'a> Midway<'a> {
 impl Observer for Midway<'_> {
     fn stage(&mut self, record: StageRecord<'_>) {
         let (egraph, stage) = (&record.saturation.egraph, (self.like_stage)(record.function.stage));
-        let canonical = |(_, node): &(Id, Node)| sorted(egraph, node.map(|arg| egraph.find(arg)));
-        let written = record.saturation.inputs.iter().map(canonical).collect();
+        let written = record.saturation.written();
         for root in egraph.classes().filter(|class| !class.data.specialized).flat_map(|class| terms_of(&class.nodes)) {
             for (term, granted) in expressions(egraph, root, &written) {
                 let (term, mut ranges) = (term.sorted(), smallvec::SmallVec::new());
