@@ -6,7 +6,6 @@ use super::destination::Job;
 use super::output::is_stream;
 use super::{Error, Result, summary};
 use crate::diagnostic::printable;
-use crate::pipeline::preshader::host::MAX_OUTPUT_BYTES;
 use crate::tools::page::Page;
 use crate::{Advice, Emit, Optimized, Options, Preshader, PreshaderOptions, Program};
 
@@ -24,8 +23,13 @@ pub struct Args {
 
     /// The most bytes that block may have
     #[arg(long, value_name = "BYTES", requires = "preshader", default_value_t = PreshaderOptions::DEFAULT_MAX_BYTES)]
-    #[arg(value_parser = clap::value_parser!(u32).range(16..=i64::from(MAX_OUTPUT_BYTES)))]
+    #[arg(value_parser = size_parser())]
     preshader_size: u32,
+}
+
+fn size_parser() -> clap::builder::RangedI64ValueParser<u32> {
+    let (least, most) = PreshaderOptions::SIZES.into_inner();
+    clap::value_parser!(u32).range(i64::from(least)..=i64::from(most))
 }
 
 impl Args {

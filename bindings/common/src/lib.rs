@@ -3,20 +3,15 @@
 #![forbid(unsafe_code)]
 
 use std::error::Error;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use eggshade::internals::pipeline::preshader::host::MAX_OUTPUT_BYTES;
-use eggshade::{Effort, Emit, FloatMode, Options, Pass, Program, ReadOptions, Target, WriteOptions};
+use eggshade::{Effort, Emit, FloatMode, Options, Pass, PreshaderOptions, Program, ReadOptions, Target, WriteOptions};
 pub use eggshade::{Estimate, Optimized, Preshader, UniformBlock};
 
 /// The stack that the command's main thread has. An engine's worker threads often have far less.
 const STACK_BYTES: usize = 8 << 20;
-
-/// From one vector to the largest uniform block.
-const PRESHADER_SIZES: RangeInclusive<u32> = 16..=MAX_OUTPUT_BYTES;
 
 type Failure = Box<dyn Error>;
 
@@ -63,8 +58,9 @@ impl Optimizer {
             },
             "preshader" => options.preshader = Some(value.parse()?),
             "preshader-size" => {
-                let size = value.parse().ok().filter(|size| PRESHADER_SIZES.contains(size));
-                *preshader_size = Some(size.ok_or(format!("`{value}` is not a number in {PRESHADER_SIZES:?}"))?);
+                let sizes = PreshaderOptions::SIZES;
+                let size = value.parse().ok().filter(|size| sizes.contains(size));
+                *preshader_size = Some(size.ok_or(format!("`{value}` is not a number in {sizes:?}"))?);
             }
             "preshader-name" => *preshader_name = Some(value.into()),
             "specialize" => reading.specialization.baked.push(value.parse()?),

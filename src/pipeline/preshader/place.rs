@@ -1,11 +1,13 @@
 //! Where the preshader's block goes.
 
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use ::spirv::{Decoration, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::PreshaderError;
+use super::host::MAX_OUTPUT_BYTES;
 use crate::front::spirv::{instructions, string};
 
 /// Where a shader finds its preshader's block, and how large that may be. It parses from `SET:BINDING`.
@@ -22,6 +24,9 @@ pub struct PreshaderOptions {
 impl PreshaderOptions {
     /// Room for four matrices. Intel's drivers keep this much in registers beside the shader's own blocks.
     pub const DEFAULT_MAX_BYTES: u32 = 256;
+
+    /// The useful values of `max_bytes`: from one vector to the largest uniform block.
+    pub const SIZES: RangeInclusive<u32> = 16..=MAX_OUTPUT_BYTES;
 
     /// A block of the default size at this place.
     pub fn new(set: u32, binding: u32) -> Self {
