@@ -26,7 +26,7 @@ fn text(shader: &Shader) -> String {
 
 /// The IR before and after `pass`, if that runs. Feedback needs the rules, and the others run without any.
 fn run(pass: Pass, head: &str, body: &str) -> Option<(String, Option<String>)> {
-    let stage = if head == COMPUTE { "comp" } else { "frag" };
+    let stage = if head == FRAGMENT { "frag" } else { "comp" };
     let program = Program::from_words(&common::glsl(stage, &format!("{head}\nvoid main() {{ {body} }}"))?).unwrap();
     let rules = if pass == Pass::Feedback { RuleSet::builtin() } else { RuleSet::default() };
     let options = Options {
@@ -133,6 +133,18 @@ fn a_pass_leaves_what_it_would_change_the_meaning_of() {
     ] {
         let Some((_, after)) = run(pass, head, body) else { return };
         assert_eq!(after, None, "{}: {body}", pass.name());
+    }
+}
+
+#[test]
+fn volatile_accesses_are_not_joined() {
+    let head = COMPUTE.replace("buffer B", "volatile buffer B");
+    for body in [
+        "uint a = d[id]; if (n < 4) tile[n] = s; tile[id] = a + d[id + 1];",
+        "d[id] = n; if (n < 4) tile[n] = s; d[id + 1] = s;",
+    ] {
+        let Some((_, after)) = run(Pass::JoinAccesses, &head, body) else { return };
+        assert_eq!(after, None, "{body}");
     }
 }
 
