@@ -174,7 +174,9 @@ mod with_z3 {
             ("(unpack_half_2x16_split_y (pack_half_2x16_split ?a ?b)) (f2f32 (f2f16 ?b))", Verdict::Proved),
             ("(fcos (facos ?a@32)) ?a :needs (nsz nnan reassoc)", Verdict::ProvedOverReals),
             ("(ftanh ?a@32) (fdiv (fsinh ?a) (fcosh ?a)) :needs (nnan ninf reassoc)", Verdict::ProvedOverReals),
-            ("(fsin (fmul ?a 2.0)) (fmul (fmul (fsin ?a) (fcos ?a)) 2.0) :needs (reassoc)", Verdict::Tested),
+            ("(fsin (fmul ?a 2.0)) (fmul (fmul (fsin ?a) (fcos ?a)) 2.0) :needs (reassoc)", Verdict::ProvedOverReals),
+            ("(ftan (fatan2 ?y@32 ?x)) (fdiv ?y ?x) :when (> ?x 1.0) :needs (ninf reassoc)", Verdict::ProvedOverReals),
+            ("(fsinh (fasinh ?a@32)) ?a :needs (reassoc)", Verdict::Tested),
         ] {
             assert_eq!(report(rule, &PROOFS).verdict, verdict, "{rule}");
         }
@@ -196,10 +198,25 @@ mod with_z3 {
     }
 
     #[test]
-    fn an_unknown_function_depends_on_all_its_operands() {
+    fn a_function_depends_on_all_its_operands() {
         if common::have("z3") {
             let hidden = "(fatan2 ?a (fmul ?b ?b)) (fatan2 ?a (bcsel (feq (fmul ?b 3.0) 3702.0) 1.0 (fmul ?b ?b)))";
             assert!(!report(&format!("{hidden} :needs (reassoc)"), &PROOFS).verdict.is_proved());
+        }
+    }
+
+    #[test]
+    fn the_laws_of_angles_prove_no_rule_with_a_hidden_fault() {
+        if !common::have("z3") {
+            return;
+        }
+        for (left, right) in [
+            ("(fsin (fmul ?a@32 2.0))", "(fmul (fmul (fsin ?a) (fcos ?a)) 2.0)"),
+            ("(fsin (fatan2 ?a@32 1.0))", "(fmul ?a (frsq (fadd (fmul ?a ?a) 1.0)))"),
+        ] {
+            let rule =
+                format!("{left} (bcsel (feq (fmul ?a 3.0) -3702.0) (fneg {right}) {right}) :needs (ninf reassoc)");
+            assert!(!report(&rule, &PROOFS).verdict.is_proved(), "{rule}");
         }
     }
 
@@ -235,14 +252,14 @@ mod with_z3 {
     fn the_sound_rules_can_be_written_to_a_file() {
         let scratch = common::Scratch::new();
         let text = "(rule exact (ineg (ineg ?a@8)) ?a :cleanup) (rule bad (fadd ?a 0.0) ?a)
-            (rule double (fsin (fmul ?a 2.0)) (fmul (fmul (fsin ?a) (fcos ?a)) 2.0) :needs (reassoc))";
+            (rule inverse (fsinh (fasinh ?a@32)) ?a :needs (reassoc))";
         scratch.write("mine.rules", text);
         let written = |flags: &str| {
             scratch.eggshade(&format!("rules check mine.rules --samples 20 -o sound.rules {flags}")).ends_with(1);
             RuleSet::default().add_path(&scratch.path("sound.rules")).unwrap().to_vec()
         };
         let (sound, proved) = (written(""), written("--proved"));
-        assert_eq!(Vec::from_iter(sound.iter().map(|rule| &rule.name)), ["exact", "double"]);
+        assert_eq!(Vec::from_iter(sound.iter().map(|rule| &rule.name)), ["exact", "inverse"]);
         assert_eq!(
             Vec::from_iter(proved.iter().map(ToString::to_string)),
             ["(rule exact (ineg (ineg ?a@8)) ?a :cleanup)"]
