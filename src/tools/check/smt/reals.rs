@@ -3,7 +3,7 @@
 //! `exp2` is an unknown function with these axioms, stated for the arguments that occur: it is positive and
 //! increasing, `exp2(0) = 1`, `exp2(1) = 2`, `exp2(x + y) = exp2(x) exp2(y)`, and `exp2(n x) = exp2(x)ⁿ` for
 //! small whole `n`. `log2` is its inverse, `pow(a, b)` is `exp2(b log2(a))` or 0 for `a = 0`, and
-//! `ln 2 · log2 e = 1`. Of sine and cosine, symmetry, `sin² + cos² = 1` and the laws for a sum of angles are known.
+//! `ln 2 · log2 e = 1`. Of sine and cosine, symmetry, `sin² + cos² = 1` and the laws for a double angle are known.
 //! Of their inverses it is known which half of the circle they give, and `atan2(y, x)` points along `(x, y)`.
 
 use std::f64::consts::LOG2_E;
@@ -18,8 +18,6 @@ const REAL: Type = Type::F32;
 const MAX_MULTIPLE: usize = 8;
 /// The laws are stated for all triples of exponentials, so not for more of them than this.
 const MAX_EXPONENTIALS: usize = 16;
-/// The same for angles, whose laws are harder to reason with.
-const MAX_ANGLES: usize = 4;
 
 pub(super) fn constant(query: &mut Query<'_>, value: Scalar) -> Term {
     let number = value.float();
@@ -154,26 +152,22 @@ fn logarithm(query: &mut Query<'_>, a: &str) -> String {
 /// Asserts the axioms that relate several uses of a function.
 pub(super) fn state_laws(query: &mut Query<'_>) {
     state_exponential_laws(query);
-    state_angle_sums(query);
+    state_double_angles(query);
 }
 
-/// The angles here are magnitudes, so a difference is a sum with its terms in another order.
-fn state_angle_sums(query: &mut Query<'_>) {
-    let uses = query.applications("sin").zip(query.applications("cos")).take(MAX_ANGLES);
+/// Only for rules with two angles: with laws for sums among more of them, z3 overruns its limits and finds no proof.
+fn state_double_angles(query: &mut Query<'_>) {
+    let uses = query.applications("sin").zip(query.applications("cos"));
     let angles: Vec<[&str; 3]> =
         uses.map(|(sine, cosine)| [&*sine.operands[0], &*sine.result, &*cosine.result]).collect();
-    let mut laws = Vec::new();
-    for (index, [x, sin_x, cos_x]) in angles.iter().enumerate() {
-        for [y, sin_y, cos_y] in &angles[index..] {
-            for [z, sin_z, cos_z] in angles.iter().filter(|[z, ..]| z != x && z != y) {
-                let sine = format!("(= {sin_z} (+ (* {sin_x} {cos_y}) (* {cos_x} {sin_y})))");
-                let cosine = format!("(= {cos_z} (- (* {cos_x} {cos_y}) (* {sin_x} {sin_y})))");
-                laws.push(format!("(=> (= {z} (+ {x} {y})) (and {sine} {cosine}))"));
-            }
-        }
+    if let [first, second] = angles[..] {
+        let laws = [(first, second), (second, first)].map(|([x, sin_x, cos_x], [y, sin_y, cos_y])| {
+            let sine = format!("(= {sin_y} (* 2.0 {sin_x} {cos_x}))");
+            let cosine = format!("(= {cos_y} (- (* {cos_x} {cos_x}) (* {sin_x} {sin_x})))");
+            format!("(=> (= {y} (* 2.0 {x})) (and {sine} {cosine}))")
+        });
+        query.assert(&all(laws));
     }
-    let laws = all(laws);
-    query.assert(&laws);
 }
 
 fn state_exponential_laws(query: &mut Query<'_>) {
