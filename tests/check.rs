@@ -199,9 +199,14 @@ mod with_z3 {
 
     #[test]
     fn a_function_depends_on_all_its_operands() {
-        if common::have("z3") {
-            let hidden = "(fatan2 ?a (fmul ?b ?b)) (fatan2 ?a (bcsel (feq (fmul ?b 3.0) 3702.0) 1.0 (fmul ?b ?b)))";
-            assert!(!report(&format!("{hidden} :needs (reassoc)"), &PROOFS).verdict.is_proved());
+        if !common::have("z3") {
+            return;
+        }
+        // Over the reals, the first has laws of its own, and the second is an unknown function.
+        for op in ["fatan2", "pack_half_2x16_split"] {
+            let hidden =
+                format!("({op} ?a (fmul ?b ?b)) ({op} ?a (bcsel (feq (fmul ?b 3.0) 3702.0) 1.0 (fmul ?b ?b)))");
+            assert!(!report(&format!("{hidden} :needs (reassoc)"), &PROOFS).verdict.is_proved(), "{op}");
         }
     }
 

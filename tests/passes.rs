@@ -90,6 +90,7 @@ fn each_pass_makes_its_change() {
 
 #[test]
 fn a_pass_leaves_what_it_would_change_the_meaning_of() {
+    let volatile = COMPUTE.replace("buffer B", "volatile buffer B");
     for (pass, head, body) in [
         (Pass::Clamps, FRAGMENT, "float curve = 1.0 - x * 0.1; o = x >= 10.0 ? 0.0 : curve;"),
         (Pass::Clamps, FRAGMENT, "float curve = (1.0 - x) * y; o = x >= 1.0 ? 0.0 : curve;"),
@@ -125,6 +126,8 @@ fn a_pass_leaves_what_it_would_change_the_meaning_of() {
         (Pass::JoinAccesses, COMPUTE, "uint a = d[id]; if (n < 4) return; tile[id] = a + d[id + 1];"),
         (Pass::JoinAccesses, COMPUTE, "d[id] = n; if (n < 4) tile[n] = d[s]; d[id + 1] = s;"),
         (Pass::JoinAccesses, COMPUTE, "tile[id] = n; if (n < 4) barrier(); tile[id + 1] = s;"),
+        (Pass::JoinAccesses, &volatile, "uint a = d[id]; if (n < 4) tile[n] = s; tile[id] = a + d[id + 1];"),
+        (Pass::JoinAccesses, &volatile, "d[id] = n; if (n < 4) tile[n] = s; d[id + 1] = s;"),
         (Pass::LoopGuards, COMPUTE, "GUARDED(uvec2(~0u), j <= n) d[j] = s;"),
         (Pass::LoopGuards, COMPUTE, "GUARDED(uvec2(1, 3), j < n) d[j] = s;"),
         (Pass::ReverseBits, COMPUTE, "uint x = n << 16 | n >> 16; SWAP(8, 0xff00ffu) d[id] = x;"),
@@ -133,18 +136,6 @@ fn a_pass_leaves_what_it_would_change_the_meaning_of() {
     ] {
         let Some((_, after)) = run(pass, head, body) else { return };
         assert_eq!(after, None, "{}: {body}", pass.name());
-    }
-}
-
-#[test]
-fn volatile_accesses_are_not_joined() {
-    let head = COMPUTE.replace("buffer B", "volatile buffer B");
-    for body in [
-        "uint a = d[id]; if (n < 4) tile[n] = s; tile[id] = a + d[id + 1];",
-        "d[id] = n; if (n < 4) tile[n] = s; d[id + 1] = s;",
-    ] {
-        let Some((_, after)) = run(Pass::JoinAccesses, &head, body) else { return };
-        assert_eq!(after, None, "{body}");
     }
 }
 
